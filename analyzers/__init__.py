@@ -1,0 +1,1 @@
+"""Methods that recover causes from what a real tracer or profiler records."""

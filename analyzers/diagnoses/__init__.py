@@ -1,0 +1,1 @@
+"""One module per type of data, each saying how `analyze` turns it into findings."""

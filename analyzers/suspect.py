@@ -1,0 +1,16 @@
+"""A possible cause, before its cost is known."""
+
+from dataclasses import dataclass
+
+from tracetruth.data.columns import Floats
+from tracetruth.data.finding import Finding
+
+
+@dataclass(frozen=True, eq=False)
+class Suspect:
+    """A pattern in one region's work that stands out from the noise. It is reported only if it costs wall time."""
+
+    finding: Finding
+    """All but `impact_s`."""
+    excess_s: Floats
+    """The region's time that fixing it would remove, by location and iteration; negative where work would move to."""

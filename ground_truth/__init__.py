@@ -1,0 +1,1 @@
+"""Twin runs, answer keys and scoring. No analyzer takes part."""

@@ -1,0 +1,62 @@
+"""A case is data whose answer is known. This module makes one from any sort of scenario, and writes it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from tracetruth.data.truth import Truth
+from tracetruth.formats.findings import truth_document
+from tracetruth.formats.registry import default_format, write_into
+from tracetruth.scenarios.draws import drawn
+from tracetruth.scenarios.scenario import Scenario, load_scenario
+from tracetruth.support.errors import InputError
+from tracetruth.support.output import json_text, new_folder
+from tracetruth.support.registry import Registry
+
+
+@dataclass(frozen=True)
+class Case:
+    """What a detector is given, and what it should find."""
+
+    data: Any
+    """A trace, a profile, a sweep's measurements or an experiment's table."""
+    truth: Truth
+
+    def write(self, folder: str | Path, formats: Sequence[str] = (), *, force: bool = False) -> None:
+        """Write `folder/data/`, in each format or else the data's usual one, and `folder/truth.json`."""
+        with new_folder(Path(folder), force=force) as draft:
+            (draft / "data").mkdir()
+            for name in dict.fromkeys(formats or [default_format(self.data)]):
+                write_into(self.data, draft / "data", name)
+            (draft / "truth.json").write_text(json_text(truth_document(self.truth)), encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class CaseMaker:
+    """Makes the cases of those scenarios that have the table under whose name it is registered."""
+
+    make: Callable[[Scenario], Case]
+    """Takes a scenario whose values are drawn. If it resolves more of them, it stores `scenario` in the truth."""
+    priority: int = 0
+    """Where a scenario has several such tables, the highest wins: a `[sweep]` has a `[program]` too."""
+
+
+CASE_MAKERS: Registry[CaseMaker] = Registry("sort of scenario", "tracetruth.ground_truth.cases", "tracetruth.cases")
+
+
+def simulate(
+    scenario: str | Path | Scenario, *, seed: int | None = None, settings: Mapping[str, Any] | None = None
+) -> Case:
+    """Run a scenario and its twins. `settings` changes values by dotted key, such as `{"program.ranks": 256}`."""
+    changes = {**(settings or {}), **({} if seed is None else {"seed": seed})}
+    scenario = drawn(load_scenario(scenario).changed(changes))
+    makers = [maker for table, maker in CASE_MAKERS.items() if table in scenario.tables]
+    if not makers:
+        tables = ", ".join(f"[{table}]" for table in CASE_MAKERS)
+        raise InputError(f"{scenario.name} does not say what to simulate. It needs one of the tables {tables}.")
+    case = max(makers, key=lambda maker: maker.priority).make(scenario)
+    origin = {"scenario": dict(scenario.tables), "seed": scenario.seed, "version": version("tracetruth")}
+    missing = {key: value for key, value in origin.items() if key not in (case.truth.model_extra or {})}
+    return Case(case.data, case.truth.model_copy(update=missing))

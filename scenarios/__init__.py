@@ -1,0 +1,1 @@
+"""Scenario and suite files, and the code that loads them."""

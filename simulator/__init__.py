@@ -1,0 +1,1 @@
+"""A SimPy simulator of MPI and OpenMP programs, with injected causes."""

@@ -1,0 +1,3 @@
+from tracetruth.cli.app import main
+
+main()

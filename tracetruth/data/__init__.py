@@ -1,0 +1,1 @@
+"""Plain tables and values: traces, profiles, measurements, findings and truth."""

@@ -1,0 +1,77 @@
+"""What a detector reports. Ground truth describes its causes with the same fields."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, NonNegativeInt
+
+from tracetruth.support.text import Settings
+
+KINDS = {
+    "imbalance": "some ranks or threads steadily have more work",
+    "delay": "a one-off or periodic stall",
+    "contention": "queueing for the network, memory or a lock",
+    "degradation": "cost rises over iterations, as a ramp or a step",
+    "variability": "a stretch of iterations with erratic cost",
+    "critical_path_imbalance": "a task chain outlasts the ideal time",
+    "critical_path_suspension": "the critical path is ready but not running",
+    "task_overhead": "tasks too small to pay for their management",
+    "serialization": "one thread works while its team idles",
+    "remote_memory": "NUMA-remote accesses stall the code",
+    "algorithm_switch": "scaling changes regime at some parameter value",
+    "scalability_bug": "a small cost that will dominate at scale",
+}
+
+
+def _as_word(text: str) -> str:
+    return "_".join(text.lower().replace("-", " ").split())
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, int) else value
+
+
+def _as_pair(value: Any) -> Any:
+    value = _listed(value)
+    return [*value, *value] if isinstance(value, list | tuple) and len(value) == 1 else value
+
+
+def _in_order(span: tuple[int, int]) -> tuple[int, int]:
+    if span[0] > span[1]:
+        raise ValueError(f"the first iteration, {span[0]}, is after the last, {span[1]}")
+    return span
+
+
+Word = Annotated[str, AfterValidator(_as_word)]
+Members = Annotated[tuple[NonNegativeInt, ...], BeforeValidator(_listed)]
+Span = Annotated[tuple[NonNegativeInt, NonNegativeInt], BeforeValidator(_as_pair), AfterValidator(_in_order)]
+
+
+class Finding(Settings):
+    """One cause of lost time. None in `ranks`, `threads` or `iterations` means all of them."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    kind: Word | None = None
+    """One of `KINDS`; None from a detector that only ranks suspects."""
+    region: str | None = None
+    """The innermost user region."""
+    callpath: str | None = None
+    file: str | None = None
+    line: int | None = None
+    ranks: Members | None = None
+    threads: Members | None = None
+    iterations: Span | None = None
+    """First and last, inclusive, from 0."""
+    resource: Word | None = None
+    """For contention: network, memory or lock."""
+    blames: str | None = None
+    """For a suspended critical path: the region that ran instead."""
+    parameter: str | None = None
+    between: tuple[float, float] | None = None
+    """For a switch: the two measured values of `parameter` that it lies between."""
+    impact_s: float | None = None
+    """The wall-clock time that fixing it would save."""
+    confidence: float | None = None
+    explanation: str = ""
+    advice: str = ""
+    evidence: dict[str, Any] = Field(default_factory=dict)

@@ -1,0 +1,61 @@
+"""A run as a tracer saw it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from tracetruth.data.columns import NONE, Ints
+from tracetruth.data.definitions import Definitions
+from tracetruth.data.events import Events
+from tracetruth.data.tables import CallPaths, Collectives, Locks, Messages, Readings, TaskEdges, Tasks, Teams, Visits
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace:
+    """Events, and the tables that `structure.assembly.assemble` derives from them. Times are integer nanoseconds."""
+
+    definitions: Definitions
+    events: Events
+    running: Ints
+    """For each event, the innermost visit that runs from it until its location's next event."""
+    callpaths: CallPaths
+    visits: Visits
+    messages: Messages
+    collectives: Collectives
+    teams: Teams
+    tasks: Tasks
+    task_edges: TaskEdges
+    locks: Locks
+    counters: Readings
+    skipped: Mapping[str, int] = field(default_factory=dict)
+    """How many records of each sort are in no table, because they are not modelled or have no partner."""
+
+    @cached_property
+    def rank_of(self) -> Ints:
+        """The world rank of each location."""
+        return np.array([location.rank for location in self.definitions.locations], dtype=np.int64)
+
+    @property
+    def ranks(self) -> int:
+        return int(self.rank_of.max(initial=NONE)) + 1
+
+    @cached_property
+    def runtime_s(self) -> float:
+        """From the first event to the last."""
+        return float(np.ptp(self.events.time_ns)) / 1e9 if len(self.events) else 0.0
+
+    @cached_property
+    def callpath_names(self) -> tuple[tuple[str, ...], ...]:
+        """Each call path as its regions' names, outermost first."""
+        names: list[tuple[str, ...]] = []
+        for parent, region in zip(self.callpaths.parent.tolist(), self.callpaths.region.tolist(), strict=True):
+            names.append((*(() if parent == NONE else names[parent]), self.definitions.regions[region].name))
+        return tuple(names)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Trace) and self.definitions == other.definitions and self.events == other.events
+
+    def __repr__(self) -> str:
+        return f"<Trace: {self.ranks} ranks, {len(self.events):,} events, {self.runtime_s:.6g} s>"

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, registries, safe files and random streams."""

@@ -1,0 +1,116 @@
+"""Text files as people save them, and clear errors about what is in them."""
+
+import codecs
+import json
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from tracetruth.support.errors import InputError, unknown_name
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def decode(raw: bytes) -> str:
+    """UTF-8 with or without a BOM, UTF-16, or else Windows-1252; every line ending becomes a newline."""
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = raw.decode("utf-16", errors="replace")
+    else:
+        try:
+            text = raw.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = raw.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path) -> str:
+    try:
+        text = decode(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if "\0" in text:
+        raise InputError(f"{path} is not a text file.")
+    return text
+
+
+def first_text(path: Path, size: int = 65536) -> str:
+    """The start of a file, for recognising its format. Empty for a folder or a binary file."""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        text = decode(file.read(size))
+    return "" if "\0" in text else text
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error
+
+
+def read_json(path: Path) -> Any:
+    return parse_json(read_text(path), str(path))
+
+
+def parse_json(text: str, source: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source} is not valid JSON: {error}.") from error
+
+
+def check_format(document: Mapping[str, Any], newest: int, source: str) -> None:
+    """Refuse a file from a later version. One with no `format` was written by hand, and counts as format 1."""
+    version = document.get("format", 1)
+    if version not in range(1, newest + 1):
+        raise InputError(
+            f"{source} has format {version!r}, and this tracetruth reads up to format {newest}. "
+            "Upgrade tracetruth, or correct the number."
+        )
+
+
+def plain_keys(table: Mapping[str, Any]) -> dict[str, Any]:
+    """The table with its keys in lower case and without stray spaces."""
+    return {str(key).strip().lower(): value for key, value in table.items()}
+
+
+class Settings(BaseModel):
+    """The base of tables that users write: immutable, in any letter case, and with a mistyped key refused."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy_keys(cls, table: Any) -> Any:
+        if not isinstance(table, Mapping):
+            return table
+        table = plain_keys(table)
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        if cls.model_config.get("extra") == "forbid":
+            for key in sorted(table.keys() - known):
+                raise unknown_name("key", key, known)
+        return table
+
+
+def validate(model: type[Model], document: Any, source: str) -> Model:
+    """`document` as a `model`, or an error that names each wrong place."""
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        problems = dict.fromkeys(_describe(problem) for problem in error.errors()[:5])
+        raise InputError(f"{source}: {' '.join(problems)}") from error
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
+    if problem["type"] == "missing":
+        return f"{place} is missing."
+    if problem["type"] == "value_error":
+        message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    else:
+        message = f"{problem['msg']}, not {problem['input']!r:.60}"
+    return f"{place}: {message}." if place else f"{message}."
