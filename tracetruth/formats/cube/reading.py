@@ -1,0 +1,125 @@
+"""A `.cubex` file as a Profile."""
+
+import struct
+import warnings
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from xml.etree.ElementTree import ParseError
+
+import numpy as np
+
+from tracetruth.data.columns import NONE, Floats, Ints
+from tracetruth.data.profile import Profile, summed_profile
+from tracetruth.formats.cube.anchor import Anchor, Metric, parse_anchor
+from tracetruth.formats.cube.archive import read_members
+from tracetruth.formats.cube.names import COUNTS, SECONDS
+from tracetruth.formats.cube.order import siblings_together
+from tracetruth.formats.profile_parts import GZIP_MAGIC, check_size, checked, inflate
+from tracetruth.support.errors import InputError, TracetruthWarning
+
+INDEX_MARK, DATA_MARK, PACKED_DATA_MARK = b"CUBEX.INDEX", b"CUBEX.DATA", b"ZCUBEX.DATA"
+
+# 64-bit counts are read as signed: a derived PAPI counter can fall below zero, and is then stored wrapped around.
+_SPELLINGS = {
+    "f8": ("DOUBLE", "FLOAT"),
+    "i8": ("INT64", "UINT64", "INTEGER", "SIGNED INTEGER", "UNSIGNED INTEGER"),
+    "i4": ("INT32", "INT", "SIGNED INT"),
+    "u4": ("UINT32", "UNSIGNED INT"),
+    "i2": ("INT16", "SHORT INT", "SIGNED SHORT INT"),
+    "u2": ("UINT16", "UNSIGNED SHORT INT"),
+    "i1": ("INT8",),
+    "u1": ("UINT8", "CHAR"),
+}
+_DTYPES = {spelling: code for code, spellings in _SPELLINGS.items() for spelling in spellings}
+# Every Score-P profile has these two, so that leaving them out deserves no warning.
+_EXTREMES = ("min_time", "max_time")
+_ROUNDING = 1e-14
+
+
+def read_cubex(path: Path) -> Profile:
+    """The metrics that can be summed over call paths. Call tree nodes that differ only in parameters are merged."""
+    members = read_members(path)
+    try:
+        return checked(_profile(members, str(path)), str(path))
+    except InputError:
+        raise
+    except KeyError as error:
+        raise InputError(f"{path} is not a whole CUBE profile: {error} is missing from it.") from error
+    except (ValueError, LookupError, ParseError, struct.error, zlib.error) as error:
+        raise InputError(f"{path} is a damaged CUBE profile: {error}. Copy or write it again.") from error
+
+
+def _profile(members: dict[str, bytes], source: str) -> Profile:
+    xml = members["anchor.xml"]
+    anchor = parse_anchor(inflate(xml, source) if xml.startswith(GZIP_MAGIC) else xml, source)
+    stored = [metric for metric in anchor.metrics if {f"{metric.id}.data", f"{metric.id}.index"} & members.keys()]
+    metrics = [metric for metric in stored if metric.dtype in _DTYPES]
+    if others := [metric.name for metric in stored if metric.dtype not in _DTYPES and metric.name not in _EXTREMES]:
+        message = f"{source}: left out {', '.join(others)}, whose values are not plain numbers that can be summed."
+        warnings.warn(message, TracetruthWarning, stacklevel=2)
+    check_size(len(metrics), len(anchor.callpaths), len(anchor.locations), source)
+    values = {metric.name: _exclusive(metric, anchor, members, source) for metric in metrics}
+    units = {metric.name: "s" if metric.unit == SECONDS else metric.unit for metric in metrics}
+    return replace(
+        summed_profile(anchor.callpaths, anchor.locations, values),
+        regions=anchor.regions,
+        units={name: unit for name, unit in units.items() if unit not in COUNTS},
+        metadata=anchor.attributes,
+    )
+
+
+def _exclusive(metric: Metric, anchor: Anchor, members: dict[str, bytes], source: str) -> Floats:
+    table = np.zeros((len(anchor.parents), len(anchor.locations)))
+    byte_order, positions = _index(members[f"{metric.id}.index"], len(table), metric.name)
+    dtype = np.dtype(byte_order + _DTYPES[metric.dtype])
+    size = len(positions) * table.shape[1] * dtype.itemsize
+    raw = _rows(members[f"{metric.id}.data"], byte_order, size)
+    if len(raw) != size:
+        raise ValueError(f"the metric {metric.name} has {len(raw):,} bytes of values instead of {size:,}")
+    nodes = np.array(siblings_together(anchor.parents), dtype=np.int64)[positions] if metric.inclusive else positions
+    table[nodes] = np.frombuffer(raw, dtype).reshape(len(positions), table.shape[1])
+    return _without_callees(table, np.array(anchor.parents, dtype=np.int64)) if metric.inclusive else table
+
+
+def _without_callees(inclusive: Floats, parents: Ints) -> Floats:
+    exclusive = inclusive.copy()
+    with np.errstate(all="ignore"):
+        np.subtract.at(exclusive, parents[parents != NONE], inclusive[parents != NONE])
+        exclusive[np.abs(exclusive) < _ROUNDING * np.abs(inclusive)] = 0.0
+    return exclusive
+
+
+def _index(raw: bytes, nodes: int, name: str) -> tuple[str, Ints]:
+    """The byte order, and the positions of the call tree nodes that have a row."""
+    body = raw.removeprefix(INDEX_MARK)
+    byte_order = {b"\1\0\0\0": "<", b"\0\0\0\1": ">"}.get(body[:4])
+    if byte_order is None or not raw.startswith(INDEX_MARK):
+        raise ValueError(f"the index of the metric {name} has no header")
+    listed = body[struct.calcsize("<ihb") :]
+    if not listed:
+        return byte_order, np.arange(nodes)
+    numbers = np.frombuffer(listed, byte_order + "i4", len(listed) // 4).astype(np.int64)
+    count, positions = numbers[0], numbers[1:]
+    if count != len(positions) or count > nodes or ((positions < 0) | (positions >= nodes)).any():
+        raise ValueError(f"the index of the metric {name} does not fit the call tree")
+    return byte_order, positions
+
+
+def _rows(raw: bytes, byte_order: str, size: int) -> bytes:
+    if raw.startswith(DATA_MARK):
+        return raw[len(DATA_MARK) :]
+    if not raw.startswith(PACKED_DATA_MARK):
+        raise ValueError("a metric's values have no header")
+    (count,) = struct.unpack_from(byte_order + "q", raw, len(PACKED_DATA_MARK))
+    start = len(PACKED_DATA_MARK) + 8
+    if not 0 <= count <= len(raw):
+        raise ValueError("a metric's packed values have a wrong row count")
+    lengths = np.frombuffer(raw, byte_order + "i8", 3 * count, start)[2::3].tolist()
+    start += 24 * count
+    rows = bytearray()
+    for length in lengths:
+        if length > 0 and len(rows) <= size:
+            rows += zlib.decompressobj().decompress(raw[start : start + length], size + 1)
+            start += length
+    return bytes(rows)
