@@ -1,0 +1,212 @@
+"""The one reader and writer of CSV tables, for files as people and spreadsheets save them.
+
+The index of a table that was read holds each row's line number, for messages.
+"""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tracetruth.formats.tables_layout import Layout, find_layout, name_key
+from tracetruth.formats.tables_numbers import decimal_marks, is_missing, is_number, shown_marks, to_number
+from tracetruth.support.errors import InputError, TracetruthWarning, unknown_name
+from tracetruth.support.text import first_text, read_text
+
+# A column with this share of numbers is meant to hold nothing else, unless it repeats a few settings: 1, 2, auto.
+_MOSTLY = 0.75
+_MOST_SETTINGS = 20
+_LARGEST_EXACT_INTEGER = 2**53
+_ROWS_TO_RECOGNISE = 200
+
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[nuµm]?s|secs?|seconds|min|h|[kmgt]?i?b(/s)?|bytes|[kmg]?hz|%|#|count|units?|-|", re.I
+)
+
+
+def read_table(path: str | Path, *, expected: Collection[str] = (), text: Collection[str] = ()) -> pd.DataFrame:
+    """The table in a file, with numbers as numbers and missing values as NaN.
+
+    `expected` are names that the header may hold, which tells it from title rows. Columns named in `text` stay text.
+    A row of units under the header goes into `attrs["units"]`.
+    """
+    cells, separator = _read(Path(path), expected)
+    units = _units(cells)
+    if units:
+        warnings.warn(f"{path}, line {cells.index[0]}: read as a row of units.", TracetruthWarning, stacklevel=2)
+    if units or (len(cells) and set(cells.iloc[0]) <= {"", "-"}):
+        cells = cells.iloc[1:]
+    kept_as_text = set(map(name_key, text))
+    marks = {
+        name: {cell: decimal_marks(cell) for cell in cells[name].unique() if not is_missing(cell)}
+        for name in cells.columns
+        if name_key(name) not in kept_as_text
+    }
+    numeric = [name for name in marks if _holds_numbers(cells[name], marks[name], str(path))]
+    in_file = shown_marks(mark for name in numeric for mark in marks[name].values())
+    table = cells.mask(cells == "")
+    for name in numeric:
+        mark = _decimal_mark(cells[name], marks[name], in_file, separator, str(path))
+        table[name] = _as_numbers(cells[name], {cell: to_number(cell, mark) for cell in marks[name]})
+    table.attrs["units"] = units
+    return table
+
+
+def read_cells(path: str | Path, *, expected: Collection[str] = ()) -> pd.DataFrame:
+    """The table in a file with every cell as trimmed text; an empty cell is ""."""
+    return _read(Path(path), expected)[0]
+
+
+def column_names(path: str | Path, *, expected: Collection[str] = ()) -> list[str]:
+    """The header, from the start of the file alone. Empty if this is no table; never an error."""
+    try:
+        start = first_text(Path(path))
+        if re.match(r'\s*(?:<|\{|\[\s*[\[{"\d])', start):
+            return []
+        return [name for name in find_layout(start, "", expected, _ROWS_TO_RECOGNISE).names if name]
+    except (InputError, OSError):
+        return []
+
+
+def find_column(columns: Iterable[str], *names: str) -> str | None:
+    """The column with the first of `names` that is there, whatever its letter case, spaces, dashes and underscores."""
+    known = list(columns)
+    for name in names:
+        matches = [name] if name in known else [column for column in known if name_key(column) == name_key(name)]
+        if matches:
+            return matches[0]
+    return None
+
+
+def require_column(columns: Iterable[str], name: str, source: str | Path) -> str:
+    """As `find_column`, with an error that lists the columns."""
+    known = list(columns)
+    found = find_column(known, name)
+    if found is None:
+        raise InputError(f"{source}: {unknown_name('column', name, known)}")
+    return found
+
+
+def require_numbers(table: pd.DataFrame, column: str, source: str | Path) -> "pd.Series[float]":
+    """A column of `read_table` as floats, or an error that names the first cell that is empty or no number."""
+    values = table[column]
+    if pd.api.types.is_numeric_dtype(values):
+        wrong = values[~np.isfinite(values)]
+    else:
+        wrong = values[[not is_number(str(cell)) for cell in values]]
+    if len(wrong):
+        found = "no value" if pd.isna(wrong.iloc[0]) else repr(str(wrong.iloc[0]))
+        raise InputError(f"{source}, line {wrong.index[0]}: the column {column!r} needs a number, and has {found}.")
+    return values.astype(float)
+
+
+def table_text(frame: pd.DataFrame) -> str:
+    """CSV without the index. Text that a spreadsheet would run as a formula gets a `'`, which the readers remove."""
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(map(_written, frame.columns))
+    writer.writerows(zip(*(map(_written, values.tolist()) for _, values in frame.items()), strict=True))
+    return out.getvalue()
+
+
+def _written(value: object) -> object:
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) else value
+    return "" if value is None or value is pd.NA or value != value else value
+
+
+def _unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _read(path: Path, expected: Collection[str]) -> tuple[pd.DataFrame, str]:
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers") and path.is_file() and not first_text(path):
+        raise InputError(f"{path} is a spreadsheet's own file. Save the sheet as CSV.")
+    text = read_text(path)
+    layout = find_layout(text, str(path), expected)
+    _check_widths(layout, str(path), ends_cleanly=text.endswith("\n"))
+    columns: dict[str, list[str]] = {}
+    for position, name in enumerate(layout.names):
+        cells = [_unescaped(row.cells[position]) if position < len(row.cells) else "" for row in layout.rows]
+        if name or any(cells):
+            name = _unescaped(" ".join(name.split())) or f"column {position + 1}"
+            if name in columns:
+                raise InputError(f"{path} has two columns named {name!r}. Rename or remove one.")
+            columns[name] = cells
+    lines = pd.Index([row.line for row in layout.rows], name="line", dtype=int)
+    return pd.DataFrame(columns, index=lines, dtype=str), layout.separator
+
+
+def _check_widths(layout: Layout, source: str, *, ends_cleanly: bool) -> None:
+    width = len(layout.names)
+    for row in layout.rows:
+        if any(row.cells[width:]):
+            raise InputError(
+                f"{source}, line {row.line}: there are {len(row.cells)} values for {width} columns. "
+                "Name every column, and put quotation marks around a value that holds the separator."
+            )
+    short = [row for row in layout.rows if len(row.cells) < width]
+    if not ends_cleanly and len(layout.rows) > _MOST_SETTINGS and short == layout.rows[-1:]:
+        raise InputError(f"{source}, line {short[0].line}: the file ends in the middle of a row. Was it cut off?")
+
+
+def _units(cells: pd.DataFrame) -> dict[str, str]:
+    """The units by column, if the first row holds nothing else and there are numbers under them."""
+    if len(cells) < 2 or not all(_UNIT.fullmatch(cell) for cell in cells.iloc[0]):
+        return {}
+    units = {str(name): cell.strip("()[]") for name, cell in cells.iloc[0].items() if not is_missing(cell)}
+    return units if any(is_number(cells[name].iloc[1]) for name in units) else {}
+
+
+def _holds_numbers(cells: "pd.Series[str]", marks: dict[str, str], source: str) -> bool:
+    words = [cell for cell, mark in marks.items() if not mark]
+    if not words:
+        return True
+    wrong, given = cells[cells.isin(words)], cells.isin(marks).sum()
+    is_setting = len(marks) <= min(_MOST_SETTINGS, given / 2) and len(wrong) > len(words)
+    if len(wrong) <= (1 - _MOSTLY) * given and not is_setting:
+        raise InputError(
+            f"{source}, line {wrong.index[0]}: {wrong.iloc[0]!r} is not a number, unlike the rest of the column "
+            f"{cells.name!r}. Correct it, or leave the cell empty."
+        )
+    return False
+
+
+def _decimal_mark(
+    cells: "pd.Series[str]", marks: dict[str, str], in_file: set[str], separator: str, source: str
+) -> str:
+    """The column's own values decide, then those of the other columns, then the separator."""
+
+    def place(cell: str) -> str:
+        return f"line {cells.index[cells == cell][0]}: {cell!r}"
+
+    in_column = shown_marks(marks.values())
+    if len(in_column) == 2:
+        point, comma = (next(cell for cell in marks if marks[cell] == mark) for mark in ".,")
+        raise InputError(
+            f"{source}: the column {cells.name!r} has both a decimal point ({place(point)}) and a decimal comma "
+            f"({place(comma)}). Use one of them throughout."
+        )
+    if in_column or len(in_file) == 1:
+        return min(in_column or in_file)
+    doubtful = next((cell for cell in marks if "," in cell or ("." in cell and separator == ";")), None)
+    if doubtful is None:
+        return "."
+    problem = f"{source}, {place(doubtful)} in the column {cells.name!r} may have decimals or a thousands separator"
+    if separator != ";":
+        raise InputError(f"{problem}. Write the numbers without thousands separators, and with a decimal point.")
+    mark = "," if "," in doubtful else "."
+    warnings.warn(f"{problem}. It was read as {to_number(doubtful, mark)}.", TracetruthWarning, stacklevel=3)
+    return mark
+
+
+def _as_numbers(cells: "pd.Series[str]", numbers: dict[str, float]) -> "pd.Series[float] | pd.Series[int]":
+    values = cells.map(numbers).astype(float)
+    is_whole = ((values.abs() < _LARGEST_EXACT_INTEGER) & (values == values.round())).all()
+    return values.astype(np.int64) if is_whole else values
