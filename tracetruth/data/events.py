@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tracetruth.data.columns import Ints
+from tracetruth.data.columns import Flags, Ints
 
 
 class Kind(IntEnum):
@@ -30,8 +30,8 @@ class Kind(IntEnum):
     IRECV = 21  # communicator; sender, tag, bytes, request
     REQUEST_CANCELLED = 22  # 0; 0, 0, 0, request
     COLLECTIVE_END = 23  # communicator; operation, root or -1, bytes sent, bytes received
-    ACQUIRE_LOCK = 24  # lock; acquisition order, 0, 0, 0
-    RELEASE_LOCK = 25  # lock; acquisition order, 0, 0, 0
+    ACQUIRE_LOCK = 24  # lock; acquisition order, 0 for OpenMP's locks or else OTF2's number for the paradigm, 0, 0
+    RELEASE_LOCK = 25  # as ACQUIRE_LOCK
     TASK_CREATE = 26  # team; creating thread, generation number, 0, 0
     TASK_DEPENDS = 27  # as TASK_CREATE, which it follows, but naming a task that must finish first
     TASK_SWITCH = 28  # as TASK_CREATE; generation 0 is the thread's implicit task
@@ -77,5 +77,28 @@ class Events:
         """The event that each row of `details` belongs to."""
         return np.flatnonzero(self.kind >= FIRST_WITH_DETAILS)
 
+    def of_kind(self, *kinds: Kind) -> Ints:
+        """The events of these kinds."""
+        return np.flatnonzero(_among(self.kind, kinds))
+
+    def detailed(self, *kinds: Kind) -> tuple[Ints, Ints]:
+        """The events of these kinds, which must have details, and their rows of details."""
+        rows = np.flatnonzero(_among(self.kind[self.with_details], kinds))
+        return self.with_details[rows], self.details[rows]
+
+    def until_next_ns(self) -> Ints:
+        """The time from each event to the next one on its location; 0 for the last."""
+        gaps = np.empty(len(self), np.int64)
+        np.subtract(self.time_ns[1:], self.time_ns[:-1], out=gaps[:-1])
+        gaps[self.starts[self.starts > 0] - 1] = 0
+        return gaps
+
     def _arrays(self) -> tuple[Ints, ...]:
         return self.starts, self.time_ns, self.kind, self.ref, self.details
+
+
+def _among(kind: Ints, kinds: tuple[Kind, ...]) -> Flags:
+    found = np.zeros(len(kind), np.bool_)
+    for each in kinds:
+        found |= kind == int(each)
+    return found

@@ -37,7 +37,7 @@ class Visits(Columns):
 
 @dataclass(frozen=True, eq=False)
 class Messages(Columns):
-    """Each message whose send and receive were both recorded."""
+    """Each message whose send and receive were both recorded, in the order of their send events."""
 
     sender: Ints
     """A location, as is `receiver`."""
@@ -50,7 +50,7 @@ class Messages(Columns):
     send_visit: Ints
     """The call that began the send."""
     send_done_visit: Ints
-    """The call that completed it: the same one for a blocking send, else a wait or test."""
+    """The call that completed it: the same one for a blocking send, else a wait or test; -1 if none was recorded."""
     post_visit: Ints
     """The call that posted the receive."""
     receive_visit: Ints
@@ -61,7 +61,10 @@ class Messages(Columns):
 
 @dataclass(frozen=True, eq=False)
 class Collectives(Columns):
-    """One row for each rank in each collective operation, sorted by `instance`."""
+    """One row for each rank in each collective operation, sorted by `instance`.
+
+    Instances are numbered by when their first member left. One that lacks a member's record is left out.
+    """
 
     instance: Ints
     location: Ints

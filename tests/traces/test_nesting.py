@@ -1,0 +1,54 @@
+import pytest
+from trace_helpers import Sketch, ms_by_path
+
+from tracetruth.support.errors import InputError
+
+
+def test_exclusive_time_leaves_out_inner_regions():
+    run = Sketch()
+    run[0].enter("main", 0).region("solve", 1, 4).region("solve", 5, 7).leave("main", 10)
+    trace = run.trace()
+    assert ms_by_path(trace) == {"main": 5, "main/solve": 5}
+    assert trace.visits.parent.tolist() == [-1, 0, 0]
+    assert trace.running.tolist() == [0, 1, 0, 2, 0, -1]
+    assert trace.skipped == {}
+
+
+def test_ranks_share_call_paths_and_there_may_be_several_roots():
+    run = Sketch(ranks=3)
+    run[0].region("setup", 0, 1).region("main", 2, 3)
+    run[2].region("main", 0, 5)
+    trace = run.trace()
+    assert trace.callpath_names == (("setup",), ("main",))
+    assert trace.visits.callpath.tolist() == [0, 1, 1]
+
+
+def test_a_region_left_open_ends_with_its_location():
+    run = Sketch(ranks=2)
+    run[0].enter("main", 0).enter("step", 1).region("solve", 2, 5)
+    run[1].region("main", 0, 9)
+    trace = run.trace()
+    assert ms_by_path(trace) == {"main": 1, "main/step": 1, "main/step/solve": 3}
+    assert ms_by_path(trace, 1) == {"main": 9}
+    assert trace.skipped == {"regions left open": 2}
+
+
+def test_leaving_an_outer_region_closes_the_inner_one_and_its_late_leave_is_dropped():
+    run = Sketch()
+    run[0].enter("outer", 0).enter("inner", 1).leave("outer", 3).leave("inner", 4)
+    trace = run.trace()
+    assert ms_by_path(trace) == {"outer": 1, "outer/inner": 2}
+    assert trace.skipped == {"regions left open": 1, "regions left but never entered": 1}
+
+
+def test_a_trace_without_events_has_empty_tables():
+    trace = Sketch(ranks=2).trace()
+    assert (len(trace.visits), len(trace.messages), trace.runtime_s) == (0, 0, 0)
+
+
+def test_nesting_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setenv("TRACETRUTH_MAX_NESTING", "2")
+    run = Sketch()
+    run[0].enter("a", 0).enter("a", 1).enter("a", 2)
+    with pytest.raises(InputError, match="3 nested regions"):
+        run.trace()

@@ -1,0 +1,94 @@
+"""From events to a `Trace`. The simulator and the file readers both come through here."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+
+from tracetruth.data.columns import Ints
+from tracetruth.data.definitions import Definitions
+from tracetruth.data.events import DETAILS_PER_EVENT, Events, Kind
+from tracetruth.data.tables import Readings, Visits
+from tracetruth.data.trace import Trace
+from tracetruth.structure.callpaths import find_callpaths
+from tracetruth.structure.editing import going_back, retimed
+from tracetruth.structure.matching import match_collectives, match_locks, match_messages
+from tracetruth.structure.nesting import Nesting, mended, nest
+from tracetruth.structure.tasking import find_stretches, task_edges, task_records, task_table
+from tracetruth.structure.teams import find_teams
+from tracetruth.support import limits
+
+
+def assemble(definitions: Definitions, events: Events, skipped: Mapping[str, int] | None = None) -> Trace:
+    """Derive every table. Events that are out of order or badly nested are mended first, and counted in `skipped`."""
+    counts = Counter(skipped or {})
+    events = _in_standard_types(events)
+    if backwards := len(going_back(events)):
+        counts["timestamps that run backwards"] += backwards
+        events = retimed(events, events.time_ns)
+    rank_of = np.array([location.rank for location in definitions.locations], np.int64)
+    teams = find_teams(events)
+    records = task_records(events, teams, rank_of)
+    stretches = find_stretches(events, records)
+    nesting = nest(events, stretches, len(definitions.regions))
+    if not nesting.is_sound:
+        counts["regions left open"] += len(nesting.unclosed)
+        counts["regions left but never entered"] += int(nesting.stray.sum())
+        return assemble(definitions, mended(events, nesting), counts)
+    limits.NESTING.check(nesting.depth, "The trace")
+
+    running, task = nesting.running, stretches.task_at(nesting.enter_event)
+    callpaths, callpath = find_callpaths(definitions, events, nesting, teams, task)
+    return Trace(
+        definitions,
+        events,
+        running,
+        callpaths,
+        _visits(events, nesting, callpath, task),
+        match_messages(events, running, rank_of, counts),
+        match_collectives(definitions, events, running, rank_of, counts),
+        teams,
+        task_table(records, teams, stretches, events, nesting.enter_event),
+        task_edges(records),
+        match_locks(events, running, rank_of, counts),
+        _readings(events),
+        dict(sorted((+counts).items())),
+    )
+
+
+def _in_standard_types(events: Events) -> Events:
+    """Other types would each compile the kernels again."""
+    return Events(
+        np.ascontiguousarray(events.starts, np.int64),
+        np.ascontiguousarray(events.time_ns, np.int64),
+        np.ascontiguousarray(events.kind, np.int8),
+        np.ascontiguousarray(events.ref, np.int32),
+        np.ascontiguousarray(events.details, np.int64).reshape(-1, DETAILS_PER_EVENT),
+    )
+
+
+def _visits(events: Events, nesting: Nesting, callpath: Ints, task: Ints) -> Visits:
+    enter, leave = nesting.enter_event, nesting.leave_event
+    # The extra last cell takes the time outside all visits.
+    exclusive_ns = np.zeros(len(enter) + 1, np.int64)
+    np.add.at(exclusive_ns, nesting.running, events.until_next_ns())
+    nesting.running.flags.writeable = False
+    return Visits(
+        location=events.location[enter].astype(np.int64),
+        region=events.ref[enter].astype(np.int64),
+        callpath=callpath,
+        parent=nesting.parent,
+        task=task,
+        enter_ns=events.time_ns[enter],
+        leave_ns=events.time_ns[leave],
+        exclusive_ns=exclusive_ns[:-1],
+        enter_event=enter,
+        leave_event=leave,
+    )
+
+
+def _readings(events: Events) -> Readings:
+    event, details = events.detailed(Kind.COUNTER)
+    value = np.ascontiguousarray(details[:, 0]).view(np.float64)
+    counter, location = events.ref[event].astype(np.int64), events.location[event].astype(np.int64)
+    return Readings(counter, location, events.time_ns[event], value, event)

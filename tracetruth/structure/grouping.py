@@ -1,0 +1,71 @@
+"""Rows grouped by the values of several integer columns."""
+
+import numpy as np
+
+from tracetruth.data.columns import NONE, Flags, Ints
+
+LARGEST_KEY = 1 << 62
+
+
+def combined(*columns: Ints) -> Ints:
+    """One key for each row, which sorts as the columns do, the first column first."""
+    key = np.zeros(len(columns[0]), np.int64)
+    if not len(key):
+        return key
+    size = 1
+    for column in columns:
+        low = int(column.min())
+        width = int(column.max()) - low + 1
+        if size * width > LARGEST_KEY:
+            key, column, low = numbered(key), numbered(column), 0
+            size, width = int(key.max()) + 1, int(column.max()) + 1
+        key = key * width + (column.astype(np.int64, copy=False) - low)
+        size *= width
+    return key
+
+
+def numbered(key: Ints) -> Ints:
+    """The keys replaced by 0, 1, 2, ... in their own order."""
+    order = np.argsort(key, kind="stable")
+    numbers = np.empty(len(key), np.int64)
+    numbers[order] = np.cumsum(changes(key[order])) - 1
+    return numbers
+
+
+def changes(key: Ints) -> Flags:
+    """Whether each row is the first of a run of equal keys."""
+    first = np.ones(len(key), np.bool_)
+    first[1:] = key[1:] != key[:-1]
+    return first
+
+
+def occurrence(key: Ints) -> Ints:
+    """For each row, how many earlier rows have its key."""
+    order = np.argsort(key, kind="stable")
+    position = np.arange(len(key))
+    counts = np.empty(len(key), np.int64)
+    counts[order] = position - np.maximum.accumulate(np.where(changes(key[order]), position, 0))
+    return counts
+
+
+def least(group: Ints, values: Ints, groups: int) -> Ints:
+    """The least value in each group, or -1 for a group without rows."""
+    unset = np.iinfo(np.int64).max
+    result = np.full(groups, unset)
+    np.minimum.at(result, group, values)
+    result[result == unset] = NONE
+    return result
+
+
+def numbered_by(key: Ints, when: Ints) -> Ints:
+    """The keys replaced by 0, 1, 2, ... in the order of each one's least `when`."""
+    group = numbered(key)
+    earliest = least(group, when, int(group.max(initial=NONE)) + 1)
+    return np.argsort(np.argsort(earliest, kind="stable"))[group]
+
+
+def pick(values: Ints, rows: Ints) -> Ints:
+    """`values[rows]`, and -1 where the row is -1."""
+    if not len(values):
+        return np.full(len(rows), NONE)
+    return np.where(rows == NONE, NONE, values[rows].astype(np.int64, copy=False))

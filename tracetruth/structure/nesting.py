@@ -1,0 +1,91 @@
+"""Pairing each ENTER with its LEAVE, and mending the events where they do not pair."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracetruth.data.columns import NONE, Flags, Ints
+from tracetruth.data.events import Events, Kind
+from tracetruth.structure.editing import inserted, kept
+from tracetruth.structure.tasking import Stretches
+from tracetruth.support.compiled import compiled
+
+ENTER, LEAVE = int(Kind.ENTER), int(Kind.LEAVE)
+
+
+@dataclass(frozen=True)
+class Nesting:
+    running: Ints
+    stray: Flags
+    """For each event, whether it leaves a region that is not open."""
+    enter_event: Ints
+    leave_event: Ints
+    """For a visit in `unclosed`, the event behind which it has to end."""
+    parent: Ints
+    unclosed: Ints
+    """The visits without a LEAVE, inner ones first."""
+    depth: int
+
+    @property
+    def is_sound(self) -> bool:
+        return not len(self.unclosed) and not self.stray.any()
+
+
+def nest(events: Events, stretches: Stretches, regions: int) -> Nesting:
+    enter_event = np.flatnonzero(events.kind == ENTER)
+    running, stray = np.empty(len(events), np.int64), np.zeros(len(events), np.bool_)
+    leave_event, parent, unclosed = (np.empty(len(enter_event), np.int64) for _ in range(3))
+    order = stretches.by_owner(events)
+    begin = stretches.begin[order]
+    is_last = np.diff(stretches.owner[order], append=NONE) != 0
+    count, depth = _walk(
+        events.kind, events.ref, enter_event,
+        begin, stretches.end[order], np.searchsorted(enter_event, begin), is_last,
+        np.zeros(regions, np.int64), running, stray, leave_event, parent, unclosed,
+    )  # fmt: skip
+    return Nesting(running, stray, enter_event, leave_event, parent, unclosed[:count], depth)
+
+
+@compiled
+def _walk(
+    kind: Ints, ref: Ints, enter_event: Ints,
+    begin: Ints, end: Ints, first_visit: Ints, is_last: Flags,
+    times_open: Ints, running: Ints, stray: Flags, leave_event: Ints, parent: Ints, unclosed: Ints,
+) -> tuple[int, int]:  # fmt: skip
+    """Follow the region stack of one owner after another. The chain of parents from `top` is that stack."""
+    top, depth, deepest, count = NONE, 0, 0, 0
+    for stretch in range(len(begin)):
+        visit = first_visit[stretch]
+        for event in range(begin[stretch], end[stretch]):
+            if kind[event] == ENTER:
+                parent[visit], top = top, visit
+                times_open[ref[event]] += 1
+                visit += 1
+                depth += 1
+                deepest = max(deepest, depth)
+            elif kind[event] == LEAVE:
+                stray[event] = found = times_open[ref[event]] == 0
+                while not found:
+                    region = ref[enter_event[top]]
+                    found = region == ref[event]
+                    leave_event[top] = event if found else event - 1
+                    if not found:
+                        unclosed[count] = top
+                        count += 1
+                    times_open[region] -= 1
+                    top, depth = parent[top], depth - 1
+            running[event] = top
+        while is_last[stretch] and top != NONE:
+            leave_event[top], unclosed[count] = end[stretch] - 1, top
+            times_open[ref[enter_event[top]]] -= 1
+            top, depth, count = parent[top], depth - 1, count + 1
+    return count, deepest
+
+
+def mended(events: Events, nesting: Nesting) -> Events:
+    """The events without their stray LEAVEs, and with a LEAVE for each region that was left open."""
+    after = nesting.leave_event[nesting.unclosed]
+    has_next = ~np.isin(after + 1, events.starts)
+    regions = events.ref[nesting.enter_event[nesting.unclosed]]
+    closed = inserted(events, after, events.time_ns[after + has_next], np.full(len(after), LEAVE), regions)
+    return kept(closed, np.insert(~nesting.stray, after + 1, True))

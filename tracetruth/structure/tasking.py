@@ -1,0 +1,137 @@
+"""Which OpenMP task each event belongs to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracetruth.data.columns import NONE, Flags, Ints
+from tracetruth.data.events import Events, Kind
+from tracetruth.data.tables import TaskEdges, Tasks, Teams
+from tracetruth.structure.grouping import combined, least, numbered_by, pick
+from tracetruth.structure.teams import team_rows
+from tracetruth.support.compiled import compiled
+
+TEAM_BEGIN, TEAM_END, TASK_SWITCH = int(Kind.TEAM_BEGIN), int(Kind.TEAM_END), int(Kind.TASK_SWITCH)
+
+
+@dataclass(frozen=True)
+class TaskRecords:
+    """The events that name a task."""
+
+    event: Ints
+    kind: Ints
+    task: Ints
+    """-1 for an implicit task."""
+    team_row: Ints
+
+    @property
+    def tasks(self) -> int:
+        return int(self.task.max(initial=NONE)) + 1
+
+
+@dataclass(frozen=True)
+class Stretches:
+    """Runs of events, in the events' order, that each belong to one thread and one task."""
+
+    begin: Ints
+    end: Ints
+    task: Ints
+    owner: Ints
+    """Whose region stack the events use: a number for each location and for each explicit task."""
+
+    def task_at(self, events: Ints) -> Ints:
+        return pick(self.task, np.searchsorted(self.begin, events, side="right") - 1)
+
+    def by_owner(self, events: Events) -> Ints:
+        """The stretches of one owner after another, each owner's in the order of time, on whatever thread."""
+        return np.lexsort((events.time_ns[self.end - 1], events.time_ns[self.begin], self.owner))
+
+
+def task_records(events: Events, teams: Teams, rank_of: Ints) -> TaskRecords:
+    event, details = events.detailed(Kind.TASK_CREATE, Kind.TASK_DEPENDS, Kind.TASK_SWITCH, Kind.TASK_COMPLETE)
+    kind = events.kind[event]
+    if not len(event):
+        return TaskRecords(event, kind, event, event)
+    row = team_rows(events, teams, event)
+    explicit = details[:, 1] != 0
+    # Generation numbers may start again in each execution of a parallel region.
+    identity = combined(rank_of[events.location[event]], pick(teams.instance, row), details[:, 0], details[:, 1])
+    creation_order = np.where(kind == Kind.TASK_CREATE, event, event + len(events))
+    task = np.full(len(event), NONE)
+    task[explicit] = numbered_by(identity[explicit], creation_order[explicit])
+    return TaskRecords(event, kind, task, row)
+
+
+def find_stretches(events: Events, records: TaskRecords) -> Stretches:
+    firsts = events.starts[:-1][np.diff(events.starts) > 0]
+    begin, task = firsts, np.full(len(firsts), NONE)
+    if records.tasks:
+        moves = (records.kind == Kind.TASK_SWITCH) | (records.kind == Kind.TASK_COMPLETE)
+        is_mark = (events.kind == TEAM_BEGIN) | (events.kind == TEAM_END)
+        is_mark[firsts] = is_mark[records.event[moves]] = True
+        begin = np.flatnonzero(is_mark)
+        task = np.full(len(begin), NONE)
+        task[np.searchsorted(begin, records.event[moves])] = records.task[moves]
+        came_from, bases = np.full(records.tasks, NONE), np.empty(len(begin), np.int64)
+        _follow_tasks(events.kind[begin], events.location[begin], _stay_put(events, records), task, came_from, bases)
+    owner = np.where(task == NONE, events.location[begin], len(events.starts) + task)
+    return Stretches(begin, np.append(begin, len(events))[1:], task, owner)
+
+
+def _stay_put(events: Events, records: TaskRecords) -> Flags:
+    """Whether each task runs on one thread only."""
+    switches = (records.kind == Kind.TASK_SWITCH) & (records.task != NONE)
+    task, location = records.task[switches], events.location[records.event[switches]].astype(np.int64)
+    return np.bincount(task[location != least(task, location, records.tasks)[task]], minlength=records.tasks) == 0
+
+
+@compiled
+def _follow_tasks(kind: Ints, location: Ints, can_resume: Flags, task: Ints, came_from: Ints, bases: Ints) -> None:
+    """Replace the task that each mark names by the task that runs after it.
+
+    Score-P records no switch when a task completes: its thread is back where it took the task up.
+    `base` stands for the implicit task, which is an explicit one if that has forked a team of its own.
+    """
+    current, base, depth = NONE, NONE, 0
+    for mark in range(len(kind)):
+        if mark and location[mark] != location[mark - 1]:
+            current, base, depth = NONE, NONE, 0
+        named = task[mark]
+        if kind[mark] == TEAM_BEGIN:
+            bases[depth], base, depth = base, current, depth + 1
+        elif kind[mark] == TEAM_END and depth:
+            current, base, depth = base, bases[depth - 1], depth - 1
+        elif kind[mark] == TASK_SWITCH:
+            if named != NONE and came_from[named] == NONE:
+                came_from[named] = mark
+            current = base if named == NONE else named
+        elif named != NONE and named == current:
+            can_resume[named] = False
+            taken_up = came_from[named]
+            back = task[taken_up - 1] if taken_up and location[taken_up - 1] == location[mark] else NONE
+            current = back if back != NONE and can_resume[back] else base
+        task[mark] = current
+
+
+def task_table(records: TaskRecords, teams: Teams, stretches: Stretches, events: Events, enters: Ints) -> Tasks:
+    if not records.tasks:
+        return Tasks.empty()
+
+    def first(task: Ints, event: Ints) -> Ints:
+        order = np.argsort(events.time_ns[event], kind="stable")
+        order = order[task[order] != NONE]
+        return pick(order, least(task[order], np.arange(len(order)), records.tasks))
+
+    def first_of(kind: Kind) -> Ints:
+        return pick(records.event, first(np.where(records.kind == kind, records.task, NONE), records.event))
+
+    instance = pick(teams.instance, records.team_row[first(records.task, records.event)])
+    create, start, complete = map(first_of, (Kind.TASK_CREATE, Kind.TASK_SWITCH, Kind.TASK_COMPLETE))
+    return Tasks(instance, stretches.task_at(create), first(stretches.task_at(enters), enters), create, start, complete)
+
+
+def task_edges(records: TaskRecords) -> TaskEdges:
+    depends = np.flatnonzero(records.kind == Kind.TASK_DEPENDS)
+    creates = np.flatnonzero(records.kind == Kind.TASK_CREATE)
+    edges = TaskEdges(records.task[depends], pick(records.task, pick(creates, np.searchsorted(creates, depends) - 1)))
+    return edges.take((edges.before != NONE) & (edges.after != NONE))

@@ -1,0 +1,71 @@
+"""The executions of parallel regions, from each thread's FORK, TEAM_BEGIN, TEAM_END and JOIN events."""
+
+import numpy as np
+
+from tracetruth.data.columns import NONE, Ints
+from tracetruth.data.events import Events, Kind
+from tracetruth.data.tables import Teams
+from tracetruth.structure.grouping import combined, numbered_by, occurrence, pick
+from tracetruth.support.compiled import compiled
+
+
+def find_teams(events: Events) -> Teams:
+    marks = events.of_kind(Kind.FORK, Kind.JOIN, Kind.TEAM_BEGIN, Kind.TEAM_END)
+    begins = np.flatnonzero(events.kind[marks] == Kind.TEAM_BEGIN)
+    if not len(begins):
+        return Teams.empty()
+    begin = marks[begins]
+    location, team = events.location[begin].astype(np.int64), events.ref[begin].astype(np.int64)
+    instance = numbered_by(combined(team, occurrence(combined(team, location))), events.time_ns[begin])
+
+    before = marks[np.maximum(begins - 1, 0)]
+    is_master = (events.kind[before] == Kind.FORK) & (events.location[before] == location)
+    fork, join = np.full((2, instance.max() + 1), NONE)
+    fork[instance[is_master]] = before[is_master]
+    join[instance[is_master]] = _closing(events, before[is_master], Kind.FORK, Kind.JOIN)
+    end = _closing(events, begin, Kind.TEAM_BEGIN, Kind.TEAM_END)
+    teams = Teams(instance, location, team, fork[instance], begin, end, join[instance])
+    return teams.take(np.argsort(instance, kind="stable"))
+
+
+def team_rows(events: Events, teams: Teams, inside: Ints) -> Ints:
+    """For each of the sorted events `inside`, the row of the innermost team that its thread is in."""
+    if not len(teams):
+        return np.full(len(inside), NONE)
+    begin = _enclosing(events, inside, Kind.TEAM_BEGIN, Kind.TEAM_END)
+    by_begin = np.argsort(teams.begin_event)
+    return np.where(begin == NONE, NONE, by_begin[np.searchsorted(teams.begin_event[by_begin], begin)])
+
+
+def _closing(events: Events, openings: Ints, opens: Kind, closes: Kind) -> Ints:
+    """The event that closes each of the sorted `openings`."""
+    closings = events.of_kind(closes)
+    opened = _enclosing(events, closings, opens, closes)
+    wanted = np.isin(opened, openings)
+    partner = np.full(len(openings), NONE)
+    partner[np.searchsorted(openings, opened[wanted])] = closings[wanted]
+    return partner
+
+
+def _enclosing(events: Events, inside: Ints, opens: Kind, closes: Kind) -> Ints:
+    """For each event `inside`, the innermost event of the kind `opens` that was not closed before it."""
+    is_mark = (events.kind == opens) | (events.kind == closes)
+    is_mark[inside] = True
+    marks = np.flatnonzero(is_mark)
+    step = (events.kind[marks] == opens).astype(np.int64) - (events.kind[marks] == closes)
+    outer = np.empty(len(marks), np.int64)
+    _follow_brackets(step, events.location[marks], outer)
+    return pick(marks, outer[np.searchsorted(marks, inside)])
+
+
+@compiled
+def _follow_brackets(step: Ints, location: Ints, outer: Ints) -> None:
+    top = NONE
+    for mark in range(len(step)):
+        if mark and location[mark] != location[mark - 1]:
+            top = NONE
+        outer[mark] = top
+        if step[mark] > 0:
+            top = mark
+        elif step[mark] < 0 and top != NONE:
+            top = outer[top]
