@@ -1,0 +1,60 @@
+"""A hot spot that drifts: at any time some locations have more work, and which ones moves along the ranks."""
+
+import numpy as np
+
+from tracetruth.analyzers.dynamics.noise import best_stretch
+from tracetruth.analyzers.dynamics.pattern import Pattern, Shape
+from tracetruth.data.columns import Floats
+
+FEWEST_VISITED = 3
+SHORTEST_DRIFT = 8
+LEAST_HEAT = 0.15
+HEAT_SIGMAS = 6.0
+"""The hottest of many locations is some sigmas up in any iteration."""
+LEAST_STRAIGHTNESS = 0.85
+"""The correlation of its place with time. The hottest location of noise or of a burst jumps about."""
+LONGEST_STAY = 0.7
+"""The share of the drift for which a typical location may be hot. Behind a spreading slowdown they stay hot."""
+
+
+def find_hot_spot(values: Floats, noise: Floats) -> Pattern | None:
+    """The hot spot, with the excess that spreading its work evenly would move; its rows are those that it visits."""
+    locations, count = values.shape
+    if locations < FEWEST_VISITED or count < SHORTEST_DRIFT:
+        return None
+    # Against each location's own cool level, and then against what all locations do in that iteration.
+    relative = values / np.quantile(values, 0.25, axis=1, keepdims=True)
+    heat = relative / np.quantile(relative, 0.4, axis=0, method="lower") - 1
+    sigma = float(np.median(noise))
+    least_heat = max(LEAST_HEAT, HEAT_SIGMAS * sigma)
+    first, last, _ = best_stretch(np.where(heat.max(axis=0) > least_heat, 1.0, -1.0))
+    if last - first + 1 < SHORTEST_DRIFT:
+        return None
+    during = heat[:, first : last + 1]
+    height = float(np.median(during.max(axis=0)))
+    # A stall elsewhere must not pull the spot's place away, so its neighbours in time vote too.
+    capped = np.pad(np.minimum(during, 1.5 * height), [(0, 0), (1, 1)], mode="edge")
+    hottest = (capped[:, :-2] + 1.1 * capped[:, 1:-1] + capped[:, 2:]).argmax(axis=0)
+    hot = during > height / 2
+    visited = np.flatnonzero(hot[:, 1:].any(axis=1) | hot[:, 0])
+    if len(np.unique(hottest)) < FEWEST_VISITED or not _travels(hottest.astype(float), locations):
+        return None
+    if np.median(hot[visited].mean(axis=1)) > LONGEST_STAY:
+        return None
+    added = np.zeros_like(values)
+    added[:, first : last + 1] = np.where(during > 3 * sigma, during / (1 + during), 0) * values[:, first : last + 1]
+    usual = float(np.median((values - added)[visited, first : last + 1]))
+    return Pattern(
+        Shape.HOT_SPOT, visited, first, last, added[visited], usual, usual * (1 + height), height / least_heat
+    )
+
+
+def _travels(place: Floats, locations: int) -> bool:
+    """Whether a place moves steadily one way, perhaps around the end of the ranks."""
+    path = np.unwrap(place, period=locations)
+    travel = abs(path[-1] - path[0])
+    steady = np.mean(np.abs(np.diff(path)) <= max(1, 3 * travel / len(path)))
+    # An unwrapped random walk can look straight too, but it goes back as often as forth.
+    one_way = travel >= np.abs(np.diff(path)).sum() / 3 or np.ptp(place) > FEWEST_VISITED
+    straight = max(abs(np.corrcoef(each, np.arange(len(path)))[0, 1]) for each in (path, place))
+    return bool(one_way and min(steady, straight) >= LEAST_STRAIGHTNESS)

@@ -1,0 +1,77 @@
+"""All patterns in one matrix of locations by iterations."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tracetruth.analyzers.dynamics.bursts import find_bursts
+from tracetruth.analyzers.dynamics.hot_spots import find_hot_spot
+from tracetruth.analyzers.dynamics.noise import calm_noise, pooled
+from tracetruth.analyzers.dynamics.pattern import Pattern, Shape
+from tracetruth.analyzers.dynamics.stalls import find_periodic_stalls, find_stalls, stall_heights
+from tracetruth.analyzers.dynamics.trends import find_trends
+from tracetruth.data.columns import Flags, Floats, Ints
+
+FEWEST_ITERATIONS = 3
+
+
+def find_patterns(values: Floats, least: float = 0.0, others: Sequence[Floats] = ()) -> list[Pattern]:
+    """The stalls, bursts, rises and drifting hot spot that add `least` or more to `values`.
+
+    A value that is not positive means that the code did not run, and says nothing about its cost: a checkpoint in
+    every tenth iteration is compared with the other checkpoints. `others` are the other regions of the same
+    locations; what they all share is the machine's doing.
+    """
+    ran = values > 0
+    rows, columns = np.flatnonzero(ran.sum(axis=1) >= FEWEST_ITERATIONS), np.flatnonzero(ran.any(axis=0))
+    if not len(rows) or np.where(ran, values, 0).max(axis=0).sum() < least:
+        return []
+    if ran.all():
+        return _peel(values.astype(float), least, others)
+    kept = np.ix_(rows, columns)
+    patterns = _peel(_filled(values[kept], ran[kept]), least, [other[kept] for other in others])
+    return [_put_back(pattern, rows, columns, ran) for pattern in patterns]
+
+
+def _peel(values: Floats, least: float, others: Sequence[Floats]) -> list[Pattern]:
+    """Find each sort of pattern and take it off `values`, so that no later search sees it or is misled by it."""
+    noise = pooled(calm_noise(np.log(values)))
+    floor = values.min() / 2
+    found: list[Pattern] = []
+
+    def take_off(patterns: list[Pattern]) -> None:
+        for pattern in patterns:
+            values[pattern.rows] = np.maximum(values[pattern.rows] - pattern.excess, floor)
+        found.extend(patterns)
+
+    if hot_spot := find_hot_spot(values, noise):
+        take_off([hot_spot])
+    take_off(find_periodic_stalls(values, noise, least))
+    take_off(find_bursts(values, noise, least, others))
+    stalls = find_stalls(values, noise, least)
+    values -= stall_heights(values, noise)
+    trusted = np.ones(values.shape, dtype=bool)
+    for burst in (pattern for pattern in found if pattern.shape is Shape.BURST):
+        trusted[burst.rows, burst.first : burst.last + 1] = False
+    found += stalls + find_trends(values, trusted, least, others)
+    return [pattern for pattern in found if pattern.most_cost >= least]
+
+
+def _filled(values: Floats, ran: Flags) -> Floats:
+    """Gaps take the lower of the values on either side, which repeats no stall."""
+    at = np.arange(values.shape[1])
+    before = np.maximum.accumulate(np.where(ran, at, ran.argmax(axis=1)[:, None]), axis=1)
+    last_run = at[-1] - ran[:, ::-1].argmax(axis=1)[:, None]
+    after = np.minimum.accumulate(np.where(ran, at, last_run)[:, ::-1], axis=1)[:, ::-1]
+    filled: Floats = np.minimum(np.take_along_axis(values, before, 1), np.take_along_axis(values, after, 1))
+    return filled.astype(float)
+
+
+def _put_back(pattern: Pattern, rows: Ints, columns: Ints, ran: Flags) -> Pattern:
+    rows = rows[pattern.rows]
+    excess = np.zeros((len(rows), ran.shape[1]))
+    excess[:, columns] = pattern.excess
+    period = pattern.period and round(pattern.period * float(np.median(np.diff(columns))))
+    first, last = int(columns[pattern.first]), int(columns[pattern.last])
+    return replace(pattern, rows=rows, first=first, last=last, excess=excess * ran[rows], period=period)
