@@ -1,0 +1,1 @@
+"""Experiments that vary knobs at random and record a table. Each module here may add a model to the registry."""
