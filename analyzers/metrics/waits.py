@@ -1,0 +1,17 @@
+"""Delay costs and the critical path."""
+
+from tracetruth.analyzers.profiling import METRICS
+from tracetruth.analyzers.study import Study
+from tracetruth.analyzers.waits.critical_path import critical_path_profile
+from tracetruth.analyzers.waits.delay_costs import delay_costs
+from tracetruth.data.columns import Floats
+
+
+@METRICS.register("causes of waiting")
+def causes_of_waiting(study: Study) -> dict[str, Floats]:
+    costs = delay_costs(study)
+    return {
+        "delay_direct": costs.direct_s,
+        "delay_propagated": costs.propagated_s,
+        "critical_path": critical_path_profile(study),
+    }

@@ -1,0 +1,81 @@
+"""A profile for any supported input. For a trace, it has the wait states and all else that can be derived."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from tracetruth.analyzers.study import Study
+from tracetruth.analyzers.waits.efficiency import efficiencies
+from tracetruth.analyzers.waits.states import WaitState, find_waits
+from tracetruth.data.columns import Floats
+from tracetruth.data.phase_profile import PhaseProfile
+from tracetruth.data.profile import Profile, summed_profile
+from tracetruth.data.trace import Trace
+from tracetruth.formats.registry import read
+from tracetruth.structure.time_profile import sum_by_callpath, time_profile
+from tracetruth.support.errors import InputError
+from tracetruth.support.registry import Registry
+
+METRICS: Registry[Callable[[Study], Mapping[str, Floats]]] = Registry(
+    "metric", "tracetruth.analyzers.metrics", "tracetruth.metrics"
+)
+"""Each gives named metrics in seconds, with a row per call path of `study.trace` and a column per location."""
+
+
+def profile(source: object, *, iteration_region: str | None = None) -> Profile:
+    """The profile of a trace, or the one in a profile or series, or in a file that holds one of these.
+
+    A trace's `metadata` has its `runtime_s`, its `iterations`, and POP's `load_balance`, `communication_efficiency`
+    and `parallel_efficiency`.
+    """
+    data = read(source) if isinstance(source, str | Path) else source
+    if isinstance(data, Profile):
+        return data
+    if isinstance(data, Trace):
+        return study_profile(Study(data, iteration_region), data)
+    if isinstance(data, PhaseProfile):
+        totals = {metric: np.nansum(values, axis=2) for metric, values in data.values.items()}
+        return replace(summed_profile([(name,) for name in data.regions], data.locations, totals), units=data.units)
+    raise InputError(
+        "A profile needs the trace, profile or series of one run. For a sweep over several runs, use `tracetruth "
+        "model`; for a table of experiments, `tracetruth causal`."
+    )
+
+
+def study_profile(study: Study, recorded: Trace) -> Profile:
+    """Time and visits are those of `recorded`, the trace that the study was made from, as a profiler would see them."""
+    base = time_profile(recorded)
+    derived = _aligned(_wait_states(study), study.with_polling, base)
+    for metrics in METRICS.values():
+        derived |= _aligned(metrics(study), study.trace, base)
+    metadata = {"runtime_s": f"{study.trace.runtime_s:.9g}", "iterations": str(study.iterations.count)}
+    if found := efficiencies(study):
+        metadata["load_balance"] = f"{found.load_balance:.6f}"
+        metadata["communication_efficiency"] = f"{found.communication:.6f}"
+        metadata["parallel_efficiency"] = f"{found.parallel:.6f}"
+    return replace(
+        base,
+        values={**base.values, **derived},
+        units={**base.units, **dict.fromkeys(derived, "s")},
+        metadata={**base.metadata, **metadata},
+    )
+
+
+def _wait_states(study: Study) -> dict[str, Floats]:
+    """With polling left as it is, so that each wait is a part of its call path's time."""
+    trace = study.with_polling
+    waits = study.waits if trace is study.trace else find_waits(trace)
+    own = {state.metric: waits.take(waits.state == state) for state in WaitState}
+    return {metric: sum_by_callpath(trace, rows.visit, rows.duration_ns) / 1e9 for metric, rows in own.items()}
+
+
+def _aligned(metrics: Mapping[str, Floats], trace: Trace, base: Profile) -> dict[str, Floats]:
+    """Metrics by the call paths of `trace`, moved to those of `base`."""
+    row_of = {path: row for row, path in enumerate(base.callpaths)}
+    rows = np.array([row_of[path] for path in trace.callpath_names], dtype=np.int64)
+    aligned = {metric: np.zeros((len(base.callpaths), len(base.locations))) for metric in metrics}
+    for metric, values in metrics.items():
+        np.add.at(aligned[metric], rows, values)
+    return aligned

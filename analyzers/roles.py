@@ -1,0 +1,28 @@
+"""Which ranks have the same job, so that their work can be compared."""
+
+import numpy as np
+
+from tracetruth.data.columns import Floats, Ints
+
+_LEAST_COMMON_SHARE = 0.5
+"""Two ranks have one role if each spends at least this share of its work in regions that the other runs too."""
+_TRACE_SHARE = 0.01
+"""A rank with less than this share of a region's largest time only passes through it."""
+
+
+def rank_roles(work_s: Floats) -> list[Ints]:
+    """The ranks of each role, such as a master and its workers, from their work by region and rank."""
+    runs = work_s > _TRACE_SHARE * work_s.max(axis=1, keepdims=True)
+    left = np.flatnonzero(work_s.any(axis=0))
+    roles = []
+    while len(left):
+        _, firsts, counts = np.unique(runs[:, left], axis=1, return_index=True, return_counts=True)
+        typical = left[firsts[np.argmax(counts)]]
+        own_s = work_s[runs[:, typical]][:, left].sum(axis=0)
+        typical_s = work_s[:, typical] @ runs[:, left]
+        same = own_s >= _LEAST_COMMON_SHARE * work_s[:, left].sum(axis=0)
+        same &= typical_s >= _LEAST_COMMON_SHARE * work_s[:, typical].sum()
+        same |= left == typical
+        roles.append(left[same])
+        left = left[~same]
+    return roles

@@ -1,0 +1,1 @@
+"""The stages of a trace's diagnosis, one module each. See `analyzers.stage`."""

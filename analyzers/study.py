@@ -1,0 +1,140 @@
+"""One trace under examination: what all analyzers need to know about it, worked out once."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from tracetruth.analyzers.stage import Change
+from tracetruth.analyzers.suspect import Suspect
+from tracetruth.analyzers.waits.states import Waits, find_waits
+from tracetruth.analyzers.work import Work, find_work
+from tracetruth.data.columns import NONE, Floats, Ints
+from tracetruth.data.trace import Trace
+from tracetruth.structure.dependences import Dependences, find_dependences
+from tracetruth.structure.iterations import Iterations, find_iterations
+from tracetruth.structure.polling import without_polling
+
+_LEAST_SHARE = 0.005
+"""A region that takes less of the loop's time on every location cannot hold a cause worth reporting."""
+
+
+class Study:
+    """A trace with its clocks corrected and its polling loops turned into waits.
+
+    A *stretch* is the time from an event of `trace` to its location's next, and has that event's number.
+    """
+
+    def __init__(self, trace: Trace, iteration_region: str | None = None) -> None:
+        self.with_polling = trace
+        self.trace = without_polling(self.with_polling)
+        self.pooled: set[str] = set()
+        """Regions whose work lands on any thread, so that `work_s` gives each thread its rank's mean."""
+        self._iteration_region = iteration_region
+
+    @cached_property
+    def iterations(self) -> Iterations:
+        return find_iterations(self.trace, self._iteration_region)
+
+    @cached_property
+    def dependences(self) -> Dependences:
+        return find_dependences(self.trace)
+
+    @cached_property
+    def waits(self) -> Waits:
+        return find_waits(self.trace)
+
+    @cached_property
+    def work(self) -> Work:
+        return find_work(self.trace)
+
+    @cached_property
+    def remaining_ns(self) -> Ints:
+        """The cost of each stretch, less what has been set aside."""
+        return self.dependences.cost_ns.copy()
+
+    @cached_property
+    def _stretches(self) -> dict[str, Ints]:
+        in_loop = np.flatnonzero((self.work.of_stretch != NONE) & (self.iterations.of_event != NONE))
+        region = self.work.of_stretch[in_loop]
+        ends = np.cumsum(np.bincount(region, minlength=len(self.work.names)))
+        return dict(zip(self.work.names, np.split(in_loop[np.argsort(region, kind="stable")], ends[:-1]), strict=True))
+
+    def stretches(self, region: str) -> Ints:
+        """The useful work of a user region within the iterations, without that of the user regions inside it."""
+        return self._stretches.get(region, np.empty(0, np.int64))
+
+    @cached_property
+    def regions(self) -> tuple[str, ...]:
+        """The user regions that take enough time to matter, largest first."""
+        location, cost_ns = self.trace.events.location, self.dependences.cost_ns
+        most_ns = {name: np.bincount(location[own], cost_ns[own], 1).max() for name, own in self._stretches.items()}
+        least_ns = _LEAST_SHARE * self.iterations.span_s * 1e9
+        return tuple(sorted((name for name in most_ns if most_ns[name] > least_ns), key=lambda name: -most_ns[name]))
+
+    def work_s(self, region: str) -> Floats:
+        """The region's remaining work, by location and iteration."""
+        own = self.stretches(region)
+        shape = len(self.trace.definitions.locations), self.iterations.count
+        work_s = np.bincount(self._cells(own), self.remaining_ns[own], shape[0] * shape[1]).reshape(shape) / 1e9
+        return self.mean_by_rank(work_s)[self.trace.rank_of] if region in self.pooled else work_s
+
+    def mean_by_rank(self, by_location: Floats) -> Floats:
+        """A row for each rank: the mean of its threads' rows."""
+        totals = np.zeros((self.trace.ranks, by_location.shape[1]))
+        np.add.at(totals, self.trace.rank_of, by_location)
+        return totals / np.maximum(np.bincount(self.trace.rank_of), 1)[:, None]
+
+    def _cells(self, stretches: Ints) -> Ints:
+        location = self.trace.events.location[stretches].astype(np.int64)
+        return location * self.iterations.count + self.iterations.of_event[stretches]
+
+    def change_for(self, suspect: Suspect) -> Change:
+        """The suspect's excess, shared among the stretches of each location and iteration by their length."""
+        region = suspect.finding.region or ""
+        own, work_s = self.stretches(region), self.work_s(region).ravel()
+        share = np.divide(suspect.excess_s.ravel(), work_s, out=np.zeros_like(work_s), where=work_s > 0)
+        own = own[share[self._cells(own)] != 0]
+        cells, length_ns = self._cells(own), self.remaining_ns[own]
+        removed_ns = length_ns * np.minimum(share[cells], 1.0)
+        if suspect.finding.kind == "delay" and len(own):
+            removed_ns = _from_the_longest(cells, length_ns, removed_ns)
+        return Change(own, removed_ns)
+
+    def set_aside(self, change: Change) -> None:
+        """Hide explained work from the stages that follow."""
+        _apply(change, self.remaining_ns)
+
+    def retimed(self, changes: Iterable[Change]) -> Ints:
+        """When each event would happen after these changes to the recorded run."""
+        cost_ns = self.dependences.cost_ns.copy()
+        for change in changes:
+            _apply(change, cost_ns)
+        return self.dependences.retimed(cost_ns)
+
+    def saving_s(self, *changes: Change) -> float:
+        """The wall time that these changes to the recorded run would save together."""
+        return self.saved_s(self.retimed(changes))
+
+    def saved_s(self, time_ns: Ints) -> float:
+        """How much earlier the run would end if its events had these times."""
+        return (self.dependences.end_ns(self.dependences.time_ns) - self.dependences.end_ns(time_ns)) / 1e9
+
+
+def _apply(change: Change, cost_ns: Ints) -> None:
+    least_ns = np.minimum(cost_ns[change.stretches], 0)
+    np.subtract.at(cost_ns, change.stretches, np.rint(change.removed_ns).astype(np.int64))
+    cost_ns[change.stretches] = np.maximum(cost_ns[change.stretches], least_ns)
+
+
+def _from_the_longest(cells: Ints, length_ns: Ints, removed_ns: Floats) -> Floats:
+    """A stall is in one visit, even if the region has several in that iteration. Any rest is shared as before."""
+    _, cell = np.unique(cells, return_inverse=True)
+    order = np.lexsort((length_ns, cell))
+    longest = order[np.cumsum(np.bincount(cell)) - 1]
+    total_ns = np.bincount(cell, removed_ns)
+    stall_ns = np.clip(total_ns, 0, length_ns[longest])
+    others_ns = np.bincount(cell, length_ns) - length_ns[longest]
+    moved_ns: Floats = length_ns * ((total_ns - stall_ns) / np.maximum(others_ns, 1))[cell]
+    moved_ns[longest] = stall_ns
+    return moved_ns

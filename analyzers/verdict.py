@@ -1,0 +1,96 @@
+"""From the stages' claims to findings: what each fix would save, where its code is, and how it shows."""
+
+from typing import Any
+
+import numpy as np
+
+from tracetruth.analyzers.stage import STAGES, Change, Claim
+from tracetruth.analyzers.study import Study
+from tracetruth.analyzers.waits.symptoms import symptom_of
+from tracetruth.analyzers.work import UNINSTRUMENTED
+from tracetruth.data.columns import NONE
+from tracetruth.data.finding import Finding
+from tracetruth.support.wording import duration
+
+LEAST_IMPACT = 0.015
+"""As a share of the loop's time. Causes of 2% must be found, and the estimate may be a fifth too low."""
+_MOST_WEIGHED = 40
+"""Each claim takes two passes over the trace, and nobody acts on more findings than this."""
+_MASKED = 0.5
+"""A cause is called masked if fixing it now saves less than this share of what it would cost alone."""
+
+
+def diagnose(study: Study) -> list[Finding]:
+    """A claim counts if its fix saves time now, or would once all the other causes were fixed."""
+    claims = _claims(study)
+    findings = [_located(study, claim) for claim in claims if claim.finding.impact_s is not None]
+    least_s = LEAST_IMPACT * study.iterations.span_s
+    fixes = [(claim, claim.change) for claim in claims if claim.change is not None]
+    fixes = [fix for fix in fixes if _removed_s(fix[1]) >= least_s]
+    fixes = sorted(fixes, key=lambda fix: -_removed_s(fix[1]))[:_MOST_WEIGHED]
+    all_s = study.saving_s(*(change for _, change in fixes)) if len(fixes) > 1 else 0.0
+    for claim, change in fixes:
+        if claim.finding.impact_s is not None:
+            continue
+        time_ns = study.retimed([change])
+        now_s = study.saved_s(time_ns)
+        others = [other for _, other in fixes if other is not change]
+        alone_s = all_s - study.saving_s(*others) if others else now_s
+        if max(now_s, alone_s) >= least_s:
+            findings.append(_weighed(_located(study, claim), now_s, alone_s, *symptom_of(study, time_ns)))
+    return findings
+
+
+def _claims(study: Study) -> list[Claim]:
+    claims = []
+    for stage in sorted(STAGES.values(), key=lambda stage: stage.order):
+        for found in stage.run(study):
+            claim = found if isinstance(found, Claim) else Claim(found.finding, study.change_for(found))
+            if claim.change is not None:
+                study.set_aside(claim.change)
+            claims.append(claim)
+    return claims
+
+
+def _removed_s(change: Change) -> float:
+    """No fix can save more than this."""
+    return float(np.maximum(change.removed_ns, 0).sum()) / 1e9
+
+
+def _located(study: Study, claim: Claim) -> Finding:
+    """The finding with its region's source line, and the call path on which the fix removes most."""
+    trace, finding = study.trace, claim.finding
+    region = next((region for region in trace.definitions.regions if region.name == finding.region), None)
+    known: dict[str, Any] = {"threads": None} if finding.region in study.pooled and finding.impact_s is None else {}
+    if region is None:
+        return finding.model_copy(update=known | ({"region": None} if finding.region == UNINSTRUMENTED else {}))
+    if finding.file is None and region.file:
+        known |= {"file": region.file, "line": region.line or None}
+    if finding.callpath is None:
+        own = study.stretches(region.name)
+        change = claim.change or Change(own, study.dependences.cost_ns[own])
+        known["callpath"] = _main_callpath(study, region.name, change)
+    return finding.model_copy(update=known)
+
+
+def _main_callpath(study: Study, region: str, change: Change) -> str:
+    trace = study.trace
+    visits = trace.running[change.stretches]
+    removed_ns = np.where(visits == NONE, 0, change.removed_ns)
+    by_path = np.bincount(trace.visits.callpath[visits], removed_ns, len(trace.callpaths))
+    paths = (trace.callpath_names[path] for path in np.argsort(-by_path, kind="stable"))
+    names = next((names for names in paths if region in names), (region,))
+    return "/".join(names[: len(names) - names[::-1].index(region)])
+
+
+def _weighed(finding: Finding, now_s: float, alone_s: float, symptom: str, evidence: dict[str, Any]) -> Finding:
+    sentences = [finding.explanation, symptom]
+    if now_s < _MASKED * alone_s:
+        sentences.append(f"Other causes hide it now; once they are fixed, it will cost {duration(alone_s)}.")
+    return finding.model_copy(
+        update={
+            "impact_s": round(max(now_s, 0.0), 9),
+            "explanation": " ".join(filter(None, sentences)),
+            "evidence": {**finding.evidence, "impact_alone_s": round(alone_s, 9), **evidence},
+        }
+    )

@@ -1,0 +1,1 @@
+"""Wait states, the work that caused them, and the critical path."""

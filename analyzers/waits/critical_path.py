@@ -1,0 +1,36 @@
+"""The critical path: the chain of work, from the start of the run to its end, that never waits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracetruth.analyzers.study import Study
+from tracetruth.data.columns import NONE, Columns, Floats, Ints
+from tracetruth.structure.time_profile import sum_by_callpath
+
+
+@dataclass(frozen=True, eq=False)
+class CriticalPath(Columns):
+    """The intervals that the path spends on one location, in order. Each begins when the one before it ends."""
+
+    location: Ints
+    begin_ns: Ints
+    end_ns: Ints
+
+
+def critical_path(study: Study) -> CriticalPath:
+    graph = study.dependences
+    firsts, lasts = graph.critical_path()
+    begins = np.where(graph.released_by[firsts] == NONE, firsts, graph.released_by[firsts])
+    return CriticalPath(study.trace.events.location[lasts], graph.time_ns[begins], graph.time_ns[lasts])
+
+
+def critical_path_profile(study: Study) -> Floats:
+    """Seconds on the path, by call path and location."""
+    graph = study.dependences
+    firsts, lasts = graph.critical_path()
+    change = np.zeros(len(graph.time_ns), dtype=np.int8)
+    change[np.where(graph.is_first[firsts], firsts, firsts - 1)] += 1
+    change[lasts] -= 1
+    stretches = np.flatnonzero((np.cumsum(change, dtype=np.int8) > 0) & (study.trace.running != NONE))
+    return sum_by_callpath(study.trace, study.trace.running[stretches], np.maximum(graph.cost_ns[stretches], 0)) / 1e9

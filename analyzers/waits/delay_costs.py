@@ -1,0 +1,114 @@
+"""Waiting, charged to the excess work that caused it (Böhme, Geimer, Wolf and Arnold, ICPP 2010).
+
+For each wait, from the last to the first, the two locations are compared since they last synchronised. The wait is
+shared between the call paths in which the late one spent more time, and the late one's own waits. Those pass their
+share on to what caused them. So the direct and propagated costs add up to all the waiting.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracetruth.analyzers.study import Study
+from tracetruth.analyzers.waits.states import Waits
+from tracetruth.data.columns import NONE, Floats, Ints
+from tracetruth.data.definitions import ALL_TO_ALL, Operation
+from tracetruth.data.trace import Trace
+from tracetruth.structure.grouping import changes, combined, pick
+from tracetruth.structure.mpi_calls import mpi_calls
+from tracetruth.support.compiled import compiled
+
+_LONGEST_INTERVAL = 2000
+"""In events. It keeps the time linear when two ranks seldom synchronise."""
+
+
+@dataclass(frozen=True, eq=False)
+class DelayCosts:
+    """Seconds of other locations' waiting, by the call path and location that caused it."""
+
+    direct_s: Floats
+    propagated_s: Floats
+    """The waiting that the direct waits caused in turn."""
+
+
+def delay_costs(study: Study) -> DelayCosts:
+    trace, visits = study.trace, study.trace.visits
+    waits = study.waits.take(np.argsort(visits.enter_ns[study.waits.cause_visit], kind="stable"))
+    own_stretch = visits.leave_event[waits.visit] - 1
+    waiting_ns = np.bincount(own_stretch, waits.duration_ns, len(trace.events)).astype(np.float64)
+    early_start, late_start = _interval_starts(trace, waits)
+    late_location = visits.location[waits.cause_visit]
+    early_end, late_end = visits.enter_event[waits.visit], visits.enter_event[waits.cause_visit]
+    rows = np.column_stack([early_start, early_end, late_start, late_end, late_location, own_stretch])
+    # The extra last row takes the time outside every region.
+    costs_ns = np.zeros((2, len(trace.callpaths) + 1, len(trace.definitions.locations)))
+    paths = pick(visits.callpath, trace.running)
+    _charge(rows, waits.duration_ns, study.dependences.time_ns, waiting_ns, paths, costs_ns)
+    return DelayCosts(*(costs_ns[:, :-1] / 1e9))
+
+
+def _interval_starts(trace: Trace, waits: Waits) -> tuple[Ints, Ints]:
+    """For the waiting and the late location of each wait: the event at which the two last synchronised."""
+    visits = trace.visits
+    early, late = waits.location, visits.location[waits.cause_visit]
+    pair = combined(np.minimum(early, late), np.maximum(early, late))
+    order = np.argsort(pair, kind="stable")
+    previous = np.empty_like(order)
+    previous[order] = np.where(changes(pair[order]), NONE, np.roll(order, 1))
+    same_way = early[previous] == early
+    marks, instances = _synchronisations(trace)
+    calls = waits.visit, waits.cause_visit
+    latest = [np.searchsorted(marks, visits.enter_event[call]) - 1 for call in calls]
+    together = instances[latest[0]] == instances[latest[1]]
+    starts = []
+    for call, other, mark in zip(calls, calls[::-1], latest, strict=True):
+        end = visits.enter_event[call]
+        last_wait = np.where(
+            previous == NONE, 0, visits.leave_event[np.where(same_way, call[previous], other[previous])]
+        )
+        bounds = [last_wait, np.where(together, marks[mark], 0), trace.events.starts[visits.location[call]]]
+        starts.append(np.minimum(np.maximum.reduce([*bounds, end - _LONGEST_INTERVAL]), end))
+    return starts[0], starts[1]
+
+
+def _synchronisations(trace: Trace) -> tuple[Ints, Ints]:
+    """The LEAVE events, in order, of the calls that all members leave together, and a number for each such meeting."""
+    rows = trace.collectives
+    rows = rows.take(np.isin(rows.operation, (Operation.BARRIER, *ALL_TO_ALL)) & (rows.visit != NONE))
+    inits = mpi_calls(trace, "mpi_init", "mpi_init_thread")
+    events = np.append(NONE, trace.visits.leave_event[np.append(inits, rows.visit)])
+    instances = np.append(np.full(len(inits) + 1, NONE), rows.instance)
+    order = np.argsort(events)
+    return events[order], instances[order]
+
+
+@compiled
+def _charge(rows: Ints, wait_ns: Ints, time_ns: Ints, waiting_ns: Floats, paths: Ints, costs_ns: Floats) -> None:
+    """`waiting_ns` is used up on the way, so that nothing is passed on to a wait that has been settled."""
+    excess_ns, passed_on_ns = np.zeros(costs_ns.shape[1]), np.zeros(len(time_ns))
+    busy_ns = time_ns[1:] - time_ns[:-1] - waiting_ns[:-1]
+    for wait in range(len(rows) - 1, -1, -1):
+        early_start, early_end, late_start, late_end, location, own = rows[wait]
+        carried_ns = passed_on_ns[own] * wait_ns[wait] / waiting_ns[own]
+        passed_on_ns[own] -= carried_ns
+        waiting_ns[own] -= wait_ns[wait]
+        total_ns = 0.0
+        for event in range(early_start, early_end):
+            excess_ns[paths[event]] -= busy_ns[event]
+        for event in range(late_start, late_end):
+            before_ns = max(excess_ns[paths[event]], 0.0)
+            excess_ns[paths[event]] += busy_ns[event]
+            total_ns += max(excess_ns[paths[event]], 0.0) - before_ns + waiting_ns[event]
+        if total_ns < 1:
+            # Neither did more than the other, so the late call itself is all that there is to blame.
+            costs_ns[0, paths[late_end], location] += wait_ns[wait]
+            costs_ns[1, paths[late_end], location] += carried_ns
+            total_ns = np.inf
+        for event in range(late_start, late_end):
+            share = max(excess_ns[paths[event]], 0.0) / total_ns
+            excess_ns[paths[event]] = 0.0
+            costs_ns[0, paths[event], location] += share * wait_ns[wait]
+            costs_ns[1, paths[event], location] += share * carried_ns
+            passed_on_ns[event] += (wait_ns[wait] + carried_ns) * waiting_ns[event] / total_ns
+        for event in range(early_start, early_end):
+            excess_ns[paths[event]] = 0.0

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from waits_helpers import lockstep
+
+from tracetruth.analyzers.diagnosis import analyze
+
+
+def places(findings):
+    return [(finding.kind, finding.region, finding.ranks) for finding in findings]
+
+
+def test_the_impact_is_that_of_spreading_the_work_evenly():
+    (finding,) = analyze(lockstep(lambda rank, _: {"pack": 5, "solve": 18 if rank == 3 else 10}))
+    assert places([finding]) == [("imbalance", "solve", (3,))]
+    assert (finding.iterations, finding.callpath) == ((0, 15), "solve")
+    assert finding.impact_s == pytest.approx(16 * (0.018 - 0.012))
+    assert finding.evidence["shows_as"] == "wait_at_nxn"
+    assert "1.8 times" in finding.explanation
+    assert "MPI_Allreduce" in finding.explanation
+
+
+@pytest.mark.parametrize("culprits", [(1, 4), (0, 1, 2, 4, 5)])
+def test_several_culprits_are_one_finding(culprits):
+    trace = lockstep(lambda rank, _: {"solve": 15 if rank in culprits else 10}, ranks=6)
+    assert places(analyze(trace)) == [("imbalance", "solve", culprits)]
+
+
+def test_a_masked_cause_is_reported_with_what_it_would_cost_alone():
+    trace = lockstep(lambda rank, _: {"pack": 14 if rank == 0 else 10, "solve": 30 if rank == 3 else 10})
+    large, masked = analyze(trace)
+    assert places([large, masked]) == [("imbalance", "solve", (3,)), ("imbalance", "pack", (0,))]
+    assert masked.impact_s == 0
+    assert masked.evidence["impact_alone_s"] == pytest.approx(16 * 0.003)
+
+
+def test_an_imbalance_that_slack_absorbs_is_not_reported():
+    trace = lockstep(lambda rank, _: {"plan": 30} if rank == 0 else {"solve": 20 if rank == 1 else 10})
+    assert analyze(trace) == []
+
+
+def test_a_master_is_not_an_underloaded_worker():
+    trace = lockstep(lambda rank, _: {"update": 1, "plan": 2} if rank == 0 else {"update": 3, "solve": 20})
+    assert analyze(trace) == []
+
+
+def test_an_extra_duty_of_one_of_the_workers_is_an_imbalance():
+    trace = lockstep(lambda rank, _: {"solve": 20, "log": 4} if rank == 0 else {"solve": 20})
+    assert places(analyze(trace)) == [("imbalance", "log", (0,))]
+
+
+def test_noise_is_not_an_imbalance():
+    noise = np.random.default_rng(1).normal(0, 0.1, (16, 48))
+    trace = lockstep(lambda rank, step: {"solve": 10 * np.exp(noise[rank, step])}, ranks=16, iterations=48)
+    assert [finding for finding in analyze(trace) if finding.kind == "imbalance"] == []
+
+
+def test_an_uneven_start_up_is_not_a_finding():
+    trace = lockstep(lambda rank, step: {"pack": 5, "solve": 10} if step else {"read": 10 + 50 * rank})
+    assert analyze(trace) == []

@@ -1,0 +1,34 @@
+"""`tracetruth analyze`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tracetruth.cli.app import app
+from tracetruth.cli.options import Json
+from tracetruth.cli.trace_options import IterationRegion
+
+
+@app.command()
+def analyze(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A trace, profile, sweep or series; file or folder.")],
+    json: Json = False,
+    iteration_region: IterationRegion = None,
+) -> None:
+    """Name the causes of lost time, most costly first."""
+    from tracetruth.analyzers import diagnosis
+    from tracetruth.cli.findings import print_findings
+    from tracetruth.cli.printing import print_json
+    from tracetruth.cli.skipped import warn_about_skipped
+    from tracetruth.data.trace import Trace
+    from tracetruth.formats.findings import findings_document
+    from tracetruth.formats.registry import read
+
+    data = read(path)
+    warn_about_skipped(data)
+    findings = diagnosis.analyze(data, iteration_region=iteration_region)
+    if json:
+        print_json(findings_document(findings))
+    else:
+        print_findings(findings, data.runtime_s if isinstance(data, Trace) else None)

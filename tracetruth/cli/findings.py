@@ -1,0 +1,51 @@
+"""Findings as text."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Sequence
+
+from tracetruth.data.finding import Finding
+from tracetruth.support.wording import duration, numbered
+
+_INDENT = "   "
+_WIDEST = 110
+
+
+def headline(finding: Finding) -> str:
+    """The kind and the place, such as `imbalance in solve, rank 3, iterations 0-63`."""
+    kind = " ".join(filter(None, [finding.resource, finding.kind or "suspect"]))
+    parts = [f"{kind} in {finding.region}" if finding.region else kind]
+    if finding.ranks is not None:
+        parts.append(numbered("rank", finding.ranks))
+    if finding.threads is not None:
+        parts.append(numbered("thread", finding.threads))
+    if finding.iterations is not None:
+        parts.append(numbered("iteration", range(finding.iterations[0], finding.iterations[1] + 1)))
+    if finding.parameter and finding.between:
+        parts.append(f"{finding.parameter} between {finding.between[0]:g} and {finding.between[1]:g}")
+    return ", ".join(parts)
+
+
+def print_findings(findings: Sequence[Finding], runtime_s: float | None = None) -> None:
+    """A numbered paragraph for each. With `runtime_s`, impacts are also given as shares of it."""
+    paragraphs = [_paragraph(number, finding, runtime_s) for number, finding in enumerate(findings, 1)]
+    print("\n\n".join(paragraphs) or "No findings.")
+
+
+def _paragraph(number: int, finding: Finding, runtime_s: float | None) -> str:
+    title = f"{number}. {headline(finding)}"
+    if finding.impact_s is not None:
+        share = f" ({finding.impact_s / runtime_s:.1%} of the run)" if runtime_s else ""
+        title += f": costs {duration(finding.impact_s)}{share}"
+    source = ":".join(str(part) for part in (finding.file, finding.line) if part) if finding.file else ""
+    place = ", ".join(filter(None, [finding.callpath, source]))
+    details = [finding.explanation, place and f"Where: {place}", finding.advice and f"Advice: {finding.advice}"]
+    return "\n".join([title, *(_wrapped(detail) for detail in details if detail)])
+
+
+def _wrapped(text: str) -> str:
+    if not sys.stdout.isatty():
+        return _INDENT + text
+    width = min(shutil.get_terminal_size().columns, _WIDEST)
+    return textwrap.fill(text, width, initial_indent=_INDENT, subsequent_indent=_INDENT, break_long_words=False)

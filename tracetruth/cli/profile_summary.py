@@ -1,0 +1,72 @@
+"""A profile on one screen."""
+
+import numpy as np
+
+from tracetruth.cli.printing import print_table
+from tracetruth.data.profile import Profile
+from tracetruth.support.wording import duration
+
+_MOST_CALLPATHS = 15
+_LONGEST_CALLPATH = 70
+_EFFICIENCIES = ("load_balance", "communication_efficiency", "parallel_efficiency")
+
+
+def print_summary(profile: Profile) -> None:
+    print(_overview(profile))
+    metrics = [metric for metric, values in profile.values.items() if values.any()]
+    if not metrics:
+        return
+    print()
+    print_table(
+        ["metric", "total", "largest in", "rank", "there"], (_metric_row(profile, metric) for metric in metrics)
+    )
+    print()
+    _print_callpaths(profile, "time" if "time" in metrics else metrics[0])
+
+
+def _overview(profile: Profile) -> str:
+    known, ranks = profile.metadata, len({location.rank for location in profile.locations})
+    facts = [_counted(ranks, "rank")]
+    if len(profile.locations) > ranks:
+        facts.append(_counted(len(profile.locations), "thread"))
+    if not all(name in known for name in _EFFICIENCIES):
+        return ", ".join(facts)
+    facts += [_counted(int(known["iterations"]), "iteration"), duration(float(known["runtime_s"]))]
+    shares = ", ".join(f"{name.replace('_', ' ')} {float(known[name]):.1%}" for name in _EFFICIENCIES)
+    return f"{', '.join(facts)}\nWithout start-up and shutdown: {shares}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _metric_row(profile: Profile, metric: str) -> list[str]:
+    values = profile.values[metric]
+    row = int(np.argmax(values.sum(axis=1)))
+    column = int(np.argmax(values[row]))
+    total, most = (_amount(profile, metric, value) for value in (values.sum(), values[row, column]))
+    return [metric, total, _shortened(profile.callpaths[row]), str(profile.locations[column].rank), most]
+
+
+def _print_callpaths(profile: Profile, metric: str) -> None:
+    values = profile.values[metric]
+    totals = values.sum(axis=1)
+    shown = np.argsort(-totals, kind="stable")[:_MOST_CALLPATHS]
+    rows = []
+    for row in shown:
+        spread = (_amount(profile, metric, summary(values[row])) for summary in (np.min, np.mean, np.max))
+        rows.append([_shortened(profile.callpaths[row]), f"{totals[row] / (totals.sum() or 1):.1%}", *spread])
+    print_table(["call path", f"share of {metric}", "least", "mean", "most"], rows)
+    if len(totals) > len(shown):
+        print(f"and {len(totals) - len(shown):,} more; --csv prints every value")
+
+
+def _amount(profile: Profile, metric: str, value: float) -> str:
+    if profile.units.get(metric) == "s":
+        return duration(float(value))
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def _shortened(callpath: tuple[str, ...]) -> str:
+    text = "/".join(callpath)
+    return text if len(text) <= _LONGEST_CALLPATH else "..." + text[3 - _LONGEST_CALLPATH :]
