@@ -1,0 +1,102 @@
+"""From measurements to models."""
+
+import warnings
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from tracetruth.analyzers.scaling.pieces import Fitted, Fitter
+from tracetruth.analyzers.scaling.quality import design_warnings, judge
+from tracetruth.analyzers.scaling.sample import summarise
+from tracetruth.analyzers.scaling.space import MOST_PARAMETERS, SearchSpace
+from tracetruth.analyzers.scaling.switches import Division, find_divisions
+from tracetruth.data.measurements import Measurements
+from tracetruth.data.models import Measure, Model, Models, Switch
+from tracetruth.formats.scaling.sources import read_measurements
+from tracetruth.support.errors import InputError, TracetruthWarning, unknown_name
+
+
+def fit_models(
+    source: Measurements | str | Path,
+    *,
+    measure: Measure = "mean",
+    space: SearchSpace | None = None,
+    switches: bool = True,
+) -> Models:
+    """A scaling model for each call path and metric of an experiment, or of the file or folder that holds one."""
+    if measure not in ("mean", "median"):
+        raise unknown_name("measure", measure, ("mean", "median"))
+    measurements = _usable(source if isinstance(source, Measurements) else read_measurements(source))
+    sample = summarise(measurements, measure)
+    fitter = Fitter(sample, space or SearchSpace(), measurements.parameters)
+    wholes = fitter.without_outliers(fitter.fit(np.arange(len(sample)), ~np.isnan(sample.values)))
+    divisions = _divisions(fitter, wholes) if switches else {}
+    parts = {row: [whole] for row, whole in enumerate(wholes)} | _fit_pieces(fitter, wholes, divisions)
+    verdicts = judge(sample, measurements.parameters, list(parts.values()))
+    models = tuple(
+        Model(
+            *name,
+            tuple(part.piece for part in parts[row]),
+            _switches(fitter, row, parts[row], divisions[row]) if row in divisions else (),
+            *verdicts[row],
+        )
+        for row, name in enumerate(measurements.series)
+    )
+    return Models(measurements, models, measure, design_warnings(measurements))
+
+
+def _usable(measurements: Measurements) -> Measurements:
+    """Without the points at which powers and logarithms are not defined."""
+    is_varied = np.ptp(measurements.points, axis=0) > 0
+    varied = [name for name, varies in zip(measurements.parameters, is_varied, strict=True) if varies]
+    if len(varied) > MOST_PARAMETERS:
+        raise InputError(f"A model has up to {MOST_PARAMETERS} parameters, and {', '.join(varied)} all vary.")
+    is_valid = (measurements.points[:, is_varied] > 0).all(axis=1)
+    if not is_valid.all():
+        if not is_valid.any():
+            raise InputError(f"A model needs values of {', '.join(varied)} above 0, and no point has them.")
+        message = f"{np.sum(~is_valid)} of the points have a parameter of 0 or less, and were left out."
+        warnings.warn(message, TracetruthWarning, stacklevel=3)
+    has_values = ~np.isnan(measurements.values[:, is_valid]).all(axis=(1, 2))
+    if is_valid.all() and has_values.all():
+        return measurements
+    series = tuple(name for name, kept in zip(measurements.series, has_values, strict=True) if kept)
+    values = measurements.values[has_values][:, is_valid]
+    return replace(measurements, points=measurements.points[is_valid], series=series, values=values, runs={})
+
+
+def _divisions(fitter: Fitter, wholes: list[Fitted]) -> dict[int, Division]:
+    rows = np.flatnonzero([whole.misfits for whole in wholes])
+    masks = np.array([wholes[row].piece.fitted for row in rows])
+    return {
+        int(row): division
+        for positions, sample in fitter.sample.grouped(rows, masks)
+        for row, division in zip(rows[positions], find_divisions(sample, fitter.space), strict=True)
+        if division
+    }
+
+
+def _fit_pieces(fitter: Fitter, wholes: list[Fitted], divisions: dict[int, Division]) -> dict[int, list[Fitted]]:
+    rows, masks = [], []
+    for row, division in divisions.items():
+        values = fitter.sample.points[:, division.parameter]
+        for low, high in pairwise([0, *(np.sqrt(before * after) for before, after in division.between), np.inf]):
+            rows.append(row)
+            masks.append(wholes[row].piece.fitted & (values > low) & (values <= high))
+    pieces: dict[int, list[Fitted]] = {row: [] for row in divisions}
+    for row, fitted in zip(rows, fitter.fit(np.array(rows), np.array(masks)), strict=True):
+        pieces[row].append(fitted)
+    return pieces
+
+
+def _switches(fitter: Fitter, row: int, parts: list[Fitted], division: Division) -> tuple[Switch, ...]:
+    sample, name = fitter.sample, fitter.parameters[division.parameter]
+    switches = []
+    for (before, after), between in zip(pairwise(parts), division.between, strict=True):
+        first = after.piece.fitted & (sample.points[:, division.parameter] == between[1])
+        expected = before.expected[first].sum()
+        jump = sample.values[row, first].sum() / expected if expected > 0 else np.inf
+        switches.append(Switch(name, between, float(np.clip(jump, 0, 1e9)), division.confidence))
+    return tuple(switches)

@@ -1,0 +1,109 @@
+"""Formulas for series, each on its own choice of points, and the points that no formula should follow."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tracetruth.analyzers.scaling.evidence import log_sum
+from tracetruth.analyzers.scaling.sample import Sample
+from tracetruth.analyzers.scaling.search import exceeds_noise, search
+from tracetruth.analyzers.scaling.space import SearchSpace
+from tracetruth.data.columns import Flags, Floats, Ints
+from tracetruth.data.formula import Formula, Term, factor_values
+from tracetruth.data.models import Alternatives, Piece
+
+# A formula that is this close to every point needs neither a switch nor an outlier, whatever the noise.
+_CLOSE_ENOUGH = 0.04
+# An outlier is this far off, absolutely and in standard deviations of the other points' residuals.
+_OUTLIER_SIZE, _OUTLIER_DEVIATIONS = 0.15, 6.0
+_OUTLIER_LOG_ODDS = -5.0
+_POINTS_PER_OUTLIER = 6
+# The points with the largest residuals, among which an outlier is sought. It pulls the fit, so it may not be the first.
+_OUTLIER_CANDIDATES = 2
+# A constant below this share of the smallest value is what rounding leaves of 0.
+_ROUNDED_ZERO = 1e-10
+
+
+class Fitted(NamedTuple):
+    piece: Piece
+    expected: Floats
+    """The formula at every point of the experiment."""
+    log_evidence: float
+    misfits: bool
+
+
+class Fitter(NamedTuple):
+    sample: Sample
+    space: SearchSpace
+    parameters: tuple[str, ...]
+
+    def fit(self, rows: Ints, masks: Flags) -> list[Fitted]:
+        """A formula for each of `rows`, on the points of its mask."""
+        results: dict[int, Fitted] = {}
+        for positions, sample in self.sample.grouped(rows, masks):
+            results.update(zip(positions.tolist(), self._fit_alike(sample, masks[positions[0]]), strict=True))
+        return [results[position] for position in range(len(rows))]
+
+    def _fit_alike(self, sample: Sample, mask: Flags) -> list[Fitted]:
+        found = search(sample, self.space, self.space.most_terms(len(self.sample.varying)))
+        fit = found.fit()
+        is_rounding = np.abs(fit.coefficients[..., 0]) < _ROUNDED_ZERO * sample.scale.min(axis=1, keepdims=True)
+        fit.coefficients[..., 0][is_rounding] = 0
+        exponents = self.space.exponents[np.pad(found.hypotheses, ((0, 0), (0, 0), (1, 0), (0, 0)))]
+        residuals = fit.residuals[:, 0]
+        misfits = exceeds_noise(sample, residuals) & (np.abs(residuals).max(axis=1) > _CLOSE_ENOUGH)
+        expected = np.einsum("sk,skp->sp", fit.coefficients[:, 0], term_values(exponents[:, 0], self.sample.points))
+        arrays = (exponents, fit.coefficients, fit.covariance, fit.log_evidence, fit.variance, fit.freedom)
+        formulas = map(self._formula, found.best.tolist(), fit.coefficients[:, 0].tolist())
+        pieces = (Piece(formula, mask, Alternatives(*own)) for formula, *own in zip(formulas, *arrays, strict=True))
+        return list(map(Fitted, pieces, expected, log_sum(found.scores).tolist(), misfits.tolist()))
+
+    def _formula(self, hypothesis: list[list[int]], coefficients: list[float]) -> Formula:
+        terms = [
+            Term(coefficient, tuple(self.space.factors[index] for index in indices))
+            for coefficient, indices in zip(coefficients[1:], hypothesis, strict=True)
+            if any(indices)
+        ]
+        return Formula(self.parameters, coefficients[0], tuple(reversed(terms)))
+
+    def without_outliers(self, fitted: list[Fitted]) -> list[Fitted]:
+        """Refit without the single points that disagree with all the others. The largest point is never one."""
+        fitted = list(fitted)
+        rows = [row for row, result in enumerate(fitted) if result.misfits]
+        for dropped in range(1, len(self.sample.points) // _POINTS_PER_OUTLIER + 1):
+            rows = [row for row in rows if fitted[row].piece.fitted.sum() + dropped > dropped * _POINTS_PER_OUTLIER]
+            trials = [(row, point) for row in rows for point in self._suspects(row, fitted[row])]
+            if not trials:
+                break
+            masks = np.array([fitted[row].piece.fitted for row, _ in trials])
+            masks[np.arange(len(trials)), [point for _, point in trials]] = False
+            better: dict[int, Fitted] = {}
+            for (row, point), result in zip(trials, self.fit(np.array(trials)[:, 0], masks), strict=True):
+                needed = better[row].log_evidence if row in better else fitted[row].log_evidence - _OUTLIER_LOG_ODDS
+                if result.log_evidence > needed and self._stands_out(row, point, result):
+                    better[row] = result
+            fitted = [better.get(row, result) for row, result in enumerate(fitted)]
+            rows = [row for row, result in better.items() if result.misfits]
+        return fitted
+
+    def _errors(self, row: int, result: Fitted) -> Floats:
+        values = self.sample.values[row]
+        errors: Floats = np.abs(result.expected - values) / np.maximum(np.abs(result.expected), self.sample.scale[row])
+        return errors
+
+    def _suspects(self, row: int, result: Fitted) -> set[int]:
+        points = np.flatnonzero(result.piece.fitted)[:-1]
+        worst = points[np.argsort(-self._errors(row, result)[points])[:_OUTLIER_CANDIDATES]]
+        # The smallest run is often special, as on one rank, and a formula bends towards it.
+        return {*worst.tolist(), int(points[0])}
+
+    def _stands_out(self, row: int, point: int, result: Fitted) -> bool:
+        errors = self._errors(row, result)
+        scatter = np.sqrt(max(np.mean(errors[result.piece.fitted] ** 2), self.sample.variance[row]))
+        return bool(errors[point] > max(_OUTLIER_SIZE, _OUTLIER_DEVIATIONS * scatter))
+
+
+def term_values(exponents: Floats, points: Floats) -> Floats:
+    """Terms without their coefficients. The axes of parameter and exponent become one of points."""
+    values: Floats = factor_values(points.T, exponents[..., :1], exponents[..., 1:]).prod(axis=-2)
+    return values

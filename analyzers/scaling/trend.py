@@ -1,0 +1,94 @@
+"""The alternative to any formula: a trend in log-log space that may bend and wander.
+
+Real programs often follow no formula. This is a Gaussian process with a grid of sizes for the slope, its bending
+and the scatter. Its evidence is on the same scale as the formulas', so it takes over the prediction, and widens the
+interval, just as far as it explains the data better.
+"""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from tracetruth.analyzers.scaling.evidence import MISFIT, NOISE_ALONE
+from tracetruth.analyzers.scaling.sample import Sample
+from tracetruth.data.columns import Floats
+
+# The work grows with the cube of the points; so many of them pin a formula down well.
+MOST_POINTS = 130
+
+# Standard deviations: of the exponent, from flat to polynomial; and of its change per factor e, relative to that.
+_SLOPES, _BENDS = (0.04, 0.3, 1.2), (0.15, 0.45)
+_SCATTERS = 0.002 * 2.0 ** np.arange(11)
+# Scatter is either independent between the points, or mostly carried on to the next, as after a small step.
+_CARRIED = (0.0, 0.85)
+_SLOPE, _BEND, _SCATTER, _WALK = np.array(list(product(_SLOPES, _BENDS, _SCATTERS, _CARRIED))).T[..., None, None]
+# How much one parameter changes the exponent of another.
+_INTERACTION = 0.2
+# The variance of the level: wide enough to stand for a flat prior.
+_LEVEL = 400.0
+
+
+class Outlook(NamedTuple):
+    """Normal distributions of the transformed value, by series and component."""
+
+    log_weight: Floats
+    mean: Floats
+    deviation: Floats
+
+
+def transformed(values: Floats, unit: Floats) -> Floats:
+    """A logarithm that also takes zero and negative values: it turns linear below `unit`."""
+    return np.arcsinh(values / unit[:, None])
+
+
+def unit_of(sample: Sample) -> Floats:
+    unit: Floats = sample.scale.min(axis=1) * np.where(sample.is_positive, 1e-30, 1)
+    return unit
+
+
+def log_evidence(sample: Sample) -> Floats:
+    """By series and component."""
+    return outlook(sample, sample.points[-1]).log_weight
+
+
+def outlook(sample: Sample, at: Floats) -> Outlook:
+    count = len(sample.points)
+    values = transformed(sample.values, unit_of(sample))
+    level = values.mean(axis=1, keepdims=True)
+    if count > MOST_POINTS:
+        return Outlook(np.full_like(level, -np.inf), level, np.ones_like(level))
+    covariance = _covariance(np.log(np.vstack([sample.points, at]) / sample.points.max(axis=0)))
+    lower = np.linalg.cholesky(covariance)
+    whitening = np.linalg.inv(lower[:, :count, :count])
+    weights, means = [], []
+    for root, towards in zip(whitening, lower[:, count, :count], strict=True):
+        whitened = (values - level) @ root.T
+        weights.append(-np.einsum("sp,sp->s", whitened, whitened) / 2)
+        means.append(whitened @ towards)
+    log_scale = np.log(np.diagonal(whitening, axis1=1, axis2=2)).sum(axis=1)
+    log_scale += (np.log(2 * np.pi * _LEVEL) - count * np.log(2 * np.pi)) / 2
+    log_weight = np.transpose(weights) + log_scale + _log_prior(sample)
+    return Outlook(log_weight, level + np.transpose(means), np.broadcast_to(lower[:, count, count], log_weight.shape))
+
+
+def _log_prior(sample: Sample) -> Floats:
+    """The scatter is at least about what the repetitions show."""
+    noise = np.minimum(np.sqrt(sample.variance), _SCATTERS[-1])
+    is_possible = _SCATTER.ravel() >= 0.7 * noise[:, None]
+    return np.where(is_possible, np.log((1 - NOISE_ALONE - MISFIT) / is_possible.sum(axis=1, keepdims=True)), -np.inf)
+
+
+def _covariance(logs: Floats) -> Floats:
+    """By component, point and point. Bending and wandering start from the largest point, in both directions."""
+    total = _LEVEL + _SCATTER**2 * (1 - _WALK) * np.eye(len(logs))
+    slopes = np.zeros((len(logs), len(logs)))
+    for column in logs.T:
+        line, size = np.outer(column, column), np.abs(column)
+        near, far = np.minimum.outer(size, size) * (line > 0), np.maximum.outer(size, size)
+        bending = near**2 * (3 * far - near) / 6
+        total = total + _SLOPE**2 * (line + _BEND**2 * (bending + _INTERACTION * slopes * line))
+        total = total + _SCATTER**2 * _WALK * near
+        slopes = slopes + line
+    covariance: Floats = total
+    return covariance

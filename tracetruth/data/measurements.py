@@ -1,0 +1,155 @@
+"""Repeated measurements of call paths at several values of some parameters."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from tracetruth.data.columns import Floats
+from tracetruth.data.profile import Profile
+from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.support.limits import Limit
+
+CALLS = "->"
+"""Between a caller and its callee in a call path, as in Extra-P's files."""
+ROOT = "<root>"
+DEFAULT_METRIC = "<default>"
+
+VALUES = Limit("values (series by points by repetitions)", "TRACETRUTH_MAX_MEASUREMENTS", 200_000_000)
+
+RANK_NAMES = re.compile(
+    r"p|np|(n|num|mpi)?[ _-]?(ranks?|procs?|process(es|ors)?|nodes|cores|cpus|gpus|tasks|threads|workers)", re.I
+)
+TIME_NAMES = re.compile(r"time|seconds|duration|latency|elapsed|^(t|secs?|wall)$|[ _(\[][nuµm]?s(ec)?[)\]]?$", re.I)
+
+Point = tuple[float, ...]
+
+
+class SeriesName(NamedTuple):
+    callpath: str
+    metric: str
+
+
+class Record(NamedTuple):
+    """Repetitions of one measurement."""
+
+    callpath: str
+    metric: str
+    point: Point
+    values: Sequence[float]
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    """A scaling experiment. A series is one metric of one call path."""
+
+    parameters: tuple[str, ...]
+    points: Floats
+    """A row per point, in rising order, and a column per parameter."""
+    series: tuple[SeriesName, ...]
+    values: Floats
+    """By series, point and repetition. NaN where nothing was measured."""
+    target: Mapping[str, float] = field(default_factory=dict)
+    """The scale at which the program is meant to run, if that is known."""
+    runs: Mapping[tuple[int, int], Profile] = field(default_factory=dict)
+    """By point and repetition, the per-rank profiles behind a simulated sweep."""
+
+    @classmethod
+    def from_records(
+        cls,
+        parameters: Sequence[str],
+        records: Iterable[tuple[str, str, Point, Sequence[float]]],
+        target: Mapping[str, float] | None = None,
+        source: str = "The experiment",
+    ) -> Self:
+        """From `(callpath, metric, point, values)`. Records of the same series and point add repetitions."""
+        cells: dict[SeriesName, dict[Point, list[float]]] = {}
+        for callpath, metric, point, repetitions in records:
+            if len(repetitions):
+                cells.setdefault(SeriesName(callpath, metric), {}).setdefault(tuple(point), []).extend(repetitions)
+        points = sorted({point for series in cells.values() for point in series})
+        _check(parameters, points, source)
+        most = max(len(repetitions) for series in cells.values() for repetitions in series.values())
+        VALUES.check(len(cells) * len(points) * most, source)
+        values = np.full((len(cells), len(points), most), np.nan)
+        position = {point: index for index, point in enumerate(points)}
+        for row, series in zip(values, cells.values(), strict=True):
+            for point, repetitions in series.items():
+                row[position[point], : len(repetitions)] = repetitions
+        measurements = cls(tuple(parameters), np.array(points, dtype=float), tuple(cells), values)
+        return replace(measurements, target=measurements.named(target or {}))
+
+    def records(self) -> list[Record]:
+        points = [tuple(point) for point in self.points.tolist()]
+        return [
+            Record(*name, point, measured)
+            for name, rows in zip(self.series, self.values.tolist(), strict=True)
+            for point, row in zip(points, rows, strict=True)
+            if (measured := [value for value in row if value == value])
+        ]
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per measured value, with the parameters, callpath, metric, repetition and value."""
+        rows = [
+            (*record.point, record.callpath, record.metric, repetition, value)
+            for record in self.records()
+            for repetition, value in enumerate(record.values, 1)
+        ]
+        return pd.DataFrame(rows, columns=[*self.parameters, "callpath", "metric", "repetition", "value"])
+
+    def parameter(self, name: str) -> str:
+        """The parameter that a user named, in any letter case."""
+        matches = [known for known in self.parameters if known.lower() == name.strip().lower()]
+        if not matches:
+            raise unknown_name("parameter", name, self.parameters)
+        return name if name in matches else matches[0]
+
+    def named(self, values: Mapping[str, float]) -> dict[str, float]:
+        """Parameter values that a user gave, checked and under the parameters' own names."""
+        for name, value in values.items():
+            if not isinstance(value, int | float | np.number) or not 0 < value < np.inf:
+                raise InputError(f"The value of {name} must be a number above 0, not {value!r}.")
+        return {self.parameter(name): float(value) for name, value in values.items()}
+
+    @property
+    def rank_parameter(self) -> str | None:
+        """The parameter whose name says that it counts ranks, nodes or threads."""
+        return next((name for name in self.parameters if RANK_NAMES.fullmatch(name)), None)
+
+    @property
+    def time_metric(self) -> str | None:
+        """The metric that is a time, or that has no name."""
+        metrics = list(dict.fromkeys(name.metric for name in self.series))
+        exact = [metric for metric in metrics if metric.lower() == "time"]
+        likely = [metric for metric in metrics if metric in ("", DEFAULT_METRIC) or TIME_NAMES.search(metric)]
+        return next(iter(exact + likely), None)
+
+    def of_metric(self, metric: str) -> Self:
+        metrics = {name.metric for name in self.series}
+        wanted = {metric} & metrics or {known for known in metrics if known.lower() == metric.strip().lower()}
+        if not wanted:
+            raise unknown_name("metric", metric, metrics)
+        rows = [row for row, name in enumerate(self.series) if name.metric in wanted]
+        return replace(self, series=tuple(self.series[row] for row in rows), values=self.values[rows], runs={})
+
+    def summed_over_ranks(self) -> Self:
+        """Each value times the number of ranks, which is constant under ideal strong scaling."""
+        if self.rank_parameter is None and len(self.parameters) > 1:
+            raise InputError(
+                f"Strong scaling needs to know which of {', '.join(self.parameters)} counts the ranks. Name it p."
+            )
+        ranks = self.points[:, self.parameters.index(self.rank_parameter or self.parameters[0])]
+        return replace(self, values=self.values * ranks[:, None], runs={})
+
+
+def _check(parameters: Sequence[str], points: Sequence[Point], source: str) -> None:
+    if not points:
+        raise InputError(f"{source} holds no measurements.")
+    if not parameters or len(set(parameters)) < len(parameters) or not all(parameters):
+        raise InputError(f"{source} needs parameters with different names, and has {list(parameters)}.")
+    for point in points:
+        if len(point) != len(parameters) or not np.isfinite(point).all():
+            raise InputError(f"{source}: the point {point} needs one number for each of {', '.join(parameters)}.")

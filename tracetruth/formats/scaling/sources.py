@@ -1,0 +1,58 @@
+"""Measurements from any file or folder that holds them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tracetruth.data.measurements import Measurements
+from tracetruth.data.models import Models
+from tracetruth.formats.registry import FORMATS
+from tracetruth.formats.scaling import csv_table, cube_folders
+from tracetruth.formats.scaling.cube_folders import Scaling
+from tracetruth.formats.tables import column_names
+from tracetruth.support.errors import InputError, unknown_name
+
+_SCALINGS = ("weak", "weak_threaded", "strong")
+
+
+def read_measurements(
+    path: str | Path, *, format: str | None = None, scaling: Scaling = "weak", parameters: Sequence[str] = ()
+) -> Measurements:
+    """The experiment in a file or folder, in any of its formats.
+
+    With `scaling="strong"` the values are summed over the ranks, so that ideal scaling gives a constant.
+    `parameters` names the columns of a CSV table that were varied.
+    """
+    if scaling not in _SCALINGS:
+        raise unknown_name("scaling", scaling, _SCALINGS)
+    path = data_path(Path(path))
+    format = format or _recognise(path, parameters)
+    if format == "extrap-cube":
+        return cube_folders.read(path, scaling)
+    reader = FORMATS.find(format).read
+    data = csv_table.read(path, parameters) if format == "scaling-csv" else reader and reader(path)
+    measurements = data.measurements if isinstance(data, Models) else data
+    if not isinstance(measurements, Measurements):
+        raise InputError(f"The format {format!r} holds no scaling experiment.")
+    return measurements.summed_over_ranks() if scaling == "strong" else measurements
+
+
+def data_path(path: Path) -> Path:
+    """The data of a simulated case, if `path` is one."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    return path / "data" if (path / "data").is_dir() and (path / "truth.json").is_file() else path
+
+
+def _recognise(path: Path, parameters: Sequence[str]) -> str:
+    ours = {name: entry for name, entry in FORMATS.items() if entry.holds in (Measurements, Models)}
+    for name, entry in sorted(ours.items(), key=lambda item: -item[1].priority):
+        if entry.recognises(path):
+            if parameters and name != "scaling-csv":
+                raise InputError(f"{path} names its own parameters. Only a CSV table needs them named.")
+            return name
+    if path.is_file() and len(column_names(path)) > 1:
+        return "scaling-csv"
+    raise InputError(
+        f"{path} holds no scaling experiment. That is measurements at several sizes: Extra-P's text, JSON or "
+        "JSON Lines, Talpas, a CSV table, or a folder of CUBE runs such as app.p64.r1/profile.cubex."
+    )
