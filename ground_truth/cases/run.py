@@ -1,0 +1,32 @@
+"""A case that is one run of a program, simulated or replayed."""
+
+from typing import Any
+
+from tracetruth.data.truth import Truth
+from tracetruth.ground_truth.case import CASE_MAKERS, Case, CaseMaker
+from tracetruth.ground_truth.twins import Twins
+from tracetruth.scenarios.runs import injections_of, run_tables, setup_of
+from tracetruth.scenarios.scenario import Scenario
+from tracetruth.simulator.engine import run
+from tracetruth.structure.time_profile import time_profile
+
+
+def make_run(scenario: Scenario) -> Case:
+    tables, setup = run_tables(scenario), setup_of(scenario)
+    plain = run(setup)
+    injections = injections_of(scenario, setup, plain.survey)
+    twins = Twins(setup, plain, injections.effects, injections.causes)
+    truth: dict[str, Any] = {
+        "runtime_s": twins.run.runtime_s,
+        "ranks": setup.ranks,
+        "threads": setup.threads,
+        "iterations": plain.survey.iterations or None,
+        "complete": tables.program.complete and not twins.noise_made_a_stall,
+        "causes": sorted(twins.measured_causes(), key=lambda cause: -(cause.impact_s or 0.0)),
+        "scenario": dict(injections.scenario.tables),
+    }
+    trace = twins.run.trace
+    return Case(time_profile(trace) if tables.output.data == "profile" else trace, Truth.model_validate(truth))
+
+
+CASE_MAKERS.add("program", CaseMaker(make_run))

@@ -1,0 +1,1 @@
+"""Collective operations, as replaceable algorithms over transfers."""

@@ -1,0 +1,129 @@
+"""Running a setup to its end, and saying why if it has none."""
+
+import gc
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import simpy
+
+from tracetruth.data.definitions import Paradigm, Region
+from tracetruth.data.trace import Trace
+from tracetruth.simulator.clock import Program, to_ns
+from tracetruth.simulator.mpi.rank import Rank
+from tracetruth.simulator.mpi.world import World
+from tracetruth.simulator.setup import Setup
+from tracetruth.simulator.simulation import Simulation
+from tracetruth.simulator.source import failed_line, suspended_line
+from tracetruth.simulator.survey import Survey
+from tracetruth.structure.assembly import assemble
+from tracetruth.support import limits
+from tracetruth.support.errors import InputError
+from tracetruth.support.wording import numbered
+
+_MOST_BLOCKED_SHOWN = 12
+
+
+class Run:
+    """A finished simulation. Its trace is put together only when asked for, since a twin needs just the runtime."""
+
+    def __init__(self, simulation: Simulation, runtime_s: float) -> None:
+        self.runtime_s = runtime_s
+        self.order_matters = simulation.order_matters
+        self.worst_noise_stall_s = simulation.worst_noise_stall_ns / 1e9
+        self._recorder = simulation.recorder
+        setup = simulation.setup
+        totals = {"ranks": setup.ranks, "threads": setup.threads, "iterations": simulation.iterations}
+        self.survey = Survey.of(simulation.tallies, simulation.regions, runtime_s=runtime_s, **totals)
+
+    @cached_property
+    def trace(self) -> Trace:
+        return assemble(*self._recorder.finish())
+
+
+def run(setup: Setup) -> Run:
+    limits.RANKS.check(setup.ranks * setup.threads, "The program")
+    with _collector_paused():
+        simulation = Simulation(setup)
+        ranks = [Rank(simulation, rank) for rank in range(setup.ranks)]
+        skews_ns = simulation.noise.launch_skews_ns()
+        mains = [_main(rank, skew_ns) for rank, skew_ns in zip(ranks, skews_ns, strict=True)]
+        processes = [simulation.clock.process(main) for main in mains]
+        _run_clock(simulation.clock)
+        if any(process.is_alive for process in processes):
+            raise InputError(_deadlock_report(simulation, mains))
+        simulation.part(World).check_collectives_ended()
+        start_ns = min((rank.records[0] for rank in ranks if rank.records), default=0)
+        return Run(simulation, (max(rank.now_ns for rank in ranks) - start_ns) / 1e9)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    # A run makes millions of small objects and hardly any cycles; looking for cycles would double its time.
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _main(rank: Rank, launch_skew_ns: int) -> Program:
+    setup = rank.simulation.setup
+    try:
+        body = setup.program(rank, **setup.parameters)
+        if not hasattr(body, "gi_frame"):
+            raise InputError("The program is not a generator. Write `yield from` before each call that takes time.")
+        yield from body if getattr(setup.program, "has_own_main", False) else _within_main(rank, body, launch_skew_ns)
+        rank.check_last_call_ran()
+    except Exception as error:
+        file, line = failed_line(error)
+        place = f"{file}, line {line}, on rank {rank.rank}" if file else f"On rank {rank.rank}"
+        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        raise InputError(f"{place}: {cause}") from error
+
+
+def _within_main(rank: Rank, body: Program, launch_skew_ns: int) -> Program:
+    setup = rank.simulation.setup
+    # One process with several threads is a pure OpenMP program.
+    uses_mpi = setup.ranks > 1 or setup.threads == 1
+    with rank.region(_main_region(setup.program)):
+        if uses_mpi:
+            with rank.region(Region("MPI_Init", Paradigm.MPI, file="MPI")):
+                rank.now_ns += to_ns(setup.machine.startup_s) + launch_skew_ns
+        yield from body
+        if uses_mpi:
+            with rank.region(Region("MPI_Finalize", Paradigm.MPI, file="MPI")):
+                pass
+
+
+def _main_region(program: Callable[..., Program]) -> Region:
+    code = getattr(inspect.unwrap(program), "__code__", None)
+    return Region("main", file=Path(code.co_filename).name, line=code.co_firstlineno) if code else Region("main")
+
+
+def _run_clock(clock: simpy.Environment) -> None:
+    try:
+        clock.run()
+    except RuntimeError as error:
+        if "Invalid yield value" not in str(error):
+            raise
+        where = " ".join(str(error).split("Invalid yield value")[0].split())
+        raise InputError(f"{where}: write `yield from` here, not `yield`.") from error
+
+
+def _deadlock_report(simulation: Simulation, mains: list[Program]) -> str:
+    lines = ["Deadlock: no rank can go on."]
+    for (rank, thread), describe in sorted(simulation.blocked.items())[:_MOST_BLOCKED_SHOWN]:
+        file, line = suspended_line(mains[rank]) if thread == 0 else ("", 0)
+        who = f"rank {rank}" + (f", thread {thread}," if thread else "")
+        lines.append(f"  {who} is {describe()}" + (f" ({file}, line {line})" if file else ""))
+    if len(simulation.blocked) > _MOST_BLOCKED_SHOWN:
+        lines.append(f"  and {len(simulation.blocked) - _MOST_BLOCKED_SHOWN} more are blocked")
+    ended = [rank for rank, main in enumerate(mains) if inspect.getgeneratorstate(main) == inspect.GEN_CLOSED]
+    if ended:
+        lines.append(f"  {numbered('rank', ended)} had already ended")
+    return "\n".join(lines)

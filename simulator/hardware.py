@@ -1,0 +1,68 @@
+"""A machine during one run: the routes between ranks, and the links and memory buses that they share."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tracetruth.simulator.clock import Clock, to_ns
+from tracetruth.simulator.machine import UNLIMITED, LogGP, Machine
+from tracetruth.simulator.placement import Placement
+from tracetruth.simulator.sharing import Flow, Resource, Sharing
+
+
+class Route(NamedTuple):
+    latency_ns: int
+    overhead_ns: int
+    gap_ns: int
+    ns_per_byte: float
+    links: tuple[Resource, ...] = ()
+    """The shared ones. With none, the end of a transfer is known when it starts."""
+
+
+class Hardware:
+    def __init__(self, machine: Machine, placement: Placement, clock: Clock) -> None:
+        self.machine = machine
+        self.placement = placement
+        self.sharing = Sharing(clock)
+        self.shares_links = min(machine.link_bandwidth, machine.uplink_bandwidth) < UNLIMITED
+        self.within_node = _route(machine.within_node)
+        self.within_switch = _route(machine.between_nodes)
+        self.between_switches = _route(machine.between_nodes, machine.switch_latency_s)
+        self._resources: dict[tuple[str, int], Resource] = {}
+
+    def route(self, sender: int, receiver: int) -> Route:
+        node, switch = self.placement.node, self.placement.switch
+        if node[sender] == node[receiver]:
+            return self.within_node
+        crosses_switches = switch[sender] != switch[receiver]
+        route = self.between_switches if crosses_switches else self.within_switch
+        if not self.shares_links:
+            return route
+        links = self.resource("node out", node[sender]) + self.resource("node in", node[receiver])
+        if crosses_switches:
+            links += self.resource("switch out", switch[sender]) + self.resource("switch in", switch[receiver])
+        return route._replace(links=links)
+
+    def resource(self, sort: str, number: int) -> tuple[Resource, ...]:
+        """A socket's "memory", or "node in", "node out", "switch in" or "switch out"; nothing if it is unlimited."""
+        bandwidths = {
+            "memory": self.machine.socket_bandwidth,
+            "node": self.machine.link_bandwidth,
+            "switch": self.machine.uplink_bandwidth,
+        }
+        bandwidth = bandwidths[sort.split()[0]]
+        if bandwidth == UNLIMITED:
+            return ()
+        return (self._resources.setdefault((sort, number), Resource(bandwidth / 1e9)),)
+
+    def transfer(self, route: Route, nbytes: int, start_ns: int, on_end: Callable[[int], object]) -> None:
+        """Call `on_end` with the time at which the last byte leaves: at once, or when shared links have decided it."""
+        if route.links and nbytes:
+            top_rate = 1 / route.ns_per_byte if route.ns_per_byte else UNLIMITED
+            self.sharing.start(Flow(route.links, nbytes, top_rate, on_end), start_ns)
+        else:
+            on_end(start_ns + round(nbytes * route.ns_per_byte))
+
+
+def _route(costs: LogGP, extra_latency_s: float = 0.0) -> Route:
+    latency_ns = to_ns(costs.latency_s + extra_latency_s)
+    return Route(latency_ns, to_ns(costs.overhead_s), to_ns(costs.gap_s), 1e9 / costs.bandwidth)

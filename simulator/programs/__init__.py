@@ -1,0 +1,1 @@
+"""The built-in programs. Each module adds itself to `simulator.program.PROGRAMS`."""

@@ -1,0 +1,110 @@
+"""The simulator's tracer. It collects the events that a real one would, and nothing else."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+
+from tracetruth.data.columns import Ints
+from tracetruth.data.definitions import Communicator, Counter, Definitions, Location, Paradigm, Region
+from tracetruth.data.events import DETAILS_PER_EVENT, FIRST_WITH_DETAILS, Events, Kind
+from tracetruth.support import limits
+
+_KIND_BITS = 8
+
+
+def code_of(kind: Kind, ref: int = 0) -> int:
+    """An event's kind and ref as one number, which the hot paths work out once and append many times."""
+    return ref << _KIND_BITS | kind
+
+
+class Log:
+    """One location's events, in flat lists because appending to those is the cheapest thing that Python does."""
+
+    __slots__ = ("details", "increments", "records")
+
+    def __init__(self) -> None:
+        self.records: list[int] = []
+        """Time and code, time and code, and so on."""
+        self.details: list[int] = []
+        self.increments: list[tuple[float, ...]] = []
+        """For each piece of work: how many events precede it, then what it adds to each counter."""
+
+    def add(self, time_ns: int, kind: Kind, ref: int = 0, *details: int) -> None:
+        self.records += (time_ns, code_of(kind, ref))
+        if kind >= FIRST_WITH_DETAILS:
+            self.details += (*details, 0, 0, 0, 0)[:DETAILS_PER_EVENT]
+
+
+class Recorder:
+    def __init__(self, counters: Sequence[Counter]) -> None:
+        self._counters = tuple(counters)
+        self._logs: dict[Location, Log] = {}
+        self._regions: dict[Region, int] = {}
+        self._communicators: list[Communicator] = []
+        self._teams: dict[tuple[Location, ...], int] = {}
+        self._parameters: dict[tuple[str, str], int] = {}
+
+    def log_of(self, location: Location) -> Log:
+        return self._logs.setdefault(location, Log())
+
+    def region(self, region: Region) -> int:
+        return self._regions.setdefault(region, len(self._regions))
+
+    def parameter(self, name: str, value: str) -> int:
+        return self._parameters.setdefault((name, value), len(self._parameters))
+
+    def communicator(self, communicator: Communicator) -> int:
+        self._communicators.append(communicator)
+        return len(self._communicators) - 1
+
+    def team(self, members: tuple[Location, ...]) -> int:
+        """The communicator of a thread team. Its members are numbered at the end, when all locations are known."""
+        if members not in self._teams:
+            self._teams[members] = self.communicator(Communicator("", (), Paradigm.OPENMP))
+        return self._teams[members]
+
+    def finish(self) -> tuple[Definitions, Events]:
+        locations = sorted(self._logs, key=lambda location: (location.rank, location.thread))
+        number = {location: index for index, location in enumerate(locations)}
+        communicators = list(self._communicators)
+        for members, team in self._teams.items():
+            communicators[team] = Communicator("", tuple(number[member] for member in members), Paradigm.OPENMP)
+        definitions = Definitions(
+            tuple(locations), tuple(self._regions), tuple(communicators), self._counters, tuple(self._parameters)
+        )
+        logs = [self._logs[location] for location in locations]
+        events = _to_events(logs)
+        return definitions, _with_readings(events, logs, len(self._counters)) if self._counters else events
+
+
+def _to_events(logs: list[Log]) -> Events:
+    starts = np.cumsum([0] + [len(log.records) // 2 for log in logs], dtype=np.int64)
+    limits.EVENTS.check(int(starts[-1]), "The simulated trace")
+    records = np.fromiter(chain.from_iterable(log.records for log in logs), np.int64, 2 * starts[-1])
+    details = np.fromiter(chain.from_iterable(log.details for log in logs), np.int64)
+    codes = records[1::2]
+    kind, ref = (codes & (1 << _KIND_BITS) - 1).astype(np.int8), (codes >> _KIND_BITS).astype(np.int32)
+    return Events(starts, records[0::2].copy(), kind, ref, details.reshape(-1, DETAILS_PER_EVENT))
+
+
+def _with_readings(events: Events, logs: list[Log], counters: int) -> Events:
+    """The events with each counter read before every ENTER and LEAVE, as Score-P does."""
+    totals = np.zeros((len(events), counters))
+    for log, start, end in zip(logs, events.starts[:-1], events.starts[1:], strict=True):
+        if log.increments:
+            increments = np.array(log.increments)
+            np.add.at(totals, start + increments[:, 0].astype(np.int64), increments[:, 1:])
+            totals[start:end] = totals[start:end].cumsum(axis=0)
+    is_read = events.kind <= Kind.LEAVE
+    before = np.repeat(np.flatnonzero(is_read), counters)
+    readings = np.zeros((len(before), DETAILS_PER_EVENT), np.int64)
+    readings[:, 0] = totals[is_read].round().ravel().view(np.int64)
+    starts: Ints = events.starts + np.searchsorted(before, events.starts)
+    return Events(
+        starts,
+        np.insert(events.time_ns, before, events.time_ns[before]),
+        np.insert(events.kind, before, Kind.COUNTER),
+        np.insert(events.ref, before, np.arange(len(before)) % counters),
+        np.insert(events.details, np.searchsorted(events.with_details, before), readings, axis=0),
+    )

@@ -1,0 +1,44 @@
+"""Everything that decides a run. Causes are pure changes to it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from tracetruth.simulator.background import BackgroundLoad
+from tracetruth.simulator.clock import Program
+from tracetruth.simulator.machine import Machine
+from tracetruth.simulator.noise import QUIET, Noise
+from tracetruth.simulator.work import WorkChange
+
+
+@dataclass(frozen=True)
+class Setup:
+    program: Callable[..., Program]
+    """Called once for each rank, with the rank and the parameters."""
+    ranks: int
+    threads: int = 1
+    """The cores of each rank, and so the size of its thread teams."""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    machine: Machine = field(default_factory=Machine)
+    noise: Noise = QUIET
+    seed: int = 1
+    noise_draw: int = 0
+    """Another number gives the same program under other noise."""
+    work_changes: tuple[WorkChange, ...] = ()
+    background: tuple[BackgroundLoad, ...] = ()
+    runtime: Mapping[str, Any] = field(default_factory=dict)
+    """The OpenMP runtime's policies and costs: a scenario's `[runtime]` table."""
+    counters: bool = False
+    """Whether the trace records hardware counters."""
+
+    def with_work_change(self, change: WorkChange) -> Self:
+        return replace(self, work_changes=(*self.work_changes, change))
+
+    def with_parameters(self, **parameters: Any) -> Self:
+        return replace(self, parameters={**self.parameters, **parameters})
+
+    def with_machine(self, **values: Any) -> Self:
+        return replace(self, machine=self.machine.model_copy(update=values))
+
+    def with_runtime(self, **policies: Any) -> Self:
+        return replace(self, runtime={**self.runtime, **policies})

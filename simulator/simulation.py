@@ -1,0 +1,51 @@
+"""The state that all actors of one run share."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from tracetruth.data.definitions import Region
+from tracetruth.simulator.background import RunningLoad
+from tracetruth.simulator.clock import Clock
+from tracetruth.simulator.counters import COUNTERS
+from tracetruth.simulator.hardware import Hardware
+from tracetruth.simulator.noise import NoiseSource
+from tracetruth.simulator.placement import Placement
+from tracetruth.simulator.recorder import Recorder
+from tracetruth.simulator.setup import Setup
+from tracetruth.simulator.survey import Tally
+from tracetruth.simulator.work import WorkChange
+
+Part = TypeVar("Part")
+
+
+class Simulation:
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.clock = Clock()
+        self.placement = Placement(setup.machine, setup.ranks, setup.threads)
+        self.hardware = Hardware(setup.machine, self.placement, self.clock)
+        self.noise = NoiseSource(setup.noise, (setup.seed, setup.noise_draw), setup.ranks)
+        self.recorder = Recorder(COUNTERS if setup.counters else ())
+        self.loads = [RunningLoad(load, self.hardware) for load in setup.background]
+        self.work_changes: defaultdict[str, list[WorkChange]] = defaultdict(list)
+        for change in setup.work_changes:
+            self.work_changes[change.region].append(change)
+
+        self.regions: dict[str, Region] = {}
+        """The program's own, by name."""
+        self.tallies: list[Tally] = []
+        self.iterations = 0
+        self.blocked: dict[tuple[int, int], Callable[[], str]] = {}
+        """For each rank and thread that is waiting, a function that says what for."""
+        self.order_matters = False
+        """Set once timing has decided a match or a schedule, so that a twin may decide otherwise."""
+        self.worst_noise_stall_ns = 0
+        self._parts: dict[Callable[[Simulation], Any], Any] = {}
+
+    def part(self, make: Callable[["Simulation"], Part]) -> Part:
+        """The one `make(simulation)` of this run, such as the state of MPI or of the OpenMP runtime."""
+        if make not in self._parts:
+            self._parts[make] = make(self)
+        part: Part = self._parts[make]
+        return part

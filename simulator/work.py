@@ -1,0 +1,44 @@
+"""Pieces of work, which the machine prices, and the changes that causes make to them."""
+
+from typing import NamedTuple, Protocol
+
+OUTSIDE_LOOP = -1
+"""The iteration of work that is done before or after the program's main loop."""
+
+
+class Work(NamedTuple):
+    seconds: float = 0.0
+    """Time on a core of speed 1, for work that is not given as instructions."""
+    instructions: float = 0.0
+    nbytes: float = 0.0
+    """Traffic to main memory, which overlaps with the instructions."""
+    flops: float = 0.0
+    """How many of the instructions are floating-point operations. Only counters show it."""
+    remote: float = 0.0
+    """The share of `nbytes` that lies in another socket's memory."""
+    stall_s: float = 0.0
+    """Time in which nothing is executed, the same on any machine and under any noise."""
+
+    def scaled(self, factor: float) -> "Work":
+        """`factor` times as much of the same work."""
+        seconds, instructions, nbytes, flops, remote, stall_s = self
+        return Work(seconds * factor, instructions * factor, nbytes * factor, flops * factor, remote, stall_s)
+
+
+class Site(NamedTuple):
+    """Where and when a piece of work is done."""
+
+    rank: int
+    thread: int
+    iteration: int
+    first: bool
+    """Whether it is this location's first work in its region in this iteration."""
+
+
+class WorkChange(Protocol):
+    """A pure change to the work of one region. Make it a frozen dataclass, so that equal twins are run once."""
+
+    @property
+    def region(self) -> str: ...
+
+    def apply(self, work: Work, site: Site) -> Work: ...

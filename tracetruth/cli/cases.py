@@ -1,0 +1,39 @@
+"""Writing a case, and showing its truth, for the commands that make one."""
+
+from pathlib import Path
+
+from tracetruth.cli.printing import print_table
+from tracetruth.data.finding import Finding
+from tracetruth.formats.registry import FORMATS
+from tracetruth.ground_truth.case import Case
+from tracetruth.support.output import refuse_existing
+from tracetruth.support.wording import duration, ranges
+
+CAUSE_HEADINGS = ("kind", "region", "ranks", "iterations", "impact")
+
+
+def checked_formats(formats: list[str] | None, out: Path, force: bool) -> list[str]:
+    """The formats' names. What would make the writing fail is reported now, before the long part."""
+    names = [name.strip().lower() for entry in formats or () for name in entry.split(",")]
+    for name in names:
+        FORMATS.find(name)
+    for entry in ("data", "truth.json"):
+        refuse_existing(out / entry, force=force)
+    return names
+
+
+def cause_cells(cause: Finding) -> tuple[str, ...]:
+    kind = f"{cause.kind} ({cause.resource})" if cause.resource else cause.kind or ""
+    ranks = "all" if cause.ranks is None else ranges(cause.ranks)
+    threads = "" if cause.threads is None else f" (threads {ranges(cause.threads)})"
+    iterations = "all" if cause.iterations is None else ranges(range(cause.iterations[0], cause.iterations[1] + 1))
+    impact = "" if cause.impact_s is None else duration(cause.impact_s)
+    return kind, cause.region or "", ranks + threads, iterations, impact
+
+
+def write_case(case: Case, out: Path, formats: list[str], force: bool) -> None:
+    case.write(out, formats, force=force)
+    runtime = f" The run takes {duration(case.truth.runtime_s)}." if case.truth.runtime_s else ""
+    print(f"Wrote {out / 'data'} and {out / 'truth.json'}.{runtime}")
+    if case.truth.causes:
+        print_table(CAUSE_HEADINGS, map(cause_cells, case.truth.causes))

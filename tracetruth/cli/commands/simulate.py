@@ -1,0 +1,28 @@
+"""`tracetruth simulate`"""
+
+from typing import Annotated
+
+import typer
+
+from tracetruth.cli.app import app
+from tracetruth.cli.options import Force, Formats, OutFolder
+
+
+@app.command()
+def simulate(
+    scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A name from `tracetruth list`, or a file.")],
+    out: OutFolder,
+    seed: Annotated[int | None, typer.Option(help="In place of the scenario's own.")] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a value, as in program.ranks=256.")
+    ] = None,
+    formats: Formats = None,
+    force: Force = False,
+) -> None:
+    """Run a scenario; write its data and its ground truth."""
+    from tracetruth.cli.cases import checked_formats, write_case
+    from tracetruth.ground_truth import case
+    from tracetruth.scenarios.scenario import parse_setting
+
+    names = checked_formats(formats, out, force)
+    write_case(case.simulate(scenario, seed=seed, settings=dict(map(parse_setting, settings or ()))), out, names, force)
