@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from tracetruth.support import limits
 def assemble(definitions: Definitions, events: Events, skipped: Mapping[str, int] | None = None) -> Trace:
     """Derive every table. Events that are out of order or badly nested are mended first, and counted in `skipped`."""
     counts = Counter(skipped or {})
-    events = _in_standard_types(events)
+    definitions, events = _with_sorted_parameters(definitions, _in_standard_types(events))
     if backwards := len(going_back(events)):
         counts["timestamps that run backwards"] += backwards
         events = retimed(events, events.time_ns)
@@ -65,6 +66,18 @@ def _in_standard_types(events: Events) -> Events:
         np.ascontiguousarray(events.ref, np.int32),
         np.ascontiguousarray(events.details, np.int64).reshape(-1, DETAILS_PER_EVENT),
     )
+
+
+def _with_sorted_parameters(definitions: Definitions, events: Events) -> tuple[Definitions, Events]:
+    """Files have no table of parameter values, so only those in use, in one fixed order, can be read back."""
+    if not definitions.parameters:
+        return definitions, events
+    given = events.of_kind(Kind.PARAMETER)
+    parameters = tuple(sorted({definitions.parameters[each] for each in np.unique(events.ref[given])}))
+    number_of = {parameter: number for number, parameter in enumerate(parameters)}
+    ref = events.ref.copy()
+    ref[given] = np.array([number_of.get(each, 0) for each in definitions.parameters])[ref[given]]
+    return replace(definitions, parameters=parameters), replace(events, ref=ref)
 
 
 def _visits(events: Events, nesting: Nesting, callpath: Ints, task: Ints) -> Visits:

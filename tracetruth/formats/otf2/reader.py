@@ -1,0 +1,152 @@
+"""From an OTF2 archive to a `Trace`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from tracetruth.data.columns import NONE, Ints
+from tracetruth.data.definitions import Definitions, Operation, Paradigm, Region, Role
+from tracetruth.data.events import Events, Kind
+from tracetruth.data.trace import Trace
+from tracetruth.formats.otf2.anchor import archive_files
+from tracetruth.formats.otf2.archive import Archive, damaged, load
+from tracetruth.formats.otf2.callbacks import RawKind
+from tracetruth.formats.otf2.communicators import Communicators, read_communicators
+from tracetruth.formats.otf2.draft import Draft, look_up
+from tracetruth.formats.otf2.enums import MEASUREMENT_ON, ROOT_IS_SELF, Model
+from tracetruth.formats.otf2.library import CREATOR
+from tracetruth.formats.otf2.records import Records
+from tracetruth.formats.otf2.regions import program_region, region_of
+from tracetruth.formats.otf2.values import read_counters, read_dependences, read_parameters
+from tracetruth.structure.assembly import assemble
+from tracetruth.structure.grouping import pick
+
+NS_PER_S = 10**9
+LONGEST_RUN_S = 366 * 24 * 3600
+MESSAGE_KINDS = (Kind.SEND, Kind.ISEND, Kind.RECV, Kind.IRECV)
+TEAM_KINDS = (Kind.TEAM_BEGIN, Kind.TEAM_END, Kind.TASK_CREATE, Kind.TASK_DEPENDS, Kind.TASK_SWITCH, Kind.TASK_COMPLETE)
+
+
+def read_otf2(path: Path) -> Trace:
+    anchor, folder = archive_files(path)
+    return assemble(*_translated(load(anchor, folder), anchor))
+
+
+def _translated(archive: Archive, anchor: Path) -> tuple[Definitions, Events, dict[str, int]]:
+    records, draft = archive.records, Draft(archive.events, archive.skipped)
+    communicators = read_communicators(records, archive.layout)
+    regions = _read_regions(draft, records, anchor)
+    _read_matched_probes(draft)
+    _read_mpi(draft, communicators, np.array([each.rank for each in archive.layout.locations], np.int64))
+    read_dependences(draft, records)
+    _read_threads(draft, communicators)
+    counters, parameters = read_counters(draft, records), read_parameters(draft, records)
+    definitions = Definitions(archive.layout.locations, regions, communicators.definitions, counters, parameters)
+    return definitions, draft.finished(_nanoseconds(archive.events.time_ns, records, anchor)), draft.skipped
+
+
+def _nanoseconds(ticks: Ints, records: Records, anchor: Path) -> Ints:
+    """Counted from the first event. Our own files keep their origin, so that they read back as they were."""
+    if not len(ticks):
+        return ticks
+    first, last = int(ticks.min()), int(ticks.max())
+    if last - first > min(LONGEST_RUN_S * records.ticks_per_s, np.iinfo(np.int64).max):
+        raise damaged(anchor, "its timestamps span more than a year")
+    if records.creator != CREATOR:
+        ticks = ticks - first
+    if records.ticks_per_s == NS_PER_S:
+        return ticks
+    return np.rint(ticks * (NS_PER_S / records.ticks_per_s)).astype(np.int64)
+
+
+def _read_regions(draft: Draft, records: Records, anchor: Path) -> tuple[Region, ...]:
+    """Regions that are defined several times merge. Other tracers' unused ones, which are hundreds, are left out."""
+    regions: dict[Region, int] = {}
+    number_of = {
+        number: regions.setdefault(region_of(records, record), len(regions))
+        for number, record in sorted(records.regions.items())
+    }
+    for raw_kind, kind in ((RawKind.CONTEXT_ENTER, Kind.ENTER), (RawKind.CONTEXT_LEAVE, Kind.LEAVE)):
+        event, _ = draft.rows(raw_kind)
+        draft.kind[event], draft.ref[event] = kind, look_up(records.context_regions, draft.ref[event])
+    visits = np.flatnonzero(draft.kind <= Kind.LEAVE)
+    region = look_up(number_of, draft.ref[visits])
+    if len(region) and region.min() == NONE:
+        raise damaged(anchor, "an event names a region that is not defined")
+    programs, program = _read_programs(draft, records, regions)
+    draft.ref[visits], draft.ref[programs] = region, program
+    if records.creator == CREATOR:
+        return tuple(regions)
+    used = np.zeros(len(regions), np.bool_)
+    used[region] = used[program] = True
+    renumbered = np.cumsum(used) - 1
+    draft.ref[visits], draft.ref[programs] = renumbered[region], renumbered[program]
+    return tuple(each for each, is_used in zip(regions, used, strict=True) if is_used)
+
+
+def _read_programs(draft: Draft, records: Records, regions: dict[Region, int]) -> tuple[Ints, Ints]:
+    """The events that begin and end a program, and their regions, which are added to `regions` if they are new."""
+    (begins, _), (ends, _) = draft.rows(RawKind.PROGRAM_BEGIN), draft.rows(RawKind.PROGRAM_END)
+    defined = {region.name: region for region in regions if region.role == Role.PROGRAM}
+    names = {each: records.text(each) for each in np.unique(draft.ref[begins]).tolist()}
+    number_of = {
+        each: regions.setdefault(defined.get(name) or program_region(name), len(regions))
+        for each, name in names.items()
+    }
+    begun = look_up(number_of, draft.ref[begins])
+    ended = pick(begun, np.searchsorted(begins, ends) - 1)
+    draft.kind[begins], draft.kind[ends] = Kind.ENTER, Kind.LEAVE
+    draft.drop(ends[ended == NONE], "regions left but never entered")
+    return np.concatenate([begins, ends[ended != NONE]]), np.concatenate([begun, ended[ended != NONE]])
+
+
+def _read_matched_probes(draft: Draft) -> None:
+    """MPI_Mrecv and MPI_Imrecv become plain receives, with the sender and tag that their probe found."""
+    found: dict[tuple[int, str, int], tuple[int, int, int]] = {}
+    events, rows = draft.rows(RawKind.PROBE, RawKind.MRECV, RawKind.IMRECV_REQUEST, RawKind.IMRECV)
+    for event, row in zip(events.tolist(), rows.tolist(), strict=True):
+        location, kind = int(draft.raw.location[event]), draft.kind[event]
+        first, second, third, last = draft.details[row].tolist()
+        if kind == RawKind.PROBE:
+            found[location, "message", third] = draft.ref[event], first, second
+            draft.drop(np.array([event]), "probe records")
+        elif kind == RawKind.IMRECV_REQUEST:
+            found[location, "request", last] = found.pop((location, "message", first), (NONE, NONE, NONE))
+            draft.kind[event], draft.details[row] = Kind.IRECV_REQUEST, (0, 0, 0, last)
+        else:
+            blocks = kind == RawKind.MRECV
+            key = location, "message" if blocks else "request", first
+            draft.ref[event], sender, tag = found.pop(key, (NONE, NONE, NONE))
+            draft.kind[event] = Kind.RECV if blocks else Kind.IRECV
+            draft.details[row] = sender, tag, last, 0 if blocks else first
+
+
+def _numbers(communicators: Communicators, paradigm: Paradigm) -> dict[int, int]:
+    numbers = communicators.number_of.items()
+    return {each: number for each, number in numbers if communicators.definitions[number].paradigm == paradigm}
+
+
+def _read_mpi(draft: Draft, communicators: Communicators, rank_of: Ints) -> None:
+    numbers = _numbers(communicators, Paradigm.MPI)
+    kinds = draft.kind[draft.raw.with_details]
+    for wanted, column in ((MESSAGE_KINDS, 0), ((Kind.COLLECTIVE_END,), 1)):
+        rows = np.flatnonzero(np.isin(kinds, wanted, kind="table"))
+        event = draft.raw.with_details[rows]
+        draft.ref[event] = communicator = look_up(numbers, draft.ref[event])
+        known = communicator != NONE
+        draft.drop(event[~known], "MPI records on undefined communicators")
+        rows, own, inner = rows[known], rank_of[draft.raw.location[event[known]]], draft.details[rows[known], column]
+        world = communicators.world_rank(communicator[known], inner, own)
+        draft.details[rows, column] = np.where(inner == ROOT_IS_SELF, own, world) if column else world
+    event, rows = draft.rows(Kind.COLLECTIVE_END)
+    draft.drop(event[draft.details[rows, 0] > max(Operation)], "records of unknown type")
+
+
+def _read_threads(draft: Draft, communicators: Communicators) -> None:
+    event = np.flatnonzero(np.isin(draft.kind, TEAM_KINDS, kind="table"))
+    draft.ref[event] = look_up(_numbers(communicators, Paradigm.OPENMP), draft.ref[event])
+    draft.drop(event[draft.ref[event] == NONE], "records of undefined thread teams")
+    _, rows = draft.rows(Kind.ACQUIRE_LOCK, Kind.RELEASE_LOCK)
+    draft.details[rows[draft.details[rows, 1] == Model.OPENMP], 1] = 0
+    switches = draft.raw.of_kind(Kind.MEASUREMENT)
+    draft.ref[switches] = draft.ref[switches] == MEASUREMENT_ON
