@@ -60,12 +60,12 @@ def _interval_starts(trace: Trace, waits: Waits) -> tuple[Ints, Ints]:
     calls = waits.visit, waits.cause_visit
     latest = [np.searchsorted(marks, visits.enter_event[call]) - 1 for call in calls]
     together = instances[latest[0]] == instances[latest[1]]
+    # A wait ends for the one that waited when it leaves its call, and for the late one when it enters its own.
+    wait_ends = visits.leave_event[waits.visit], visits.enter_event[waits.cause_visit]
     starts = []
-    for call, other, mark in zip(calls, calls[::-1], latest, strict=True):
+    for call, own, other, mark in zip(calls, wait_ends, wait_ends[::-1], latest, strict=True):
         end = visits.enter_event[call]
-        last_wait = np.where(
-            previous == NONE, 0, visits.leave_event[np.where(same_way, call[previous], other[previous])]
-        )
+        last_wait = np.where(previous == NONE, 0, np.where(same_way, own[previous], other[previous]))
         bounds = [last_wait, np.where(together, marks[mark], 0), trace.events.starts[visits.location[call]]]
         starts.append(np.minimum(np.maximum.reduce([*bounds, end - _LONGEST_INTERVAL]), end))
     return starts[0], starts[1]

@@ -2,7 +2,7 @@
 
 A call depends on a possible partner if calls of its function and size hardly ever return before that partner enters,
 and some were plainly held up until it did. Failing that, a single call does if it took far longer than is usual and
-the partner entered meanwhile. No edge contradicts the recorded times, so an unchanged run stays exact.
+the partner entered meanwhile. What is left of the call is its cost, so an unchanged run stays exact.
 """
 
 from dataclasses import dataclass, replace
@@ -15,6 +15,8 @@ from tracetruth.data.trace import Trace
 from tracetruth.structure.edges import Edges
 from tracetruth.structure.grouping import combined
 
+CLOCK_ERROR_NS = 150_000
+"""How far two ranks' clocks may disagree. In Score-P traces, receives precede their sends by tens of microseconds."""
 _LEAST_HOLD_UP_NS = 20_000
 """Shorter overlaps happen by chance, or come from the clocks."""
 _MOST_ESCAPES = 0.05
@@ -40,6 +42,12 @@ class Partners:
         return replace(self, is_guess=True)
 
 
+def clock_slack_ns(length_ns: Ints) -> Ints:
+    """How long after a call of this length its partner may seem to enter, and still be what it waited for."""
+    slack_ns: Ints = np.clip(length_ns // 4, 0, CLOCK_ERROR_NS)
+    return slack_ns
+
+
 def hidden_edges(trace: Trace, certain: Edges, candidates: list[Partners]) -> Edges:
     ready_ns = np.zeros(len(trace.events), dtype=np.int64)
     ready_ns[trace.visits.leave_event] = trace.visits.enter_ns
@@ -57,7 +65,7 @@ def hidden_edges(trace: Trace, certain: Edges, candidates: list[Partners]) -> Ed
 def _are_real(trace: Trace, partners: Partners, ready_ns: Ints) -> Flags:
     leave_ns = trace.visits.leave_ns[partners.call]
     partner_ns = np.maximum(partners.edges.release_ns(trace.events.time_ns), ready_ns)
-    escaped = partner_ns > np.maximum(leave_ns, ready_ns)
+    escaped = partner_ns > np.maximum(leave_ns + clock_slack_ns(leave_ns - ready_ns), ready_ns)
     held_ns = np.where(escaped, 0, partner_ns - ready_ns)
     size = np.frexp(partners.nbytes)[1]
     _, sort = np.unique(trace.visits.region[partners.call].astype(np.int64) * 64 + size, return_inverse=True)
@@ -70,7 +78,8 @@ def _are_real(trace: Trace, partners: Partners, ready_ns: Ints) -> Flags:
 
     plainly_held = held_ns > np.maximum(_LEAST_HOLD_UP_NS, _quantile_by(sort, leftover_ns - held_ns, 0.5))
     evidence = plainly_held if partners.expected is None else plainly_held | partners.expected
-    escapes, tests = np.bincount(sort, escaped), np.bincount(sort, escaped | (held_ns > 0))
+    plainly_escaped = escaped & (partner_ns > leave_ns + CLOCK_ERROR_NS)
+    escapes, tests = np.bincount(sort, plainly_escaped), np.bincount(sort, plainly_escaped | (held_ns > 0))
     always_blocks = (np.bincount(sort, evidence) > 0) & (escapes <= _MOST_ESCAPES * tests)
     real |= always_blocks[sort] & ~escaped
     return real

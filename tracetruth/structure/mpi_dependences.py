@@ -15,7 +15,7 @@ from tracetruth.data.events import Kind
 from tracetruth.data.trace import Trace
 from tracetruth.structure.edges import Edges
 from tracetruth.structure.grouping import combined
-from tracetruth.structure.hidden_waits import Partners, hidden_edges
+from tracetruth.structure.hidden_waits import CLOCK_ERROR_NS, Partners, clock_slack_ns, hidden_edges
 from tracetruth.structure.mpi_calls import are_calls, is_mpi, mpi_calls, previous_calls
 
 RENDEZVOUS_BYTES = 4096
@@ -23,8 +23,6 @@ RENDEZVOUS_BYTES = 4096
 
 _BLOCKING_WORDS = ("wait", "test", "recv", "probe", "barrier", "fence", "_all", "create", "split", "dup", "neighbor")
 """In the names of the MPI functions that can wait for another rank."""
-_CLOCK_TOLERANCE_NS = 100_000
-"""A collective that returns this long before its last rank enters did not wait for it, as with no data to move."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +66,7 @@ def _collective_edges(trace: Trace) -> Edges:
     needs = np.isin(rows.operation, (Operation.BARRIER, *ALL_TO_ALL))
     needs |= (from_root & ~is_root) | (np.isin(rows.operation, TO_ROOT) & is_root)
     edges = _between(trace, rows.visit[gives], rows.instance[gives], rows.visit[needs], rows.instance[needs])
-    return _where_they_held(trace, edges, _CLOCK_TOLERANCE_NS)
+    return _where_they_held(trace, edges)
 
 
 def _lifetime_edges(trace: Trace) -> Edges:
@@ -77,16 +75,17 @@ def _lifetime_edges(trace: Trace) -> Edges:
     for functions in (("mpi_init", "mpi_init_thread"), ("mpi_finalize",)):
         calls = mpi_calls(trace, *functions)
         parts.append(_between(trace, calls, np.zeros_like(calls), calls, np.zeros_like(calls)))
-    return _where_they_held(trace, Edges.joined(parts), _CLOCK_TOLERANCE_NS)
+    return _where_they_held(trace, Edges.joined(parts))
 
 
 def _between(trace: Trace, sources: Ints, source_groups: Ints, targets: Ints, target_groups: Ints) -> Edges:
     return Edges(trace.visits.enter_event[sources], source_groups, trace.visits.leave_event[targets], target_groups)
 
 
-def _where_they_held(trace: Trace, edges: Edges, tolerance_ns: int) -> Edges:
+def _where_they_held(trace: Trace, edges: Edges) -> Edges:
+    """A call that returned well before its last source did not wait for it, as when there is no data to move."""
     time_ns = trace.events.time_ns
-    held = edges.release_ns(time_ns) <= time_ns[edges.target_event] + tolerance_ns
+    held = edges.release_ns(time_ns) <= time_ns[edges.target_event] + CLOCK_ERROR_NS
     return Edges(edges.source_event, edges.source_group, edges.target_event[held], edges.target_group[held])
 
 
@@ -122,8 +121,8 @@ def _collective_partners(trace: Trace) -> list[Partners]:
     for who, sources in ((is_root, np.ones_like(is_root)), (~is_root, np.ones_like(is_root)), (~is_root, is_root)):
         edges = _between(trace, rows.visit[sources], rows.instance[sources], rows.visit[who], rows.instance[who])
         partners.append(Partners(edges, rows.visit[who], nbytes[who]))
-    visits = trace.visits
-    latest = _latest_before(rows.instance, visits.enter_ns[rows.visit], rows.instance, visits.leave_ns[rows.visit])
+    enter_ns = trace.visits.enter_ns[rows.visit]
+    latest = _latest_before(rows.instance, enter_ns, rows.instance, _latest_end_ns(trace, rows.visit))
     found = (latest != NONE) & (latest != np.arange(len(rows)))
     guess = _one_each(trace, rows.visit[found], rows.visit[latest[found]], nbytes[found])
     return [*partners, guess.as_guess()]
@@ -143,12 +142,17 @@ def _unrecorded_partners(trace: Trace) -> list[Partners]:
     sent, details = events.detailed(Kind.SEND, Kind.ISEND)
     unmatched = ~np.isin(sent, messages.send_event) & are_calls(trace, trace.running[sent])
     sends, receivers = trace.running[sent[unmatched]], details[unmatched, 0]
-    ranks, leave_ns = trace.rank_of[visits.location[blocked]], visits.leave_ns[blocked]
+    ranks, leave_ns = trace.rank_of[visits.location[blocked]], _latest_end_ns(trace, blocked)
     others = np.append(sends, NONE)[_latest_before(receivers, visits.enter_ns[sends], ranks, leave_ns)]
     anyone = _latest_before(np.zeros_like(calls), visits.enter_ns[calls], np.zeros_like(blocked), leave_ns)
     others = np.where(np.isin(ranks, receivers), others, calls[anyone])
     found = (others != NONE) & (visits.location[others] != visits.location[blocked])
     return [_one_each(trace, blocked[found], others[found], np.zeros_like(blocked[found])).as_guess()]
+
+
+def _latest_end_ns(trace: Trace, calls: Ints) -> Ints:
+    leave_ns = trace.visits.leave_ns[calls]
+    return leave_ns + clock_slack_ns(leave_ns - trace.visits.enter_ns[calls])
 
 
 def _latest_before(groups: Ints, time_ns: Ints, asked_groups: Ints, asked_ns: Ints) -> Ints:
