@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tracetruth.analyzers.dynamics.noise import BEND_TO_SIGMA, MAD_TO_SIGMA, bends, best_stretch
+from tracetruth.analyzers.dynamics.noise import BEND_TO_SIGMA, MAD_TO_SIGMA, bends, best_stretch, spread
 from tracetruth.analyzers.dynamics.pattern import Pattern, Shape
-from tracetruth.data.columns import Floats, Ints
+from tracetruth.data.columns import Flags, Floats, Ints
 
 SHORTEST_BURST = 4
 FEWEST_CALM = 5
@@ -22,7 +22,7 @@ SWING_SIGMAS = 3.0
 SHORT_BURST_SIGMAS = 16.0
 MOST_IN_ONE_ITERATION = 0.75
 """A stretch with more of its excess in one iteration is a stall in noisy company."""
-MOST_TRIALS = 48
+MOST_TRIALS = 24
 """Stretches examined for one region, the roughest first."""
 _NEIGHBOURS = 5
 
@@ -46,10 +46,20 @@ def find_bursts(values: Floats, noise: Floats, least: float, others: Sequence[Fl
         if pattern := _burst(values, noise, scores, row, first, last):
             examined, first, last = pattern.rows, min(first, pattern.first), max(last, pattern.last)
             if pattern.most_cost >= least and not _is_the_machine(pattern, values, others):
-                patterns.append(pattern)
+                _add(patterns, pattern)
         scores[examined, max(first - 1, 0) : last + 2] = -values.shape[1]
         best[examined] = _best_sums(scores[examined])
     return patterns
+
+
+def _add(patterns: list[Pattern], new: Pattern) -> None:
+    """Add a burst, or join it to one at the same time: a row with mild draws is found only after the others."""
+    for index, old in enumerate(patterns):
+        overlap = min(old.last, new.last) - max(old.first, new.first) + 1
+        if 2 * overlap >= new.length:
+            patterns[index] = old.joined(new)
+            return
+    patterns.append(new)
 
 
 def _best_sums(scores: Floats) -> Floats:
@@ -98,7 +108,7 @@ def _burst(values: Floats, noise: Floats, scores: Floats, row: int, first: int, 
     return Pattern(Shape.BURST, rows, first, last, excess, float(np.median(usual)), peak, clarity)
 
 
-def _near(count: int, first: int, last: int) -> np.typing.NDArray[np.bool_]:
+def _near(count: int, first: int, last: int) -> Flags:
     reach = last - first + 1
     return np.abs(np.arange(count) - (first + last) / 2) <= 1.5 * reach
 
@@ -118,22 +128,28 @@ def _clarity(values: Floats, noise: float, first: int, last: int) -> float:
     excess = np.maximum(np.expm1(offsets), 0)
     moves = np.diff(np.log(values[max(first - 1, 0) : last + 2]))
     # Warm-up only falls.
-    goes_both_ways = min(moves.max(), -moves.min()) > max(LEAST_SWING, SWING_SIGMAS * noise)
-    if not goes_both_ways or excess.max() >= MOST_IN_ONE_ITERATION * excess.sum():
+    goes_both_ways = min(moves.max(), -moves.min()) > max(LEAST_SWING, SWING_SIGMAS * noise, np.ptp(moves) / 4)
+    # A sawtooth goes both ways too, but up in many even steps.
+    steps = np.diff(values[max(first - 1, 0) : last + 2])
+    is_sawtooth = np.median(steps) > SWING_SIGMAS * spread(steps)
+    if is_sawtooth or not goes_both_ways or excess.max() >= MOST_IN_ONE_ITERATION * excess.sum():
         return 0.0
     calm = np.log(np.concatenate([values[:first], values[last + 1 :]]))
     noise = max(noise, float(np.median(np.abs(bends(calm)))) * MAD_TO_SIGMA * BEND_TO_SIGMA)
-    swing = float(np.quantile(np.abs(offsets), 0.6))
+    # Values between the levels before and after may be a change of level, such as the reset of a sawtooth.
+    sides, inside = _baseline(values[None], first, last), values[first : last + 1]
+    swing = float(np.quantile(np.abs(np.log(inside / inside.clip(sides.min(), sides.max()))), 2 / 3))
     unrest = float(_unrest(values[None], first, last)[0])
     sigmas = SWING_SIGMAS + SHORT_BURST_SIGMAS / len(offsets)
-    # Noise grows with the cost in the logarithm's terms not at all, so a plateau has no more unrest than the rest.
+    # A plateau has the swing, but not the unrest.
     return min(swing / max(LEAST_SWING, sigmas * noise), unrest / max(LEAST_BEND, SWING_SIGMAS * noise, swing / 10))
 
 
 def _sharing(values: Floats, noise: Floats, row: int, first: int, last: int) -> Ints:
-    swing = np.median(np.abs(_offsets(values, first, last)), axis=1)
+    swing = np.quantile(np.abs(_offsets(values, first, last)), 0.75, axis=1)
     unrest = _unrest(values, first, last)
-    alike = (swing > np.maximum(swing[row] / 4, 2 * noise)) & (unrest > np.maximum(unrest[row] / 6, 2 * noise))
+    alike = swing > np.maximum(swing[row] / 3, SWING_SIGMAS * noise)
+    alike &= unrest > np.maximum(unrest[row] / 10, 2 * noise)
     return np.union1d(np.flatnonzero(alike), [row])
 
 

@@ -9,17 +9,18 @@ from math import comb
 
 import numpy as np
 
-from tracetruth.analyzers.dynamics.noise import LEAST_NOISE, running_median, spread
+from tracetruth.analyzers.dynamics.noise import LEAST_NOISE, OUTLIER_SIGMAS, long_run_factor, running_median, spread
 from tracetruth.analyzers.dynamics.pattern import Shape
+from tracetruth.analyzers.dynamics.rises import regress
 from tracetruth.data.columns import Floats, Ints
 
-PARAMETER_COST = 12.0
-"""In residual variances: what an end before the run's end, or a reset, must explain. Twice BIC's, as noise is
-correlated."""
-BEND_COST = 3.0
+PARAMETER_COST = 10.0
+"""What an end before the run's end, or a reset, must explain, in long-run variances of the noise: BIC's for a change."""
+BEND_COST = 1.5
 """The same for an accelerating ramp over a straight one, which has no further parameter but is the rarer."""
 SHORTEST_RAMP = 4
-OUTLIER_SIGMAS = 3.0
+SHORTEST_USUAL = 0.05
+"""The share of the run that must show the usual cost. A shorter cheap start is the program getting under way."""
 _POWERS = {Shape.STEP: 0, Shape.RAMP: 1, Shape.ACCELERATING: 2}
 _GRID = 48
 
@@ -52,25 +53,15 @@ class Curve:
         return round(float(np.median(np.diff([self.first, *self.resets])))) if self.resets else None
 
 
-def regress(values: Floats, weights: Floats, template: Floats) -> tuple[Floats, Floats]:
-    """The level and the height of `template` in each row, by weighted least squares."""
-    total = weights.sum(axis=-1)
-    mean_template, mean = weights @ template / total, (weights * values).sum(axis=-1) / total
-    variance = weights @ template**2 / total - mean_template**2
-    height = ((weights * values) @ template / total - mean * mean_template) / np.maximum(variance, 1e-12)
-    return mean - height * mean_template, height
-
-
 def fit_curve(values: Floats, weights: Floats) -> Curve | None:
-    """The best rising curve, with outliers weighed down in a second pass. None if nothing rises."""
+    """The best rising curve, by relative error and with outliers weighed down. None if nothing rises."""
     values = values / np.median(values)
-    weights = weights / running_median(values, 3) ** 2
-    curve = _best_curve(values, weights)
-    if curve is None:
-        return None
-    misses = np.abs(_residuals(values, weights, curve))
-    limit = OUTLIER_SIGMAS * max(float(spread(_residuals(values, weights, curve))), LEAST_NOISE)
-    return _best_curve(values, weights * limit / np.maximum(misses, limit))
+    weights = weights / running_median(values) ** 2
+    # No curve has spikes, so what the running median drops is an outlier whichever curve is right.
+    misses = np.abs(np.log(values / running_median(values)))
+    misses[-1] = 0
+    limit = OUTLIER_SIGMAS * max(float(spread(np.diff(np.log(values)))), LEAST_NOISE)
+    return _best_curve(values, weights * (limit / np.maximum(misses, limit)) ** 2)
 
 
 def _residuals(values: Floats, weights: Floats, curve: Curve) -> Floats:
@@ -90,8 +81,9 @@ def _best_curve(values: Floats, weights: Floats) -> Curve | None:
     curves = [curve for curve in found if curve] + _sawteeth(values, weights)
     if not curves:
         return None
-    errors = np.array([np.sum(_residuals(values, weights, curve) ** 2) for curve in curves])
-    variance = max(errors.min() / np.count_nonzero(weights), LEAST_NOISE**2)
+    residuals = np.array([_residuals(values, weights, curve) for curve in curves])
+    errors = np.sum(residuals**2, axis=1)
+    variance = max(errors.min() / len(values), LEAST_NOISE**2) * long_run_factor(residuals[errors.argmin()])
     costs = [
         PARAMETER_COST * ((curve.last < len(values) - 1) + min(len(curve.resets), 2))
         + BEND_COST * (curve.shape is Shape.ACCELERATING)
@@ -136,7 +128,9 @@ class _PrefixSums:
         variance = square - mean**2
         # Over a very short ramp the difference of prefix sums loses its digits, and a step fits as well.
         shortest = max(SHORTEST_RAMP, self.count // 100) if power else SHORTEST_RAMP - 1
-        usable = (last - first >= shortest) & (covariance > 0) & (variance > 1e-6)
+        # A step needs a before: one from the start that ends is an improvement.
+        earliest = 0 if power else max(2, round(SHORTEST_USUAL * self.count))
+        usable = (last - first >= shortest) & (first >= earliest) & (covariance > 0) & (variance > 1e-6)
         return np.where(usable, covariance**2 / np.maximum(variance, 1e-6), 0.0)
 
     def _sum(self, moments: Floats, power: int, first: Ints, last: Ints, holds: bool) -> Floats:

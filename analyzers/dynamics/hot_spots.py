@@ -15,6 +15,7 @@ LEAST_STRAIGHTNESS = 0.85
 """The correlation of its place with time. The hottest location of noise or of a burst jumps about."""
 LONGEST_STAY = 0.7
 """The share of the drift for which a typical location may be hot. Behind a spreading slowdown they stay hot."""
+_STRIDES = 12
 
 
 def find_hot_spot(values: Floats, noise: Floats) -> Pattern | None:
@@ -36,8 +37,8 @@ def find_hot_spot(values: Floats, noise: Floats) -> Pattern | None:
     capped = np.pad(np.minimum(during, 1.5 * height), [(0, 0), (1, 1)], mode="edge")
     hottest = (capped[:, :-2] + 1.1 * capped[:, 1:-1] + capped[:, 2:]).argmax(axis=0)
     hot = during > height / 2
-    visited = np.flatnonzero(hot[:, 1:].any(axis=1) | hot[:, 0])
-    if len(np.unique(hottest)) < FEWEST_VISITED or not _travels(hottest.astype(float), locations):
+    visited, width = np.flatnonzero(hot.any(axis=1)), float(np.median(hot.sum(axis=0)))
+    if len(np.unique(hottest)) < FEWEST_VISITED or not _travels(hottest.astype(float), locations, width):
         return None
     if np.median(hot[visited].mean(axis=1)) > LONGEST_STAY:
         return None
@@ -49,12 +50,13 @@ def find_hot_spot(values: Floats, noise: Floats) -> Pattern | None:
     )
 
 
-def _travels(place: Floats, locations: int) -> bool:
-    """Whether a place moves steadily one way, perhaps around the end of the ranks."""
+def _travels(place: Floats, locations: int, width: float) -> bool:
+    """Whether the place of a spot of that width moves steadily one way, perhaps around the end of the ranks."""
     path = np.unwrap(place, period=locations)
-    travel = abs(path[-1] - path[0])
-    steady = np.mean(np.abs(np.diff(path)) <= max(1, 3 * travel / len(path)))
-    # An unwrapped random walk can look straight too, but it goes back as often as forth.
-    one_way = travel >= np.abs(np.diff(path)).sum() / 3 or np.ptp(place) > FEWEST_VISITED
-    straight = max(abs(np.corrcoef(each, np.arange(len(path)))[0, 1]) for each in (path, place))
-    return bool(one_way and min(steady, straight) >= LEAST_STRAIGHTNESS)
+    moves = np.diff(path)
+    steady = np.mean(np.abs(moves - moves.mean()) <= max(1.0, width / 2))
+    # An unwrapped random walk can look straight too, but it goes back nearly as often as forth.
+    strides = np.diff(path[:: max(len(path) // _STRIDES, 1)])
+    one_way = abs(strides.sum()) / max(np.abs(strides).sum(), 1)
+    straight = abs(np.corrcoef(path, np.arange(len(path)))[0, 1])
+    return bool(min(steady, one_way, straight) >= LEAST_STRAIGHTNESS)

@@ -1,6 +1,6 @@
 """A way in which some locations' cost changes over the iterations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
 import numpy as np
@@ -50,6 +50,12 @@ class Pattern:
     @property
     def length(self) -> int:
         return self.last - self.first + 1
+
+    def joined(self, other: "Pattern") -> "Pattern":
+        """This pattern, also on the rows of `other` that it lacks."""
+        added = ~np.isin(other.rows, self.rows)
+        rows, excess = np.concatenate([self.rows, other.rows[added]]), np.vstack([self.excess, other.excess[added]])
+        return replace(self, rows=np.sort(rows), excess=excess[np.argsort(rows)])
 
     @property
     def most_cost(self) -> float:

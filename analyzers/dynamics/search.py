@@ -7,6 +7,7 @@ import numpy as np
 
 from tracetruth.analyzers.dynamics.bursts import find_bursts
 from tracetruth.analyzers.dynamics.hot_spots import find_hot_spot
+from tracetruth.analyzers.dynamics.machine import Machine
 from tracetruth.analyzers.dynamics.noise import calm_noise, pooled
 from tracetruth.analyzers.dynamics.pattern import Pattern, Shape
 from tracetruth.analyzers.dynamics.stalls import find_periodic_stalls, find_stalls, stall_heights
@@ -54,7 +55,7 @@ def _peel(values: Floats, least: float, others: Sequence[Floats]) -> list[Patter
     trusted = np.ones(values.shape, dtype=bool)
     for burst in (pattern for pattern in found if pattern.shape is Shape.BURST):
         trusted[burst.rows, burst.first : burst.last + 1] = False
-    found += stalls + find_trends(values, trusted, least, others)
+    found += stalls + find_trends(values, noise, trusted, Machine(others))
     return [pattern for pattern in found if pattern.most_cost >= least]
 
 

@@ -13,6 +13,8 @@ LONGEST_STALL = 3
 LEAST_JUMP = np.log(1.15)
 JUMP_SIGMAS = 5.0
 """Well into the tail of normal noise. Heavy tails pass it, and are then left out because they cost too little."""
+PERIODIC_LENIENCE = 0.6
+"""Stalls that keep a beat prove each other, so each need be only this share as clear."""
 LEAST_SYMMETRY = 0.6
 """The smaller of the rise and the fall over the larger. The tip of a sawtooth has at most a half."""
 ALIKE = 3.0
@@ -52,7 +54,7 @@ def stall_heights(values: Floats, noise: Floats) -> Floats:
 
 def find_periodic_stalls(values: Floats, noise: Floats, least: float) -> list[Pattern]:
     """Stalls of like size at equal distances. Rows with the same period and phase are one pattern."""
-    heights = stall_heights(values, noise)
+    heights = stall_heights(values, noise * PERIODIC_LENIENCE)
     suspicious = ((heights > 0).sum(axis=1) >= FEWEST_REPEATS) & (heights.sum(axis=1) >= least)
     groups: dict[tuple[int, int], dict[int, Ints]] = defaultdict(dict)
     for row in np.flatnonzero(suspicious).tolist():
