@@ -1,0 +1,196 @@
+"""Suites: the scenarios and recorded runs on which detectors are scored."""
+
+import glob
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, PositiveInt, field_validator
+
+from tracetruth.scenarios.scenario import Scenario, load_scenario, shipped_scenarios
+from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.support.text import Settings, check_format, plain_keys, read_toml, validate
+
+SUITE_FORMAT = 1
+SHIPPED = Path(__file__).parent / "suites"
+DEFAULT_SEEDS = 10
+HASH_DIGITS = 16
+
+
+@dataclass(frozen=True)
+class Generated:
+    """A scenario, which gives one case per seed."""
+
+    name: str
+    scenario: Scenario
+    """As in its file."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def content(self) -> Any:
+        tables = self.scenario.changed(self.settings).tables
+        return {key: table for key, table in tables.items() if key not in ("description", "seed", "format")}
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A folder with a run's files and its `truth.json`, which is one case."""
+
+    name: str
+    folder: Path
+
+    def content(self) -> Any:
+        files = sorted(path for path in self.folder.rglob("*") if path.is_file())
+        return {path.relative_to(self.folder).as_posix(): file_hash(path) for path in files}
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    entries: tuple[Generated | Recorded, ...]
+    version: int = 1
+    description: str = ""
+    seeds: int = DEFAULT_SEEDS
+    """How many cases of each scenario are made, unless the user says otherwise."""
+
+    def content_hash(self) -> str:
+        """Changes with any scenario's values and any recorded file, but not with comments or descriptions."""
+        return content_hash({entry.name: entry.content() for entry in self.entries})
+
+    def changed(self, settings: Mapping[str, Any]) -> Self:
+        """A copy with values set by dotted key in every scenario."""
+        if settings and not any(isinstance(entry, Generated) for entry in self.entries):
+            raise InputError(f"{self.name} has only recorded runs, so there is nothing in it to set.")
+        entries = (
+            replace(entry, settings={**entry.settings, **settings}) if isinstance(entry, Generated) else entry
+            for entry in self.entries
+        )
+        return replace(self, entries=tuple(entries))
+
+
+def content_hash(document: Any) -> str:
+    return hashlib.sha256(json.dumps(document, sort_keys=True, default=str).encode()).hexdigest()[:HASH_DIGITS]
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class _Variant(Settings):
+    scenario: str
+    name: str | None = None
+    changes: dict[str, Any] = Field(default_factory=dict, alias="set")
+
+
+class _SuiteFile(Settings):
+    format: int = SUITE_FORMAT
+    version: PositiveInt = 1
+    description: str = ""
+    seeds: PositiveInt = DEFAULT_SEEDS
+    suites: list[str] = Field(default_factory=list)
+    scenarios: list[_Variant] = Field(default_factory=list)
+    runs: list[str] = Field(default_factory=list)
+
+    @field_validator("suites", "scenarios", "runs", mode="before")
+    @classmethod
+    def _listed(cls, value: Any, info: Any) -> Any:
+        entries = value if isinstance(value, list) else [value]
+        is_scenarios = info.field_name == "scenarios"
+        return [{"scenario": entry} if is_scenarios and isinstance(entry, str) else entry for entry in entries]
+
+
+def shipped_suites() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
+
+
+def load_suite(source: str | Path | Scenario | Suite) -> Suite:
+    """A shipped suite or a suite file; or else, as a suite, one scenario or a folder of recorded runs."""
+    if isinstance(source, Suite):
+        return source
+    if isinstance(source, Scenario):
+        return Suite(source.name, (Generated(Path(source.name).stem, source),), description=source.description)
+    return _load(str(source).strip(), Path(), ())
+
+
+def _load(source: str, folder: Path, including: tuple[Path, ...]) -> Suite:
+    path, name = folder / source, source.lower()
+    if path.is_file():
+        is_suite = {"scenarios", "suites", "runs"} & plain_keys(read_toml(path)).keys()
+        return _read(path, including) if is_suite else load_suite(load_scenario(path))
+    # Names come before folders, so that `bench smoke --out smoke` can be run again.
+    if name in shipped_suites():
+        return _read(shipped_suites()[name], including)
+    if name in shipped_scenarios():
+        return load_suite(load_scenario(name))
+    if path.is_dir():
+        return Suite(path.resolve().name, tuple(_runs_in(path)))
+    if path.suffix or len(Path(source).parts) > 1:
+        raise InputError(f"The suite {path} does not exist.")
+    raise unknown_name("suite or scenario", source, [*shipped_suites(), *shipped_scenarios()])
+
+
+def _read(path: Path, including: tuple[Path, ...]) -> Suite:
+    if path.resolve() in including:
+        raise InputError(f"The suite {path} includes itself.")
+    document = plain_keys(read_toml(path))
+    check_format(document, SUITE_FORMAT, str(path))
+    file = validate(_SuiteFile, document, str(path))
+    try:
+        parts = [_load(name, path.parent, (*including, path.resolve())) for name in file.suites]
+        listed = [entry for part in parts for entry in part.entries]
+        listed += [_generated(variant, path.parent) for variant in file.scenarios]
+        listed += [run for pattern in file.runs for run in _runs_matching(pattern, path.parent)]
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    entries = [entry for index, entry in enumerate(listed) if entry not in listed[:index]]
+    if not entries:
+        raise InputError(f"The suite {path} has no cases. List some under scenarios or runs.")
+    for name, count in Counter(entry.name for entry in entries).items():
+        if count > 1:
+            raise InputError(f"{path} has {count} different entries named {name!r}. Give each a name of its own.")
+    return Suite(path.stem, tuple(entries), file.version, file.description, file.seeds)
+
+
+def _generated(variant: _Variant, folder: Path) -> Generated:
+    beside = folder / variant.scenario
+    is_path = beside.is_file() or beside.suffix == ".toml"
+    scenario = load_scenario(beside if is_path else variant.scenario)
+    settings = dict(_dotted(variant.changes))
+    changes = "".join(f",{key}={value}" for key, value in settings.items())
+    return Generated(variant.name or Path(scenario.name).stem + changes, scenario, settings)
+
+
+def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads `program.ranks = 4` as nested tables. This makes them dotted keys again, and keeps a draw whole."""
+    for key, value in table.items():
+        if isinstance(value, Mapping) and value and not {"choose", "between", "log_between"} & value.keys():
+            yield from _dotted(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _runs_matching(pattern: str, folder: Path) -> list[Recorded]:
+    literal = (folder / pattern).is_dir()
+    found = [pattern] if literal else sorted(glob.glob(pattern, root_dir=folder))  # noqa: PTH207 (may be absolute)
+    names = [name for name in found if any((folder / name).rglob("truth.json"))]
+    if not names:
+        raise InputError(f"No folder with a truth.json matches {folder / pattern}.")
+    return [
+        replace(run, name="/".join(part for part in (Path(name) / inside).parts if part not in ("..", "/")) or run.name)
+        for name in names
+        for run in _runs_in(folder / name)
+        for inside in [run.folder.relative_to(folder / name)]
+    ]
+
+
+def _runs_in(folder: Path) -> list[Recorded]:
+    if (folder / "truth.json").is_file():
+        return [Recorded(folder.resolve().name, folder)]
+    runs = sorted(path.parent for path in folder.rglob("truth.json"))
+    if not runs:
+        raise InputError(f"{folder} holds no run with a truth.json.")
+    return [Recorded(run.relative_to(folder).as_posix(), run) for run in runs]

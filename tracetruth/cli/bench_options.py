@@ -1,0 +1,44 @@
+"""The options that the harness's commands share."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+SuiteName = Annotated[
+    str, typer.Argument(metavar="SUITE", help="A suite or scenario, by name or file, or a folder of recorded runs.")
+]
+_DETECTOR_HELP = "A name from `tracetruth list`, module:function, 'cmd:PROGRAM ... {data}' or a TOML file."
+Detectors = Annotated[
+    list[str] | None,
+    typer.Option("--detector", "-d", metavar="D", help=f"{_DETECTOR_HELP} May be repeated. [default: tracetruth]"),
+]
+OneDetector = Annotated[str, typer.Option("--detector", "-d", metavar="D", help=_DETECTOR_HELP)]
+Seeds = Annotated[
+    int | None, typer.Option("--seeds", metavar="N", help="Cases of each scenario. [default: the suite's]")
+]
+FirstSeed = Annotated[int, typer.Option("--first-seed", metavar="K", help="The seed of each scenario's first case.")]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a value in every scenario, such as program.ranks=64."),
+]
+Workers = Annotated[int | None, typer.Option("--workers", metavar="N", help="Cases at a time. [default: all cores]")]
+Scheduler = Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler.")]
+Timeout = Annotated[float, typer.Option("--timeout", metavar="SECONDS", help="A detector's time limit for one case.")]
+Cache = Annotated[
+    Path | None,
+    typer.Option("--cache", metavar="DIR", envvar="TRACETRUTH_CACHE", help="Keep generated cases here for later runs."),
+]
+Kinds = Annotated[str | None, typer.Option("--kinds", metavar="A,B", help="Judge only these kinds of cause.")]
+Fields = Annotated[str | None, typer.Option("--fields", metavar="A,B", help="Judge only these fields of a finding.")]
+Misses = Annotated[int, typer.Option("--misses", metavar="N", min=0, help="Print at most N misses of each detector.")]
+
+TIMEOUT_S = 120.0
+MISSES_SHOWN = 50
+
+
+def settings_of(changes: Iterable[str] | None) -> dict[str, Any]:
+    from tracetruth.scenarios.scenario import parse_setting
+
+    return dict(map(parse_setting, changes or ()))

@@ -1,0 +1,67 @@
+"""How the harness's commands show progress, scores and results."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from tracetruth.cli.printing import print_table
+from tracetruth.ground_truth.scoring import Score
+from tracetruth.harness.results import Results
+from tracetruth.harness.tables import TextTable, faults, heading, score_table, share, summary_tables
+
+# Where there is no terminal to redraw, as in a CI log, a long run reports each tenth.
+LOG_LINES = 10
+FEWEST_CASES_LOGGED = 50
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None]]:
+    console = Console(stderr=True)
+
+    def log(done: int, count: int) -> None:
+        if count >= FEWEST_CASES_LOGGED and done and done % (count // LOG_LINES) == 0:
+            console.print(f"{done} of {count} cases", highlight=False)
+
+    if not console.is_terminal:
+        yield log
+        return
+    columns = BarColumn(), MofNCompleteColumn(), "cases", TimeRemainingColumn()
+    with Progress(*columns, console=console, transient=True) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, count: bar.update(task, completed=done, total=count)
+
+
+def print_titled(table: TextTable) -> None:
+    print(f"\n{table.title}")
+    print_table(table.headings, table.rows)
+
+
+def print_score(score: Score) -> None:
+    table = score_table(score)
+    if table.rows:
+        print_table(table.headings, table.rows)
+    elif not score.failed:
+        print("No causes and no findings.")
+    if graph := score.graph:
+        shd = f"structural Hamming distance {graph.structural_hamming_distance}"
+        print(f"\nArrow F1 {share(graph.arrow_f1)}, skeleton F1 {share(graph.skeleton_f1)}, {shd}")
+    elif score.complete:
+        print(f"\nF1 {share(score.f1)}, precision {share(score.precision)}, recall {share(score.recall)}")
+    else:
+        print(f"\nRecall {share(score.recall)}. The truth is not complete, so other findings are not judged.")
+
+
+def print_results(results: Results, most_misses: int) -> None:
+    print(heading(results))
+    for name in results.detectors:
+        misses = results.misses(name)
+        if misses and most_misses:
+            print(f"\n{name} is wrong on {len(misses)} of {len(results.graded(name))} cases")
+            for miss in misses[:most_misses]:
+                print(f"  {miss.case.id}", *(f"    {line}" for line in faults(miss)), f"    $ {miss.command}", sep="\n")
+            if len(misses) > most_misses:
+                print(f"  The other {len(misses) - most_misses} are in cases.csv.")
+    for table in summary_tables(results):
+        print_titled(table)

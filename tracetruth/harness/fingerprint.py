@@ -1,0 +1,54 @@
+"""Content hashes, so that a changed exam is never taken for a changed detector."""
+
+import dataclasses
+from collections.abc import Mapping
+from functools import cache
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tracetruth.data.trace import Trace
+from tracetruth.ground_truth.case import Case
+from tracetruth.scenarios.suite import content_hash, file_hash
+
+# Processors differ in the last bit of exp and log, which can move a time stamp by a nanosecond. That is the same case.
+DIGITS = 6
+_SCORED = {"kind", "region", "resource", "ranks", "threads", "iterations", "between", "impact_s", "impact_alone_s"}
+_GENERATING_PACKAGES = ("data", "formats", "ground_truth", "scenarios", "simulator", "structure", "support")
+
+
+def fingerprint(case: Case) -> str:
+    """A hash of what the detector sees and of what it is scored against."""
+    data = (case.data.definitions, case.data.events) if isinstance(case.data, Trace) else case.data
+    truth = case.truth.model_dump(include={"causes": {"__all__": _SCORED}, "complete": True, "edges": True})
+    return content_hash(_digest([data, truth]))
+
+
+def _digest(value: Any) -> Any:
+    if isinstance(value, pd.DataFrame):
+        return _digest({name: column.to_numpy() for name, column in value.items()})
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind not in "biuf":
+            return _digest(value.tolist())
+        # Weighted by position, so that the order of the values counts too.
+        weighted = np.nan_to_num(value.ravel().astype(np.float64)) * (1 + np.arange(value.size) % 251)
+        return [value.shape, _digest(float(weighted.sum()))]
+    if dataclasses.is_dataclass(value):
+        return [_digest(getattr(value, field.name)) for field in dataclasses.fields(value)]
+    if isinstance(value, Mapping):
+        return {str(key): _digest(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_digest(item) for item in value]
+    return f"{value:.{DIGITS}g}" if isinstance(value, float) else value
+
+
+@cache
+def generator_hash() -> str:
+    """Changes with the code that makes cases, and with the libraries whose objects a cached case holds."""
+    folders = [Path(import_module(f"tracetruth.{name}").__path__[0]) for name in _GENERATING_PACKAGES]
+    files = [path for folder in folders for path in sorted(folder.rglob("*.py")) + sorted(folder.glob("*.toml"))]
+    return content_hash([*map(file_hash, files), *map(version, ("tracetruth", "numpy", "pandas", "pydantic"))])

@@ -1,0 +1,96 @@
+"""Intervals and tests over cases. They use fixed random streams, so the same results give the same figures."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from math import sqrt
+
+import numpy as np
+
+from tracetruth.data.columns import Floats
+from tracetruth.ground_truth.scoring.outcome import Counts
+from tracetruth.support.randomness import Stream
+
+RESAMPLES = 2000
+CONFIDENCE = 0.95
+_Z = 1.959964
+_TAILS = ((1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2)
+
+
+def total(counts: Sequence[Counts]) -> Counts:
+    return Counts(*map(sum, zip(*counts, strict=True)))
+
+
+def _rates(sums: Floats) -> dict[str, Floats]:
+    """`Counts`' three rates, for a row of sums per resample."""
+    required, found, right, wrong = sums.T
+    with np.errstate(invalid="ignore", divide="ignore"):
+        recall = np.where(required > 0, found / required, 1.0)
+        precision = np.where(right + wrong > 0, right / (right + wrong), 1.0)
+        f1 = np.where(precision + recall > 0, 2 * precision * recall / (precision + recall), 0.0)
+    return {"f1": np.where(right + wrong > 0, f1, recall), "precision": precision, "recall": recall}
+
+
+@lru_cache(maxsize=2)
+def _resamples(cases: int) -> Floats:
+    """How often each case is drawn in each resample."""
+    stream = Stream("bootstrap")
+    draws = [np.bincount(stream.integers(cases, 0, cases - 1), minlength=cases) for _ in range(RESAMPLES)]
+    return np.array(draws, dtype=np.float64)
+
+
+def _middle(values: Floats) -> list[float]:
+    return [float(bound) for bound in np.quantile(values, _TAILS)]
+
+
+def intervals(counts: Sequence[Counts]) -> dict[str, list[float]]:
+    """The percentile bootstrap's interval for F1, precision and recall, resampling cases."""
+    sums = _resamples(len(counts)) @ np.array(counts, dtype=np.float64)
+    # A resample that drew no case of a rare kind says nothing about that kind.
+    informative = sums[sums.any(axis=1)] if sums.any() else sums
+    return {name: _middle(values) for name, values in _rates(informative).items()}
+
+
+def share_interval(hits: int, tries: int) -> list[float] | None:
+    """Wilson's interval, which unlike the bootstrap's does not shrink to a point at 0 of 100."""
+    if not tries:
+        return None
+    centre = (hits + _Z**2 / 2) / (tries + _Z**2)
+    half = _Z * sqrt(hits * (tries - hits) / tries + _Z**2 / 4) / (tries + _Z**2)
+    return [max(0.0, centre - half) if hits else 0.0, min(1.0, centre + half) if hits < tries else 1.0]
+
+
+def mean_interval(values: Sequence[float]) -> list[float] | None:
+    return _middle(_resamples(len(values)) @ np.array(values) / len(values)) if values else None
+
+
+def median_interval(values: Sequence[float]) -> list[float] | None:
+    """From order statistics: the number of values below the median is binomial."""
+    if not values:
+        return None
+    ordered = sorted(values)
+    outside = max(0, int((len(ordered) - _Z * sqrt(len(ordered))) / 2) - 1)
+    return [ordered[outside], ordered[-1 - outside]]
+
+
+def difference_interval(first: Sequence[Counts], second: Sequence[Counts]) -> list[float]:
+    """The interval of the first F1 minus the second, with both on the same resampled cases."""
+    scores = [_rates(_resamples(len(first)) @ np.array(counts, dtype=np.float64))["f1"] for counts in (first, second)]
+    return _middle(scores[0] - scores[1])
+
+
+def paired_p_value(first: Sequence[Counts], second: Sequence[Counts], *, one_sided: bool = False) -> float:
+    """A permutation test of F1. If the two were equally good, swapping their results on any case would not matter.
+
+    One-sided, it asks whether the first is better. It is exact where few cases differ.
+    """
+    ours, theirs = np.array(first, dtype=np.float64), np.array(second, dtype=np.float64)
+    changes = (theirs - ours)[(theirs != ours).any(axis=1)]
+    if 2 ** len(changes) <= 4 * RESAMPLES:
+        swaps = (np.arange(2 ** len(changes))[:, None] >> np.arange(len(changes))) & 1
+    else:
+        swaps = Stream("swaps").integers(4 * RESAMPLES * len(changes), 0, 1).reshape(-1, len(changes))
+        swaps[0] = 0
+    moved = swaps @ changes
+    gaps = _rates(ours.sum(axis=0) + moved)["f1"] - _rates(theirs.sum(axis=0) - moved)["f1"]
+    gaps = gaps if one_sided else np.abs(gaps)
+    return float(np.mean(gaps >= gaps[0] - 1e-12))
