@@ -10,6 +10,7 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 
 from tracetruth.data.columns import NONE, Floats, Ints
+from tracetruth.data.definitions import Role
 from tracetruth.data.profile import Profile, summed_profile
 from tracetruth.formats.cube.anchor import Anchor, Metric, parse_anchor
 from tracetruth.formats.cube.archive import read_members
@@ -35,6 +36,7 @@ _DTYPES = {spelling: code for code, spellings in _SPELLINGS.items() for spelling
 # Every Score-P profile has these two, so that leaving them out deserves no warning.
 _EXTREMES = ("min_time", "max_time")
 _ROUNDING = 1e-14
+_TASKS = (Role.TASK, Role.TASK_UNTIED)
 
 
 def read_cubex(path: Path) -> Profile:
@@ -79,7 +81,9 @@ def _exclusive(metric: Metric, anchor: Anchor, members: dict[str, bytes], source
         raise ValueError(f"the metric {metric.name} has {len(raw):,} bytes of values instead of {size:,}")
     nodes = np.array(siblings_together(anchor.parents), dtype=np.int64)[positions] if metric.inclusive else positions
     table[nodes] = np.frombuffer(raw, dtype).reshape(len(positions), table.shape[1])
-    return _without_callees(table, np.array(anchor.parents, dtype=np.int64)) if metric.inclusive else table
+    if not metric.inclusive:
+        return table
+    return _tasks_counted_once(_without_callees(table, np.array(anchor.parents, dtype=np.int64)), table, anchor)
 
 
 def _without_callees(inclusive: Floats, parents: Ints) -> Floats:
@@ -87,6 +91,17 @@ def _without_callees(inclusive: Floats, parents: Ints) -> Floats:
     with np.errstate(all="ignore"):
         np.subtract.at(exclusive, parents[parents != NONE], inclusive[parents != NONE])
         exclusive[np.abs(exclusive) < _ROUNDING * np.abs(inclusive)] = 0.0
+    return exclusive
+
+
+def _tasks_counted_once(exclusive: Floats, inclusive: Floats, anchor: Anchor) -> Floats:
+    """Score-P stores a task's time below TASKS and again where it ran, which leaves the root a negative time."""
+    for node, path in enumerate(anchor.callpaths):
+        root = anchor.parents[node]
+        if path[1:] == ("TASKS",) and anchor.regions["TASKS"].role is Role.ARTIFICIAL and exclusive[root].min() < 0:
+            exclusive[root] += inclusive[node]
+            is_task = [anchor.regions[other[-1]].role in _TASKS and other[:2] != path for other in anchor.callpaths]
+            exclusive[is_task] = 0.0
     return exclusive
 
 

@@ -1,0 +1,1 @@
+"""Expert knowledge as rules over profiles, after Huck et al., "Capturing Performance Knowledge" (SC 2008)."""
