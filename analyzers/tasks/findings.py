@@ -1,0 +1,106 @@
+"""Losses put into words. The losses of one kind and region, on whatever ranks, are one finding."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tracetruth.analyzers.tasks.losses import SLOW_SHARE
+from tracetruth.analyzers.tasks.serial import SerialCode
+from tracetruth.analyzers.tasks.series import Loss
+from tracetruth.data.finding import Finding
+from tracetruth.support.wording import duration, numbered
+
+ADVICE = {
+    "critical_path_imbalance": "Shorten the chain, or split its tasks so that the idle threads can share them.",
+    "critical_path_suspension": "Create the chain's tasks first, or give them a higher priority.",
+    "task_overhead": "Make fewer and larger tasks, with a cut-off or a larger grain size.",
+    "contention": "Do less while holding the lock, or use finer locks, atomics or a reduction.",
+    "serialization": "Share this work among the threads, or overlap it with parallel work.",
+    "imbalance": "Use a dynamic or guided schedule, or smaller chunks.",
+}
+GUILTY_SHARE = 0.8
+"""A finding names a parameter if the instances with it have this share of the blame."""
+
+
+def describe(losses: Sequence[Loss], ranks: int) -> Finding:
+    """The finding, but for its impact. Its evidence is that of the rank that loses most."""
+    worst = max(losses, key=lambda loss: loss.saving_ns.sum())
+    affected = sorted({loss.series.rank for loss in losses})
+    where = "" if ranks == 1 else f"On rank {worst.series.rank}{' (the worst)' if len(affected) > 1 else ''}: "
+    threads = worst.threads
+    if threads is not None:
+        weighty = (loss for loss in losses if loss.saving_ns.sum() >= SLOW_SHARE * worst.saving_ns.sum())
+        threads = tuple(sorted({thread for loss in weighty for thread in loss.threads or ()}))
+    return Finding(
+        kind=worst.kind,
+        **worst.code.as_fields(),
+        ranks=None if len(affected) == ranks else tuple(affected),
+        threads=threads,
+        resource="lock" if worst.kind == "contention" else None,
+        blames=worst.blames,
+        confidence=0.7 if worst.facts.get("missing_edges_matter") or worst.facts.get("inferred_edges") else 0.95,
+        explanation=where + _sentence(worst),
+        advice=ADVICE[worst.kind],
+        evidence={"rank": worst.series.rank, "phases": len(worst.series.phases), **_plain(worst.facts)},
+    )
+
+
+def describe_serial(serial: SerialCode, ranks: int) -> Finding:
+    each_s = float(serial.length_ns.sum()) / 1e9 / len(serial.ranks)
+    return Finding(
+        kind="serialization",
+        **serial.code.as_fields(),
+        ranks=None if len(serial.ranks) == ranks else serial.ranks,
+        confidence=0.95,
+        explanation=(
+            f"The master thread spends {duration(each_s)} in {serial.code.region.name} outside any parallel region, "
+            f"while the rest of its {serial.team_size} threads idle."
+        ),
+        advice=ADVICE["serialization"],
+        evidence={"team_size": serial.team_size, "serial_s": each_s},
+    )
+
+
+def _plain(facts: dict[str, Any]) -> dict[str, Any]:
+    return {key: value.item() if hasattr(value, "item") else value for key, value in facts.items()}
+
+
+def _named(loss: Loss, items: str) -> str:
+    """The region, with the parameter that marks its guilty instances if there is one."""
+    chief, *others = loss.facts[items]
+    name = loss.code.region.name
+    rivals_s = sum(item["seconds"] for item in others if item["callpath"] == chief["callpath"])
+    is_marked = loss.code.parameter and chief["seconds"] >= GUILTY_SHARE * (chief["seconds"] + rivals_s)
+    return f"{name} (with {loss.code.parameter})" if is_marked else name
+
+
+def _sentence(loss: Loss) -> str:
+    facts, name = loss.facts, loss.code.region.name
+    time = {key.removesuffix("_s"): duration(value) for key, value in facts.items() if key.endswith("_s")}
+    ideal = f"the ideal time on {facts['team_size']} threads is {time['ideal']}"
+    match loss.kind:
+        case "critical_path_imbalance":
+            guessed = (
+                f" The trace records no depend clauses; {facts['inferred_edges']} of the chain's edges were inferred "
+                "from tasks that did not start although a thread was idle."
+            )
+            chain = f"The longest chain of tasks, mostly {_named(loss, 'imbalance_impact')}"
+            return f"{chain}, runs for {time['longest_chain']}, but {ideal}.{guessed * bool(facts['inferred_edges'])}"
+        case "critical_path_suspension":
+            doubt = " The trace records no depend clauses: if one held these tasks back, they were not ready."
+            return (
+                f"The critical path through {_named(loss, 'delayed')} is ready but not running for "
+                f"{time['suspension']}, while {loss.blames} runs instead.{doubt * facts['missing_edges_matter']}"
+            )
+        case "task_overhead":
+            work, cost = (duration(facts[key] / max(facts["tasks"], 1)) for key in ("execution_s", "management_s"))
+            return f"{facts['tasks']:,} tasks do {work} of {name} each, and cost {cost} each to create and start."
+        case "contention":
+            return f"Threads wait {time['lock_wait']} in all for a lock that is held during {_named(loss, 'holding')}."
+        case "serialization":
+            return f"One thread runs {name} while its team idles. That takes {time['longest_chain']}, but {ideal}."
+    who = "A different thread each time has" if loss.threads is None else numbered("thread", loss.threads).capitalize()
+    verb = "" if loss.threads is None else " has" if len(loss.threads) == 1 else " have"
+    return (
+        f"{who}{verb} more work in {name}, up to {facts['slowest_over_mean']:.2f} times the team's mean; "
+        "the others wait at the barrier."
+    )
