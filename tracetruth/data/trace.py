@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from tracetruth.data.columns import NONE, Ints
 from tracetruth.data.definitions import Definitions
@@ -30,7 +31,7 @@ class Trace:
     locks: Locks
     counters: Readings
     skipped: Mapping[str, int] = field(default_factory=dict)
-    """How many records of each sort are in no table, because they are not modelled or have no partner."""
+    """How many records of each sort are in no table, being unmodelled or without a partner, or had to be mended."""
 
     @cached_property
     def rank_of(self) -> Ints:
@@ -53,6 +54,15 @@ class Trace:
         for parent, region in zip(self.callpaths.parent.tolist(), self.callpaths.region.tolist(), strict=True):
             names.append((*(() if parent == NONE else names[parent]), self.definitions.regions[region].name))
         return tuple(names)
+
+    def frame(self, table: str) -> pd.DataFrame:
+        """A table as a pandas frame, with names, ranks and threads in place of the numbers of definitions.
+
+        The tables are events, visits, messages, collectives, teams, tasks, task_edges, locks and counters.
+        """
+        from tracetruth.data.frames import frame_of
+
+        return frame_of(self, table)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Trace) and self.definitions == other.definitions and self.events == other.events

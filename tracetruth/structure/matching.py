@@ -59,9 +59,9 @@ def match_messages(events: Events, running: Ints, rank_of: Ints, skipped: Counte
     )
     met = _first_come(channel[: len(send)], _in_order(events, send), channel[len(send) :], _in_order(events, post))
     matched = np.flatnonzero(met != NONE)
-    skipped["sends without a receive"] += len(send) - len(matched)
-    skipped["receives without a send"] += len(receive) - len(matched)
-    skipped["receives that never complete"] += int(np.sum((kinds == Kind.IRECV_REQUEST) & (partner == NONE)))
+    skipped["sends without a receive"] = len(send) - len(matched)
+    skipped["receives without a send"] = len(receive) - len(matched)
+    skipped["receives that never complete"] = int(np.sum((kinds == Kind.IRECV_REQUEST) & (partner == NONE)))
 
     sends, send, receive, post = sends[matched], send[matched], receive[met[matched]], post[met[matched]]
     return Messages(
@@ -114,7 +114,7 @@ def match_collectives(
     turn = occurrence(combined(communicator, rank))
     instance = numbered(combined(communicator, np.where(size == 0, rank, NONE), turn, details[:, OPERATION]))
     whole = np.flatnonzero(np.bincount(instance)[instance] >= size)
-    skipped["collective calls that lack a member"] += len(event) - len(whole)
+    skipped["collective calls that lack a member"] = len(event) - len(whole)
 
     instance = numbered_by(instance[whole], whole)
     by_instance = np.argsort(combined(instance, location[whole]), kind="stable")
@@ -137,7 +137,7 @@ def match_locks(events: Events, running: Ints, rank_of: Ints, skipped: Counter[s
     first, last = least(hold[acquires], rows[acquires], holds), np.full(holds, NONE)
     np.maximum.at(last, hold[~acquires], rows[~acquires])
     whole = (first != NONE) & (last != NONE)
-    skipped["lock records without a partner"] += int(np.sum(~whole[hold]))
+    skipped["lock records without a partner"] = int(np.sum(~whole[hold]))
     acquire, release = event[first[whole]], event[last[whole]]
     return Locks(
         lock[first[whole]], events.location[acquire].astype(np.int64), running[acquire],

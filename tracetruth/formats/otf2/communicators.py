@@ -51,6 +51,10 @@ class Communicators:
     first_side: dict[int, int]
     """For each inter-communicator, how many of its members make up the first group."""
 
+    def including(self, number: int, communicator: Communicator) -> "Communicators":
+        number_of = self.number_of | {number: len(self.definitions)}
+        return Communicators((*self.definitions, communicator), number_of, [*self.peers, ()], self.first_side)
+
     def world_rank(self, communicator: Ints, inner_rank: Ints, own_rank: Ints) -> Ints:
         inner_rank = inner_rank.copy()
         for number, size in self.first_side.items():

@@ -8,13 +8,15 @@ from tracetruth.data.columns import NONE, Ints
 from tracetruth.data.definitions import Definitions, Operation, Paradigm, Region, Role
 from tracetruth.data.events import Events, Kind
 from tracetruth.data.trace import Trace
+from tracetruth.formats.otf2 import eztrace
 from tracetruth.formats.otf2.anchor import archive_files
 from tracetruth.formats.otf2.archive import Archive, damaged, load
 from tracetruth.formats.otf2.callbacks import RawKind
 from tracetruth.formats.otf2.communicators import Communicators, read_communicators
+from tracetruth.formats.otf2.completions import lacks_completions, with_completions
 from tracetruth.formats.otf2.draft import Draft, look_up
 from tracetruth.formats.otf2.enums import MEASUREMENT_ON, ROOT_IS_SELF, Model
-from tracetruth.formats.otf2.library import CREATOR
+from tracetruth.formats.otf2.library import CREATOR, UNDEFINED
 from tracetruth.formats.otf2.records import Records
 from tracetruth.formats.otf2.regions import program_region, region_of
 from tracetruth.formats.otf2.values import read_counters, read_dependences, read_parameters
@@ -29,12 +31,19 @@ TEAM_KINDS = (Kind.TEAM_BEGIN, Kind.TEAM_END, Kind.TASK_CREATE, Kind.TASK_DEPEND
 
 def read_otf2(path: Path) -> Trace:
     anchor, folder = archive_files(path)
-    return assemble(*_translated(load(anchor, folder), anchor))
+    archive = load(anchor, folder)
+    is_ours = archive.records.creator == CREATOR
+    parts = _translated(archive, anchor)
+    del archive  # Its events take as much memory as the translated ones.
+    trace = assemble(*parts)
+    return with_completions(trace) if not is_ours and lacks_completions(trace) else trace
 
 
 def _translated(archive: Archive, anchor: Path) -> tuple[Definitions, Events, dict[str, int]]:
     records, draft = archive.records, Draft(archive.events, archive.skipped)
     communicators = read_communicators(records, archive.layout)
+    if eztrace.is_eztrace(records) and len(draft.raw.of_kind(*TEAM_KINDS)):
+        communicators = communicators.including(UNDEFINED, eztrace.UNNAMED_TEAM)
     regions = _read_regions(draft, records, anchor)
     _read_matched_probes(draft)
     _read_mpi(draft, communicators, np.array([each.rank for each in archive.layout.locations], np.int64))
@@ -42,7 +51,10 @@ def _translated(archive: Archive, anchor: Path) -> tuple[Definitions, Events, di
     _read_threads(draft, communicators)
     counters, parameters = read_counters(draft, records), read_parameters(draft, records)
     definitions = Definitions(archive.layout.locations, regions, communicators.definitions, counters, parameters)
-    return definitions, draft.finished(_nanoseconds(archive.events.time_ns, records, anchor)), draft.skipped
+    events = draft.finished(_nanoseconds(archive.events.time_ns, records, anchor))
+    if eztrace.is_eztrace(records):
+        definitions, events = eztrace.normalised(definitions, events)
+    return definitions, events, draft.skipped
 
 
 def _nanoseconds(ticks: Ints, records: Records, anchor: Path) -> Ints:

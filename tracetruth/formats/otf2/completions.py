@@ -1,0 +1,130 @@
+"""Inferring the completions of non-blocking calls, for tracers that record none, such as EZTrace 2.0.
+
+MPI_Waitall is taken to complete every open request and MPI_Wait the oldest. The sends to a rank that no receive
+accounts for are then dealt out to its receives, if they are as many and each can have arrived in time.
+"""
+
+from collections import defaultdict
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from tracetruth.data.columns import NONE, Ints
+from tracetruth.data.events import Kind
+from tracetruth.data.trace import Trace
+from tracetruth.structure.assembly import assemble
+from tracetruth.structure.clocks import TOLERANCE_NS, estimate
+from tracetruth.structure.editing import inserted
+
+COMPLETES_ALL = ("MPI_Waitall",)
+COMPLETES_ONE = ("MPI_Wait", "MPI_Waitany")
+MAY_COMPLETE = ("MPI_Waitsome", "MPI_Test", "MPI_Testall", "MPI_Testany", "MPI_Testsome")
+
+
+class Request(NamedTuple):
+    start: int
+    """An event, as is `end`, which leaves the call that completed the request."""
+    end: int
+    id: int
+    batch: int
+    """Requests that were started with no wait between them share a number."""
+
+
+class Send(NamedTuple):
+    time_ns: int
+    channel: tuple[int, int, int]
+    """Communicator, sender and tag."""
+    nbytes: int
+
+
+def lacks_completions(trace: Trace) -> bool:
+    events = trace.events
+    return not len(events.of_kind(Kind.IRECV, Kind.ISEND_COMPLETE)) and bool(len(events.of_kind(Kind.IRECV_REQUEST)))
+
+
+def with_completions(trace: Trace) -> Trace:
+    events, time_ns = trace.events, estimate(trace).times(trace)
+    rows, posted = [], defaultdict(list)
+    for request in _requests(trace):
+        if events.kind[request.start] == Kind.ISEND:
+            rows.append((request.end, Kind.ISEND_COMPLETE, 0, 0, 0, 0, request.id))
+        else:
+            posted[int(trace.rank_of[events.location[request.start]])].append(request)
+    inferred = 0
+    for rank, sends in _unmatched_sends(trace, time_ns).items():
+        receives = sorted(posted[rank])
+        if len(receives) != len(sends):
+            continue
+        dealt = _deal(receives, _in_turns(sends), time_ns) or _deal(receives, sends, time_ns)
+        rows += [(each.end, Kind.IRECV, *send.channel, send.nbytes, each.id) for each, send in dealt]
+        inferred += len(dealt)
+    table = np.array(rows, np.int64).reshape(-1, 7)
+    events = inserted(events, table[:, 0] - 1, events.time_ns[table[:, 0]], table[:, 1], table[:, 2], table[:, 3:])
+    return assemble(trace.definitions, events, {**trace.skipped, "receives whose sender was inferred": inferred})
+
+
+def _requests(trace: Trace) -> list[Request]:
+    """Those for which there is a call that may have completed them. A test counts if it is the last chance."""
+    names = np.array([region.name for region in trace.definitions.regions])
+    calls = trace.visits.take(np.isin(names, COMPLETES_ALL + COMPLETES_ONE + MAY_COMPLETE)[trace.visits.region])
+    call_at = dict(zip(calls.leave_event.tolist(), names[calls.region].tolist(), strict=True))
+    starts, details = trace.events.detailed(Kind.ISEND, Kind.IRECV_REQUEST)
+    id_at = dict(zip(starts.tolist(), details[:, 3].tolist(), strict=True))
+    done: list[Request] = []
+    for _, own in groupby(sorted(call_at | id_at), lambda event: trace.events.location[event]):
+        pending: dict[int, Request] = {}
+        last_call = NONE
+        for event in own:
+            if event in id_at:
+                if (reused := pending.pop(id_at[event], None)) and reused.start < last_call:
+                    done.append(reused._replace(end=last_call))
+                pending[id_at[event]] = Request(event, NONE, id_at[event], last_call)
+                continue
+            last_call = event
+            count = len(pending) if call_at[event] in COMPLETES_ALL else int(call_at[event] in COMPLETES_ONE)
+            done += [pending.pop(each)._replace(end=event) for each in list(pending)[:count]]
+        done += [request._replace(end=last_call) for request in pending.values() if request.start < last_call]
+    return done
+
+
+def _unmatched_sends(trace: Trace, time_ns: Ints) -> dict[int, list[Send]]:
+    """By receiver, in the order of time."""
+    event, details = trace.events.detailed(Kind.SEND, Kind.ISEND)
+    unmatched = np.flatnonzero(~np.isin(event, trace.messages.send_event))
+    unmatched = unmatched[np.argsort(time_ns[event[unmatched]], kind="stable")]
+    event, sends = event[unmatched], defaultdict(list)
+    columns = time_ns[event], trace.events.ref[event], trace.rank_of[trace.events.location[event]], details[unmatched]
+    for sent_ns, communicator, sender, (receiver, tag, nbytes, _) in zip(
+        *(each.tolist() for each in columns), strict=True
+    ):
+        sends[receiver].append(Send(sent_ns, (communicator, sender, tag), nbytes))
+    return sends
+
+
+def _in_turns(sends: list[Send]) -> list[Send]:
+    """The order of a program that repeats one exchange: a partner that runs ahead does not jump the queue."""
+    channels = defaultdict(list)
+    for send in sends:
+        channels[send.channel].append(send)
+    turns = [((index + 0.5) / len(own), send) for own in channels.values() for index, send in enumerate(own)]
+    return [send for _, send in sorted(turns, key=lambda turn: turn[0])]
+
+
+def _deal(receives: list[Request], sends: list[Send], time_ns: Ints) -> list[tuple[Request, Send]]:
+    """Each batch of receives gets the next sends. Nothing if a receive would end before its send.
+
+    A wait takes the latest send of the batch that it can have seen, since that is what explains its end.
+    """
+    dealt: list[tuple[Request, Send]] = []
+    for _, members in groupby(receives, lambda request: request.batch):
+        batch = list(members)
+        offered = sends[len(dealt) : len(dealt) + len(batch)]
+        for request in batch:
+            next_in_channel = {send.channel: send for send in reversed(offered)}.values()
+            arrived = [send for send in next_in_channel if send.time_ns <= time_ns[request.end] + TOLERANCE_NS]
+            if not arrived:
+                return []
+            dealt.append((request, max(arrived)))
+            offered.remove(max(arrived))
+    return dealt

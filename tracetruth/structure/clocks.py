@@ -1,0 +1,164 @@
+"""Correcting the skew and drift between the ranks' clocks.
+
+Each rank's clock gets an offset and a rate. Members leave a barrier together, which gives a first estimate. If
+messages then still arrive before they are sent, a linear program finds the nearest clocks under which they do not.
+"""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracetruth.data.columns import NONE, Floats, Ints
+from tracetruth.data.trace import Trace
+from tracetruth.structure.assembly import assemble
+from tracetruth.structure.clock_bounds import SYNCHRONISING, Bounds, binding_calls, find_bounds
+from tracetruth.structure.editing import retimed
+from tracetruth.structure.grouping import changes, combined, numbered, pick
+from tracetruth.support.errors import TracetruthWarning
+from tracetruth.support.wording import duration
+
+TOLERANCE_NS = 200_000
+"""Score-P's synchronised clocks still differ by tens of microseconds, and no estimate of ours would be closer."""
+MOST_UNEXPLAINED = 0.1
+"""Clocks that leave more than this share of the impossible time are not its cause."""
+LEAST_FOR_DRIFT = 6
+"""With fewer barriers, one slow exit would pass for drift."""
+PROMPT_QUANTILE = 0.25
+"""A rank may leave a barrier late but not early, so its early exits show its clock."""
+LARGEST_DRIFT = 0.05
+MOST_ROUNDS = 3
+MOST_BOUNDS = 20_000
+"""The linear program solves this many in about a second."""
+PERIODS = 6
+"""The tightest bound between two ranks is taken from each of this many parts of the run."""
+# The linear program's costs, for each unit of time. A broken bound costs 1.
+COST_OF_DRIFT, COST_OF_SLACK, COST_OF_OFFSET = 2e-2, 1e-2, 1e-5
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What to add to each rank's clock: `offset_ns` at the start of the trace, and `drift_ns` more by its end."""
+
+    offset_ns: Floats
+    drift_ns: Floats
+
+    def times(self, trace: Trace) -> Ints:
+        time_ns, rank = trace.events.time_ns, trace.rank_of[trace.events.location]
+        moved = time_ns + np.rint(self.offset_ns[rank] + self.drift_ns[rank] * _progress(trace, time_ns)).astype(int)
+        aligned: Ints = moved - moved.min() + time_ns.min()
+        return aligned
+
+
+def corrected(trace: Trace) -> Trace:
+    """The trace on one clock, with a warning, if it shows effects before their causes. Otherwise `trace` itself."""
+    impossible_ns = _impossible_ns(trace, trace.events.time_ns)
+    if not impossible_ns.any():
+        return trace
+    correction = estimate(trace)
+    time_ns = correction.times(trace)
+    if _impossible_ns(trace, time_ns).sum() > MOST_UNEXPLAINED * impossible_ns.sum():
+        message = (
+            f"{np.count_nonzero(impossible_ns):,} receives and collective calls end before their partners begin, and "
+            "no skew or drift of the clocks explains it. Records may have been lost, so waiting times are unreliable."
+        )
+        warnings.warn(message, TracetruthWarning, stacklevel=2)
+        return trace
+    skew_ns = max(np.ptp(correction.offset_ns), np.ptp(correction.offset_ns + correction.drift_ns))
+    message = (
+        f"The ranks' clocks differ by up to {duration(skew_ns / 1e9)}. They were corrected from the communication."
+    )
+    warnings.warn(message, TracetruthWarning, stacklevel=2)
+    return assemble(trace.definitions, retimed(trace.events, time_ns), trace.skipped)
+
+
+def estimate(trace: Trace) -> Correction:
+    correction = _from_barriers(trace)
+    for _ in range(MOST_ROUNDS):
+        time_ns = correction.times(trace)
+        if not _impossible_ns(trace, time_ns).any():
+            break
+        step = _from_bounds(trace, time_ns)
+        correction = Correction(correction.offset_ns + step.offset_ns, correction.drift_ns + step.drift_ns)
+    return correction
+
+
+def _impossible_ns(trace: Trace, time_ns: Ints) -> Ints:
+    """By how much each bound is broken, beyond the tolerance."""
+    bounds = find_bounds(trace, time_ns)
+    return np.maximum(time_ns[bounds.before] - time_ns[bounds.after] - TOLERANCE_NS, 0)
+
+
+def _progress(trace: Trace, time_ns: Ints) -> Floats:
+    """From 0 at the first event to 1 at the last."""
+    progress: Floats = (time_ns - trace.events.time_ns.min()) / max(trace.runtime_s * 1e9, 1)
+    return progress
+
+
+def _from_barriers(trace: Trace) -> Correction:
+    """From the operations that synchronise all ranks, taking the members to leave each at one moment."""
+    calls = binding_calls(trace, SYNCHRONISING)
+    calls = calls.take(np.bincount(calls.instance)[calls.instance] == trace.ranks)
+    drift_ns = np.zeros(trace.ranks)
+    if not len(calls):
+        return Correction(np.zeros(trace.ranks), drift_ns)
+    exit_ns = trace.events.time_ns[calls.end_event].reshape(-1, trace.ranks)
+    progress = _progress(trace, exit_ns)
+    ahead_ns = (exit_ns - exit_ns[:, :1]).astype(np.float64)
+    if len(exit_ns) >= LEAST_FOR_DRIFT:
+        half = len(exit_ns) // 2
+        apart = np.maximum(progress[-half:] - progress[:half], np.finfo(np.float32).eps)
+        drift_ns = np.median((ahead_ns[-half:] - ahead_ns[:half]) / apart, axis=0)
+        # Real clocks drift by parts per million. Far more is the trace of slow exits or lost records.
+        drift_ns[np.abs(drift_ns) > trace.runtime_s * 1e9 * LARGEST_DRIFT] = 0
+        ahead_ns -= drift_ns * progress
+    ahead_ns -= np.median(ahead_ns - np.median(ahead_ns, axis=0), axis=1, keepdims=True)
+    return Correction(-np.quantile(ahead_ns, PROMPT_QUANTILE, axis=0, method="lower"), -drift_ns)
+
+
+def _from_bounds(trace: Trace, time_ns: Ints) -> Correction:
+    """Break the bounds least. Then make those tight in which a call really waited, and change the clocks little."""
+    from scipy import sparse
+    from scipy.optimize import linprog
+
+    bounds, pull = _tightest(trace, time_ns)
+    count, ranks = len(bounds), trace.ranks
+
+    def clock_at(event: Ints) -> sparse.csr_array:
+        rank, rows = trace.rank_of[trace.events.location[event]], np.arange(count)
+        values = np.concatenate([np.ones(count), _progress(trace, trace.events.time_ns[event])])
+        cells = np.tile(rows, 2), np.concatenate([rank, rank + ranks])
+        return sparse.csr_array((values, cells), shape=(count, 2 * ranks))
+
+    # Solved as its dual, which has a row for each unknown of the clocks and not one for each bound.
+    gain = (clock_at(bounds.after) - clock_at(bounds.before)).T
+    slack = (time_ns[bounds.after] - time_ns[bounds.before]) / TOLERANCE_NS
+    cost = np.repeat([COST_OF_OFFSET, COST_OF_DRIFT], ranks)
+    solution = linprog(
+        np.concatenate([slack, np.zeros(2 * ranks)]),
+        A_eq=sparse.hstack([gain, sparse.eye_array(2 * ranks)]),
+        b_eq=np.zeros(2 * ranks),
+        bounds=np.column_stack(
+            [np.concatenate([-COST_OF_SLACK * pull, -cost]), np.concatenate([np.ones(count), cost])]
+        ),
+    )
+    change_ns = -solution.eqlin.marginals * TOLERANCE_NS if solution.success else np.zeros(2 * ranks)
+    largest_ns = trace.runtime_s * 1e9 * LARGEST_DRIFT
+    return Correction(change_ns[:ranks], np.clip(change_ns[ranks:], -largest_ns, largest_ns))
+
+
+def _tightest(trace: Trace, time_ns: Ints) -> tuple[Bounds, Floats]:
+    """The tightest bounds between each two ranks, and for each, from 0 to 1, how long the calls like it waited."""
+    bounds = find_bounds(trace, time_ns)
+    source, target = (trace.rank_of[trace.events.location[event]] for event in (bounds.before, bounds.after))
+    period = (_progress(trace, trace.events.time_ns[bounds.after]) * PERIODS).astype(np.int64)
+    group, slack_ns = numbered(combined(source, target, period)), time_ns[bounds.after] - time_ns[bounds.before]
+    order = np.lexsort((slack_ns, group))
+    chosen = order[changes(group[order])]
+    chosen = chosen[source[chosen] != target[chosen]]
+    chosen = chosen[np.argsort(slack_ns[chosen], kind="stable")[:MOST_BOUNDS]]
+
+    call_ns = pick(trace.visits.exclusive_ns, bounds.visit)
+    partners = np.bincount(bounds.visit - NONE)[bounds.visit - NONE]
+    waited_ns = np.bincount(group, np.where(call_ns > TOLERANCE_NS, call_ns / partners, 0))[group[chosen]]
+    return bounds.take(chosen), waited_ns / max(waited_ns.max(initial=0), 1)
