@@ -8,12 +8,14 @@ import numpy as np
 from tracetruth.analyzers.stage import Change
 from tracetruth.analyzers.suspect import Suspect
 from tracetruth.analyzers.waits.states import Waits, find_waits
-from tracetruth.analyzers.work import Work, find_work
+from tracetruth.analyzers.work_queue import WorkQueue, find_work_queue
 from tracetruth.data.columns import NONE, Floats, Ints
 from tracetruth.data.trace import Trace
+from tracetruth.structure.clocks import corrected
 from tracetruth.structure.dependences import Dependences, find_dependences
 from tracetruth.structure.iterations import Iterations, find_iterations
 from tracetruth.structure.polling import without_polling
+from tracetruth.structure.work import Work, find_work
 
 _LEAST_SHARE = 0.005
 """A region that takes less of the loop's time on every location cannot hold a cause worth reporting."""
@@ -26,7 +28,7 @@ class Study:
     """
 
     def __init__(self, trace: Trace, iteration_region: str | None = None) -> None:
-        self.with_polling = trace
+        self.with_polling = corrected(trace)
         self.trace = without_polling(self.with_polling)
         self.pooled: set[str] = set()
         """Regions whose work lands on any thread, so that `work_s` gives each thread its rank's mean."""
@@ -47,6 +49,10 @@ class Study:
     @cached_property
     def work(self) -> Work:
         return find_work(self.trace)
+
+    @cached_property
+    def queue(self) -> WorkQueue | None:
+        return find_work_queue(self.trace, self.iterations, self.work, self.dependences.cost_ns)
 
     @cached_property
     def remaining_ns(self) -> Ints:
@@ -73,10 +79,12 @@ class Study:
         return tuple(sorted((name for name in most_ns if most_ns[name] > least_ns), key=lambda name: -most_ns[name]))
 
     def work_s(self, region: str) -> Floats:
-        """The region's remaining work, by location and iteration."""
+        """The region's remaining work, by location and iteration. Dealt work counts as if all took as many pieces."""
         own = self.stretches(region)
         shape = len(self.trace.definitions.locations), self.iterations.count
         work_s = np.bincount(self._cells(own), self.remaining_ns[own], shape[0] * shape[1]).reshape(shape) / 1e9
+        if self.queue and region in self.queue.regions:
+            work_s *= self.queue.pieces[self.queue.pieces > 0].mean() / np.maximum(self.queue.pieces, 1)
         return self.mean_by_rank(work_s)[self.trace.rank_of] if region in self.pooled else work_s
 
     def mean_by_rank(self, by_location: Floats) -> Floats:
@@ -105,20 +113,22 @@ class Study:
         """Hide explained work from the stages that follow."""
         _apply(change, self.remaining_ns)
 
-    def retimed(self, changes: Iterable[Change]) -> Ints:
+    def retimed(self, *changes: Change) -> Ints:
         """When each event would happen after these changes to the recorded run."""
-        cost_ns = self.dependences.cost_ns.copy()
-        for change in changes:
-            _apply(change, cost_ns)
-        return self.dependences.retimed(cost_ns)
+        return self.dependences.retimed(self._costs_after(changes))
 
     def saving_s(self, *changes: Change) -> float:
         """The wall time that these changes to the recorded run would save together."""
-        return self.saved_s(self.retimed(changes))
+        graph, queue, cost_ns = self.dependences, self.queue, self._costs_after(changes)
+        if queue and all(np.isin(change.stretches, queue.stretches).all() for change in changes):
+            return queue.elapsed_s(graph.cost_ns) - queue.elapsed_s(cost_ns)
+        return (graph.end_ns(graph.time_ns) - graph.end_ns(graph.retimed(cost_ns))) / 1e9
 
-    def saved_s(self, time_ns: Ints) -> float:
-        """How much earlier the run would end if its events had these times."""
-        return (self.dependences.end_ns(self.dependences.time_ns) - self.dependences.end_ns(time_ns)) / 1e9
+    def _costs_after(self, changes: Iterable[Change]) -> Ints:
+        cost_ns = self.dependences.cost_ns.copy()
+        for change in changes:
+            _apply(change, cost_ns)
+        return cost_ns
 
 
 def _apply(change: Change, cost_ns: Ints) -> None:

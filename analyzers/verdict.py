@@ -7,15 +7,15 @@ import numpy as np
 from tracetruth.analyzers.stage import STAGES, Change, Claim
 from tracetruth.analyzers.study import Study
 from tracetruth.analyzers.waits.symptoms import symptom_of
-from tracetruth.analyzers.work import UNINSTRUMENTED
 from tracetruth.data.columns import NONE
 from tracetruth.data.finding import Finding
+from tracetruth.structure.work import UNINSTRUMENTED
 from tracetruth.support.wording import duration
 
 LEAST_IMPACT = 0.015
 """As a share of the loop's time. Causes of 2% must be found, and the estimate may be a fifth too low."""
 _MOST_WEIGHED = 40
-"""Each claim takes two passes over the trace, and nobody acts on more findings than this."""
+"""Each claim takes several passes over the trace, and nobody acts on more findings than this."""
 _MASKED = 0.5
 """A cause is called masked if fixing it now saves less than this share of what it would cost alone."""
 
@@ -32,12 +32,11 @@ def diagnose(study: Study) -> list[Finding]:
     for claim, change in fixes:
         if claim.finding.impact_s is not None:
             continue
-        time_ns = study.retimed([change])
-        now_s = study.saved_s(time_ns)
+        now_s = study.saving_s(change)
         others = [other for _, other in fixes if other is not change]
         alone_s = all_s - study.saving_s(*others) if others else now_s
         if max(now_s, alone_s) >= least_s:
-            findings.append(_weighed(_located(study, claim), now_s, alone_s, *symptom_of(study, time_ns)))
+            findings.append(_weighed(_located(study, claim), now_s, alone_s, *symptom_of(study, change, now_s)))
     return findings
 
 
