@@ -1,132 +1,23 @@
-"""Ranks that steadily have more work in a region than the other ranks of their role.
-
-Each rank's level is the median of its mean work in a few blocks of iterations, so that neither a stall nor a slow
-spell counts. The levels are split into two classes, and the upper class is the culprit if it stands out from the
-scatter between blocks. The fix spreads the same total evenly.
-"""
+"""Steady imbalance between ranks. A rank's threads count together."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
-from tracetruth.analyzers.roles import rank_roles
+from tracetruth.analyzers.imbalance import steady_imbalances
 from tracetruth.analyzers.stage import STAGES, Stage
 from tracetruth.analyzers.study import Study
 from tracetruth.analyzers.suspect import Suspect
-from tracetruth.data.columns import Flags, Floats, Ints
-from tracetruth.data.finding import Finding
-from tracetruth.support.wording import numbered
-
-_BLOCKS = 8
-"""Few enough that each is longer than the noise's memory, and enough for a median."""
-_LEAST_FACTOR = 1.05
-"""Identical cores differ by a few per cent."""
-_LEAST_FACTOR_EVERYWHERE = 1.15
-"""For ranks that are about as much slower in their other regions, which points to the core and not to the work."""
-_LEAST_FACTOR_ONCE = 1.25
-"""For a run with too few iterations to show its noise."""
-_MARGIN_SIGMAS = 2.5
-"""Beyond the largest deviation that noise alone gives among that many ranks."""
-_IDLE_SHARE = 0.25
-"""One rank with less than this share of the others' whole work coordinates them; it is not their peer."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Split:
-    heavy: Flags
-    level_s: Floats
-    sigmas: float
-    """How far the heavy ranks are above the others, in standard errors of one rank's level."""
-
-    @property
-    def factor(self) -> float:
-        light_s = self.level_s[~self.heavy].mean()
-        return float(self.level_s[self.heavy].mean() / light_s) if light_s > 0 else np.inf
 
 
 def find_imbalances(study: Study) -> Iterator[Suspect]:
-    if study.trace.ranks < 2 or not study.regions:
-        return
-    totals_s = np.array([study.mean_by_rank(study.work_s(region)).sum(axis=1) for region in study.regions])
-    roles = [_without_coordinator(ranks, totals_s.sum(axis=0)) for ranks in rank_roles(totals_s)]
-    for row, region in enumerate(study.regions):
-        others_s = totals_s.sum(axis=0) - totals_s[row]
-        for ranks in (ranks for ranks in roles if len(ranks) > 1):
-            split = _split(study.mean_by_rank(study.work_s(region))[ranks])
-            if split and split.factor >= _least_factor(split, others_s[ranks], study.iterations.count):
-                yield _suspect(study, region, ranks, split)
-
-
-def _without_coordinator(ranks: Ints, total_s: Floats) -> Ints:
-    is_idle = total_s[ranks] < _IDLE_SHARE * np.median(total_s[ranks])
-    return ranks[~is_idle] if is_idle.sum() == 1 and len(ranks) > 2 else ranks
-
-
-def _split(work_s: Floats) -> _Split | None:
-    active = work_s[:, work_s.any(axis=0)]
-    if not active.size:
-        return None
-    parts = np.array_split(active, min(_BLOCKS, active.shape[1]), axis=1)
-    blocks_s = np.column_stack([part.mean(axis=1) for part in parts])
-    # What all ranks do alike, such as a costlier phase of the run, is no noise between them.
-    blocks_s *= blocks_s.mean() / blocks_s.mean(axis=0)
-    level_s = np.median(blocks_s, axis=1)
-    heavy = _upper_class(level_s)
-    if not heavy.any():
-        return None
-    deviation_s = np.abs(blocks_s - level_s[:, None])
-    # 1.25 turns a mean deviation into a standard one, and again the error of a mean into that of a median.
-    scatter_s = 1.25 * max(deviation_s[heavy].mean(), deviation_s[~heavy].mean())
-    error_s = 1.25 * scatter_s / np.sqrt(max(len(parts) - 1, 1))
-    sigmas = (level_s[heavy].mean() - level_s[~heavy].mean()) / max(error_s, 1e-12)
-    needed = np.sqrt(2 * np.log(len(level_s))) + _MARGIN_SIGMAS * np.sqrt(2)
-    return _Split(heavy, level_s, float(sigmas)) if sigmas >= needed else None
-
-
-def _upper_class(levels: Floats) -> Flags:
-    """The split that leaves the least variance within the two classes (Otsu's method)."""
-    ordered = np.sort(levels)
-    lower = np.arange(1, len(levels))
-    below = np.cumsum(ordered - ordered.mean())[:-1]
-    upper: Flags = levels > ordered[np.argmax(below**2 / (lower * (len(levels) - lower)))]
-    return upper
-
-
-def _least_factor(split: _Split, others_s: Floats, iterations: int) -> float:
-    if iterations < _BLOCKS // 2:
-        return _LEAST_FACTOR_ONCE
-    light_s = others_s[~split.heavy].mean()
-    elsewhere = others_s[split.heavy].mean() / light_s if light_s > 0 else 1.0
-    return float(np.clip(_LEAST_FACTOR * elsewhere, _LEAST_FACTOR, _LEAST_FACTOR_EVERYWHERE))
-
-
-def _suspect(study: Study, region: str, ranks: Ints, split: _Split) -> Suspect:
-    kept = np.ones(study.trace.ranks)
-    kept[ranks] = np.divide(split.level_s.mean(), split.level_s, out=kept[ranks], where=split.level_s > 0)
-    culprits = ranks[split.heavy].tolist()
-    verb = "spends" if len(culprits) == 1 else "spend"
-    heavy_s, light_s = (float(split.level_s[which].mean()) for which in (split.heavy, ~split.heavy))
-    comparison = f"{split.factor:.3g} times as long in {region} as the others"
-    if not light_s:
-        comparison = f"time in {region}, which the others do not run"
-    finding = Finding(
-        kind="imbalance",
-        region=region,
-        ranks=tuple(culprits),
-        iterations=(0, study.iterations.count - 1),
-        confidence=_confidence(split, study.iterations.count),
-        explanation=f"{numbered('rank', culprits).capitalize()} {verb} {comparison}.",
-        advice=f"Spread the work of {region} evenly over the ranks. If it is even, check where these ranks run.",
-        evidence={"work_per_iteration_s": round(heavy_s, 9), "others_work_per_iteration_s": round(light_s, 9)}
-        | ({"factor": round(split.factor, 3)} if light_s else {}),
-    )
-    return Suspect(finding, study.work_s(region) * (1 - kept[study.trace.rank_of, None]))
-
-
-def _confidence(split: _Split, iterations: int) -> float:
-    """A score that rises with the margin over the noise. With few iterations, the excess may as well be a stall."""
-    return 0.5 if iterations < _BLOCKS // 2 else round(min(0.99, 1 - 1 / split.sigmas), 2)
+    by_rank = {region: study.mean_by_rank(study.work_s(region)) for region in study.regions}
+    for suspect in steady_imbalances(by_rank):
+        region = suspect.finding.region or ""
+        share = np.divide(
+            suspect.excess_s, by_rank[region], out=np.zeros_like(suspect.excess_s), where=by_rank[region] > 0
+        )
+        yield Suspect(suspect.finding, study.work_s(region) * share[study.trace.rank_of])
 
 
 STAGES.add("imbalance", Stage(50, find_imbalances))

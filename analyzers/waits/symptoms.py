@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tracetruth.analyzers.stage import Change
 from tracetruth.analyzers.study import Study
 from tracetruth.analyzers.waits.states import WaitState
 from tracetruth.data.columns import NONE, Ints
@@ -16,16 +17,16 @@ _LEAST_SHARE_OF_MOST = 0.25
 _MOST_RANKS_NAMED = 30
 
 
-def symptom_of(study: Study, fixed_ns: Ints) -> tuple[str, dict[str, Any]]:
-    """A sentence and its evidence, from the times that the events would have after the fix."""
-    trace, recorded_ns = study.trace, study.dependences.time_ns
+def symptom_of(study: Study, fix: Change, saving_s: float) -> tuple[str, dict[str, Any]]:
+    """A sentence and its evidence."""
+    trace, recorded_ns, fixed_ns = study.trace, study.dependences.time_ns, study.retimed(fix)
     ends = np.flatnonzero((study.dependences.released_by != NONE) & ~study.dependences.is_first)
     ends = ends[trace.running[ends - 1] != NONE]
     calls = trace.running[ends - 1]
     ended_s = (recorded_ns[ends] - recorded_ns[ends - 1] - fixed_ns[ends] + fixed_ns[ends - 1]) / 1e9
     by_region = np.bincount(trace.visits.region[calls], ended_s, 1)
     region = int(np.argmax(by_region))
-    if by_region[region] <= max(_LEAST_SHARE_OF_SAVING * study.saved_s(fixed_ns), 0):
+    if by_region[region] <= max(_LEAST_SHARE_OF_SAVING * saving_s, 0):
         return "", {}
     there = trace.visits.region[calls] == region
     by_rank = np.bincount(trace.rank_of[trace.visits.location[calls[there]]], ended_s[there])

@@ -16,8 +16,11 @@ _AGREEING_RANKS = 0.7
 """The share of a call path's ranks that must have the same count. A few may be cut short or have extra duties."""
 _LEAST_OVERLAP = 0.5
 """The share of the busiest repeated call's span that another must cover to be in the same loop."""
-_LEAST_SHARE_OF_RUN = 0.1
+_LEAST_SHARE_OF_RUN = 0.02
 """A loop shorter than this is a detail of a run that has no main loop."""
+
+_LONGEST_GAP_IN_BURST_NS = 50_000
+"""Sends or receives that follow each other this closely are one exchange with several neighbours."""
 
 _REGION_VOTE, _COLLECTIVE_VOTE = 1_000_000, 1000
 """The application's own regions decide on the level. Without any, collectives do; without those, the outermost wins."""
@@ -38,7 +41,7 @@ class Level:
 def main_loop(trace: Trace) -> Level | None:
     visits = trace.visits
     is_main = np.array([location.thread == 0 for location in trace.definitions.locations], dtype=bool)
-    own = np.flatnonzero(is_main[visits.location] & (visits.task == NONE))
+    own = np.flatnonzero(is_main[visits.location] & (visits.task == NONE) & ~_continues_a_burst(trace))
     if not len(own):
         return None
     paths = _summary(trace, own)
@@ -46,7 +49,8 @@ def main_loop(trace: Trace) -> Level | None:
     is_repeated[paths.index[paths["most"] >= _FEWEST_REPEATS]] = True
     is_outer, holds_loop, votes = _walk_call_tree(trace, is_repeated)
     paths = paths[(is_outer & is_repeated & (votes > 0))[paths.index]]
-    if paths.empty:
+    looping = np.unique(visits.location[own[np.isin(visits.callpath[own], paths.index)]])
+    if not len(looping) or 2 * len(looping) < is_main.sum():
         return None
     busiest = paths.loc[paths["inclusive_ns"].idxmax()]
     overlap_ns = paths["last_ns"].clip(upper=busiest["last_ns"]) - paths["first_ns"].clip(lower=busiest["first_ns"])
@@ -58,6 +62,15 @@ def main_loop(trace: Trace) -> Level | None:
     is_marker = np.zeros_like(is_repeated)
     is_marker[paths.index[paths["usual"] == count]] = True
     return Level(count, is_marker, own[(is_outer & ~holds_loop)[visits.callpath[own]]])
+
+
+def _continues_a_burst(trace: Trace) -> Flags:
+    visits = trace.visits
+    is_message = np.array([region.role is Role.POINT2POINT for region in trace.definitions.regions], dtype=bool)
+    follows = np.zeros(len(visits), dtype=bool)
+    follows[1:] = (visits.callpath[1:] == visits.callpath[:-1]) & (visits.location[1:] == visits.location[:-1])
+    follows[1:] &= visits.enter_ns[1:] - visits.leave_ns[:-1] < _LONGEST_GAP_IN_BURST_NS
+    return follows & is_message[visits.region]
 
 
 def _summary(trace: Trace, own: Ints) -> pd.DataFrame:

@@ -123,9 +123,7 @@ def _collective_partners(trace: Trace) -> list[Partners]:
         partners.append(Partners(edges, rows.visit[who], nbytes[who]))
     enter_ns = trace.visits.enter_ns[rows.visit]
     latest = _latest_before(rows.instance, enter_ns, rows.instance, _latest_end_ns(trace, rows.visit))
-    found = (latest != NONE) & (latest != np.arange(len(rows)))
-    guess = _one_each(trace, rows.visit[found], rows.visit[latest[found]], nbytes[found])
-    return [*partners, guess.as_guess()]
+    return [*partners, _one_each(trace, rows.visit, rows.visit[latest], nbytes).as_guess()]
 
 
 def _unrecorded_partners(trace: Trace) -> list[Partners]:
@@ -146,8 +144,9 @@ def _unrecorded_partners(trace: Trace) -> list[Partners]:
     others = np.append(sends, NONE)[_latest_before(receivers, visits.enter_ns[sends], ranks, leave_ns)]
     anyone = _latest_before(np.zeros_like(calls), visits.enter_ns[calls], np.zeros_like(blocked), leave_ns)
     others = np.where(np.isin(ranks, receivers), others, calls[anyone])
+    # A call with no partner is its own, which adds no edge but still shows how long such calls usually take.
     found = (others != NONE) & (visits.location[others] != visits.location[blocked])
-    return [_one_each(trace, blocked[found], others[found], np.zeros_like(blocked[found])).as_guess()]
+    return [_one_each(trace, blocked, np.where(found, others, blocked), np.zeros_like(blocked)).as_guess()]
 
 
 def _latest_end_ns(trace: Trace, calls: Ints) -> Ints:
