@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,23 +58,30 @@ def shipped_rules() -> dict[str, Path]:
 
 def load_rules(*sources: str | Path) -> RuleSet:
     """The rules in these files or shipped sets, which share their definitions and facts. By default, the paper's."""
-    statements = []
+    return rules_in(rule_texts(*sources))
+
+
+def rule_texts(*sources: str | Path) -> dict[str, str]:
+    """The text of each file or shipped set, by the name that messages give it."""
+    texts = {}
     for source in dict.fromkeys(sources or DEFAULT_RULES):
         path, name = Path(source), str(source).strip().lower()
         if not path.is_file() and not path.suffix and len(path.parts) == 1:
             if name not in shipped_rules():
                 raise unknown_name("rule file or shipped set of rules", str(source), shipped_rules())
             path, source = shipped_rules()[name], f"{name}.rules"
-        statements += [*statements_in(read_text(path), str(source)), Statement("format", "1", "")]
-    return _rule_set(statements, ", ".join(map(str, sources)))
+        texts[str(source)] = read_text(path)
+    return texts
 
 
 def parse_rules(text: str, source: str = "rules") -> RuleSet:
     """The rules in a text."""
-    return _rule_set(statements_in(text.replace("\r", ""), source), source)
+    return rules_in({source: text})
 
 
-def _rule_set(statements: list[Statement], source: str) -> RuleSet:
+def rules_in(texts: Mapping[str, str]) -> RuleSet:
+    files = [statements_in(text, source) for source, text in texts.items()]
+    statements = [statement for file in files for statement in file]
     facts = _facts(statements)
     derived: dict[str, Term] = {}
     rules: dict[str, Rule] = {}
@@ -82,7 +89,7 @@ def _rule_set(statements: list[Statement], source: str) -> RuleSet:
     names = (
         BUILT_IN | facts.keys() | {_LET.sub(r"\1", each.text).lower() for each in statements if each.keyword == "let"}
     )
-    for head, *body in _blocks(statements):
+    for head, *body in (block for file in files for block in _blocks(file)):
         if head.keyword == "rule":
             rule, formulas = _rule(head, body, Vocabulary(derived, facts))
             if rules.setdefault(rule.name.lower(), rule) is not rule:
@@ -100,7 +107,7 @@ def _rule_set(statements: list[Statement], source: str) -> RuleSet:
                 {"format": int(version) if re.fullmatch(r"\d{1,9}", version) else version}, RULES_FORMAT, head.place
             )
     if not rules:
-        raise InputError(f'{source} holds no rule. One begins with a line such as "rule slow solver".')
+        raise InputError(f'{", ".join(texts)} holds no rule. One begins with a line such as "rule slow solver".')
     return RuleSet(tuple(rules.values()), tuple(folds), tuple(slips))
 
 

@@ -1,7 +1,7 @@
 """`anchor.xml`: the metrics, call tree and system tree of a CUBE profile."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -46,7 +46,7 @@ def parse_anchor(xml: bytes, source: str) -> Anchor:
     used = {}
     for element, parent in _walk(program, ("cnode",), source):
         region = regions[element.attrib["calleeId"]]
-        used[region.name] = region
+        used.setdefault(region.name, _as_root(region) if parent == NONE else region)
         parents.append(parent)
         callpaths.append((*(() if parent == NONE else callpaths[parent]), region.name))
     metrics = [_metric(element) for element in root.iter("metric")]
@@ -84,6 +84,12 @@ def _region(element: Element) -> Region:
     else:
         paradigm, role = PARADIGMS.get(word, Paradigm.OTHER), ROLES.get(_text(element, "role"), Role.FUNCTION)
     return Region(name, paradigm, role, element.get("mod", ""), max(int(element.get("begin") or 0), 0))
+
+
+def _as_root(region: Region) -> Region:
+    """Score-P's artificial root is the executable, whose own time is the application's, or else a name in capitals."""
+    is_program = region.role is Role.ARTIFICIAL and not region.name.isupper()
+    return replace(region, paradigm=Paradigm.USER, role=Role.PROGRAM) if is_program else region
 
 
 def _locations(system: Element, source: str) -> list[Location]:

@@ -1,0 +1,1 @@
+"""The causes that a profile shows without a trace."""

@@ -1,0 +1,135 @@
+"""Ranks, or threads of a team, with more work in a region than their peers.
+
+Evening the work out saves the largest time less the mean, but never more than the peers spend idle. The noise is
+judged from how much the same peers differ in their other regions.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracetruth.analyzers.profile_causes.breakdown import Breakdown
+from tracetruth.analyzers.profile_causes.uses import Use
+from tracetruth.analyzers.roles import rank_roles
+from tracetruth.data.columns import Flags, Floats, Ints
+from tracetruth.data.finding import Finding
+from tracetruth.support.wording import numbered
+
+# Identical cores differ by a few per cent, and a region that ran only a few times shows its noise in full.
+_LEAST_FACTOR, _LEAST_FACTOR_FEW_VISITS, _FEW_VISITS = 1.05, 1.25, 4
+# The excess must be this many times that in the quietest other region, up to a point: they may all be imbalanced.
+_TIMES_THE_NOISE, _MOST_NOISE = 3.0, 0.05
+_SIZEABLE_SHARE = 0.02
+# One rank with less than this share of its peers' work coordinates them.
+_COORDINATOR_SHARE = 0.25
+# A profile cannot tell steady excess from a stall or a slowdown on the same ranks.
+_CONFIDENCE = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class _Excess:
+    heavy: Flags
+    factor: float
+    saving: float
+
+    def sentence(self, who: str, region: str) -> str:
+        verb = "spend" if who.split()[0].endswith("s") else "spends"
+        how = (
+            f"{self.factor:.3g} times as long in {region} as"
+            if np.isfinite(self.factor)
+            else f"time in {region}, unlike"
+        )
+        return f"{who.capitalize()} {verb} {how} the others, summed over the run."
+
+    @property
+    def evidence(self) -> dict[str, float]:
+        return {"factor": round(self.factor, 3)} if np.isfinite(self.factor) else {}
+
+
+def _excesses(times: Floats, visits: list[float], idle: float) -> Iterator[tuple[int, _Excess]]:
+    """`times` has a row for each region and a column for each peer."""
+    means = times.mean(axis=1)
+    spreads = np.divide(times.max(axis=1) - means, means, out=np.zeros_like(means), where=means > 0)
+    is_sizeable = means >= _SIZEABLE_SHARE * means.sum()
+    for row in np.flatnonzero(spreads > 0).tolist():
+        others = spreads[is_sizeable & (np.arange(len(means)) != row)]
+        noise = min(others.min(), _MOST_NOISE) if len(others) else 0.0
+        heavy = times[row] > _gap(times[row])
+        light = times[row, ~heavy].mean()
+        factor = float(times[row, heavy].mean() / light) if light > 0 else np.inf
+        least = _LEAST_FACTOR if visits[row] >= _FEW_VISITS else _LEAST_FACTOR_FEW_VISITS
+        if factor >= max(least, 1 + _TIMES_THE_NOISE * noise):
+            yield row, _Excess(heavy, factor, min(float(times[row].max() - means[row]), idle))
+
+
+def _gap(values: Floats) -> float:
+    """The top of the lower of the two classes that leave the least variance within them."""
+    ordered, lower = np.sort(values), np.arange(1, len(values))
+    between = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (lower * (len(values) - lower))
+    return float(ordered[np.argmax(np.where(np.diff(ordered) > 0, between, -1.0))])
+
+
+def between_ranks(run: Breakdown, time: Floats) -> Iterator[Finding]:
+    """`time` is the profile's, less what other findings explain."""
+    regions = run.regions(run.is_work)
+    if len(run.teams) < 2 or not regions:
+        return
+    sums = np.stack([time[:, team].sum(axis=1) for team in run.teams], axis=1)
+    sizes = np.where((run.is_serial | run.rows(Use.LOCKED))[:, np.newaxis], 1, list(map(len, run.teams)))
+    times = np.array([(sums[rows] / sizes[rows]).sum(axis=0) for rows in regions.values()])
+    names, visits = list(regions), [run.visits(rows) for rows in regions.values()]
+    for peers in (_without_coordinator(role, times.sum(axis=0)) for role in rank_roles(times)):
+        idle = run.runtime - float((sums / sizes)[run.is_work][:, peers].sum(axis=0).mean())
+        for row, excess in _excesses(times[:, peers], visits, idle):
+            culprits = tuple(run.ranks[peers[excess.heavy]].tolist())
+            yield run.finding(
+                "imbalance",
+                regions[names[row]],
+                excess.saving,
+                ranks=culprits,
+                confidence=_CONFIDENCE,
+                explanation=excess.sentence(numbered("rank", culprits), names[row]),
+                advice=f"Spread the work of {names[row]} evenly over the ranks. A trace would show if the excess is steady.",
+                evidence=excess.evidence,
+            )
+
+
+def _without_coordinator(peers: Ints, work: Floats) -> Ints:
+    is_idle = work[peers] < _COORDINATOR_SHARE * np.median(work[peers])
+    return peers[~is_idle] if is_idle.sum() == 1 and len(peers) > 2 else peers
+
+
+def between_threads(run: Breakdown, time: Floats) -> Iterator[Finding]:
+    """Tasks are left out: the runtime hands them to whichever thread is free."""
+    shared = run.is_work & ~run.is_serial
+    regions = run.regions(shared & ~run.rows(Use.TASK))
+    visits = [run.visits(rows) for rows in regions.values()]
+    found: dict[int, dict[int, _Excess]] = {}
+    for number, team in enumerate(run.teams):
+        if len(team) > 1 and regions:
+            work = time[shared][:, team].sum(axis=0)
+            busy = work + time[run.rows(Use.LOCK_WAIT)][:, team].sum(axis=0)
+            waits = time[run.rows(Use.TEAM_WAIT)][:, team].sum(axis=0)
+            times = np.array([time[rows][:, team].sum(axis=0) for rows in regions.values()])
+            for row, excess in _excesses(times, visits, float((busy + waits).max() - busy.mean())):
+                found.setdefault(row, {})[number] = excess
+    for row, (name, rows) in enumerate(regions.items()):
+        if row in found:
+            yield _thread_finding(run, name, rows, found[row])
+
+
+def _thread_finding(run: Breakdown, region: str, rows: Ints, by_team: Mapping[int, _Excess]) -> Finding:
+    worst = max(by_team.values(), key=lambda excess: excess.saving)
+    serious = {team: excess for team, excess in by_team.items() if 2 * excess.saving >= worst.saving}
+    place = run.place(np.concatenate([run.teams[team][excess.heavy] for team, excess in serious.items()]))
+    return run.finding(
+        "imbalance",
+        rows,
+        worst.saving,
+        **place,
+        confidence=_CONFIDENCE,
+        explanation=worst.sentence(numbered("thread", place["threads"]) if place["threads"] else "threads", region),
+        advice=f"Spread the work of {region} evenly over the threads, such as with a dynamic schedule.",
+        evidence=worst.evidence,
+    )
