@@ -11,7 +11,7 @@ from tracetruth.analyzers.scaling.pieces import Fitted, Fitter
 from tracetruth.analyzers.scaling.quality import design_warnings, judge
 from tracetruth.analyzers.scaling.sample import summarise
 from tracetruth.analyzers.scaling.space import MOST_PARAMETERS, SearchSpace
-from tracetruth.analyzers.scaling.switches import Division, find_divisions
+from tracetruth.analyzers.scaling.switches import SWITCH_LOG_ODDS, Division, find_divisions
 from tracetruth.data.measurements import Measurements
 from tracetruth.data.models import Measure, Model, Models, Switch
 from tracetruth.formats.scaling.sources import read_measurements
@@ -31,15 +31,20 @@ def fit_models(
     measurements = _usable(source if isinstance(source, Measurements) else read_measurements(source))
     sample = summarise(measurements, measure)
     fitter = Fitter(sample, space or SearchSpace(), measurements.parameters)
-    wholes = fitter.without_outliers(fitter.fit(np.arange(len(sample)), ~np.isnan(sample.values)))
+    wholes = fitter.fit(np.arange(len(sample)), ~np.isnan(sample.values))
     divisions = _divisions(fitter, wholes) if switches else {}
-    parts = {row: [whole] for row, whole in enumerate(wholes)} | _fit_pieces(fitter, wholes, divisions)
+    parts = {whole.row: [whole] for whole in fitter.without_outliers(wholes)}
+    for row, pieces in _fit_pieces(fitter, wholes, divisions).items():
+        # One odd point can look like a short regime, and a short regime like one odd point.
+        divided = sum(piece.log_posterior for piece in pieces) + SWITCH_LOG_ODDS * (len(pieces) - 1)
+        if not parts[row][0].outliers or divided > parts[row][0].log_posterior:
+            parts[row] = pieces
     verdicts = judge(sample, measurements.parameters, list(parts.values()))
     models = tuple(
         Model(
             *name,
             tuple(part.piece for part in parts[row]),
-            _switches(fitter, row, parts[row], divisions[row]) if row in divisions else (),
+            _switches(fitter, row, parts[row], divisions[row]) if len(parts[row]) > 1 else (),
             *verdicts[row],
         )
         for row, name in enumerate(measurements.series)
@@ -86,8 +91,8 @@ def _fit_pieces(fitter: Fitter, wholes: list[Fitted], divisions: dict[int, Divis
             rows.append(row)
             masks.append(wholes[row].piece.fitted & (values > low) & (values <= high))
     pieces: dict[int, list[Fitted]] = {row: [] for row in divisions}
-    for row, fitted in zip(rows, fitter.fit(np.array(rows), np.array(masks)), strict=True):
-        pieces[row].append(fitted)
+    for fitted in fitter.without_outliers(fitter.fit(np.array(rows), np.array(masks))):
+        pieces[fitted.row].append(fitted)
     return pieces
 
 

@@ -17,7 +17,7 @@ _CLOSE_ENOUGH = 0.04
 # An outlier is this far off, absolutely and in standard deviations of the other points' residuals.
 _OUTLIER_SIZE, _OUTLIER_DEVIATIONS = 0.15, 6.0
 _OUTLIER_LOG_ODDS = -5.0
-_POINTS_PER_OUTLIER = 6
+_POINTS_PER_OUTLIER, _MOST_OUTLIERS = 6, 4
 # The points with the largest residuals, among which an outlier is sought. It pulls the fit, so it may not be the first.
 _OUTLIER_CANDIDATES = 2
 # A constant below this share of the smallest value is what rounding leaves of 0.
@@ -25,11 +25,17 @@ _ROUNDED_ZERO = 1e-10
 
 
 class Fitted(NamedTuple):
+    row: int
     piece: Piece
     expected: Floats
     """The formula at every point of the experiment."""
     log_evidence: float
     misfits: bool
+    outliers: int = 0
+
+    @property
+    def log_posterior(self) -> float:
+        return self.log_evidence + self.outliers * _OUTLIER_LOG_ODDS
 
 
 class Fitter(NamedTuple):
@@ -41,10 +47,11 @@ class Fitter(NamedTuple):
         """A formula for each of `rows`, on the points of its mask."""
         results: dict[int, Fitted] = {}
         for positions, sample in self.sample.grouped(rows, masks):
-            results.update(zip(positions.tolist(), self._fit_alike(sample, masks[positions[0]]), strict=True))
+            fitted = self._fit_alike(rows[positions], sample, masks[positions[0]])
+            results.update(zip(positions.tolist(), fitted, strict=True))
         return [results[position] for position in range(len(rows))]
 
-    def _fit_alike(self, sample: Sample, mask: Flags) -> list[Fitted]:
+    def _fit_alike(self, rows: Ints, sample: Sample, mask: Flags) -> list[Fitted]:
         found = search(sample, self.space, self.space.most_terms(len(self.sample.varying)))
         fit = found.fit()
         is_rounding = np.abs(fit.coefficients[..., 0]) < _ROUNDED_ZERO * sample.scale.min(axis=1, keepdims=True)
@@ -56,7 +63,7 @@ class Fitter(NamedTuple):
         arrays = (exponents, fit.coefficients, fit.covariance, fit.log_evidence, fit.variance, fit.freedom)
         formulas = map(self._formula, found.best.tolist(), fit.coefficients[:, 0].tolist())
         pieces = (Piece(formula, mask, Alternatives(*own)) for formula, *own in zip(formulas, *arrays, strict=True))
-        return list(map(Fitted, pieces, expected, log_sum(found.scores).tolist(), misfits.tolist()))
+        return list(map(Fitted, rows.tolist(), pieces, expected, log_sum(found.scores).tolist(), misfits.tolist()))
 
     def _formula(self, hypothesis: list[list[int]], coefficients: list[float]) -> Formula:
         terms = [
@@ -69,37 +76,41 @@ class Fitter(NamedTuple):
     def without_outliers(self, fitted: list[Fitted]) -> list[Fitted]:
         """Refit without the single points that disagree with all the others. The largest point is never one."""
         fitted = list(fitted)
-        rows = [row for row, result in enumerate(fitted) if result.misfits]
-        for dropped in range(1, len(self.sample.points) // _POINTS_PER_OUTLIER + 1):
-            rows = [row for row in rows if fitted[row].piece.fitted.sum() + dropped > dropped * _POINTS_PER_OUTLIER]
-            trials = [(row, point) for row in rows for point in self._suspects(row, fitted[row])]
-            if not trials:
-                break
-            masks = np.array([fitted[row].piece.fitted for row, _ in trials])
+        allowed = {
+            index: min(one.piece.fitted.sum() // _POINTS_PER_OUTLIER, _MOST_OUTLIERS)
+            for index, one in enumerate(fitted)
+            if one.misfits
+        }
+        while trials := [
+            (index, point) for index in allowed if allowed[index] for point in self._suspects(fitted[index])
+        ]:
+            masks = np.array([fitted[index].piece.fitted for index, _ in trials])
             masks[np.arange(len(trials)), [point for _, point in trials]] = False
-            better: dict[int, Fitted] = {}
-            for (row, point), result in zip(trials, self.fit(np.array(trials)[:, 0], masks), strict=True):
-                needed = better[row].log_evidence if row in better else fitted[row].log_evidence - _OUTLIER_LOG_ODDS
-                if result.log_evidence > needed and self._stands_out(row, point, result):
-                    better[row] = result
-            fitted = [better.get(row, result) for row, result in enumerate(fitted)]
-            rows = [row for row, result in better.items() if result.misfits]
+            results = self.fit(np.array([fitted[index].row for index, _ in trials]), masks)
+            outliers = {index: fitted[index].outliers + 1 for index in allowed}
+            improved = set()
+            for (index, point), result in zip(trials, results, strict=True):
+                result = result._replace(outliers=outliers[index])
+                if result.log_posterior > fitted[index].log_posterior and self._stands_out(point, result):
+                    fitted[index] = result
+                    improved.add(index)
+            allowed = {index: allowed[index] - 1 for index in sorted(improved) if fitted[index].misfits}
         return fitted
 
-    def _errors(self, row: int, result: Fitted) -> Floats:
-        values = self.sample.values[row]
-        errors: Floats = np.abs(result.expected - values) / np.maximum(np.abs(result.expected), self.sample.scale[row])
+    def _errors(self, result: Fitted) -> Floats:
+        scale = np.maximum(np.abs(result.expected), np.abs(self.sample.values[result.row]))
+        errors: Floats = np.abs(result.expected - self.sample.values[result.row]) / np.where(scale > 0, scale, 1)
         return errors
 
-    def _suspects(self, row: int, result: Fitted) -> set[int]:
+    def _suspects(self, result: Fitted) -> list[int]:
         points = np.flatnonzero(result.piece.fitted)[:-1]
-        worst = points[np.argsort(-self._errors(row, result)[points])[:_OUTLIER_CANDIDATES]]
+        worst = points[np.argsort(-self._errors(result)[points])[:_OUTLIER_CANDIDATES]]
         # The smallest run is often special, as on one rank, and a formula bends towards it.
-        return {*worst.tolist(), int(points[0])}
+        return sorted({*worst.tolist(), int(points[0])})
 
-    def _stands_out(self, row: int, point: int, result: Fitted) -> bool:
-        errors = self._errors(row, result)
-        scatter = np.sqrt(max(np.mean(errors[result.piece.fitted] ** 2), self.sample.variance[row]))
+    def _stands_out(self, point: int, result: Fitted) -> bool:
+        errors = self._errors(result)
+        scatter = np.sqrt(max(np.mean(errors[result.piece.fitted] ** 2), self.sample.variance[result.row]))
         return bool(errors[point] > max(_OUTLIER_SIZE, _OUTLIER_DEVIATIONS * scatter))
 
 

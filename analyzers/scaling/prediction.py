@@ -6,76 +6,93 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from tracetruth.analyzers.scaling import trend
-from tracetruth.analyzers.scaling.evidence import log_sum
+from tracetruth.analyzers.scaling.evidence import MISFIT, NOISE_ALONE, log_sum
 from tracetruth.analyzers.scaling.pieces import term_values
 from tracetruth.analyzers.scaling.sample import Sample, summarise
 from tracetruth.analyzers.scaling.trend import Outlook
 from tracetruth.data.columns import Floats
-from tracetruth.data.measurements import Measurements
+from tracetruth.data.measurements import describe_scale
 from tracetruth.data.models import Alternatives, Models, Prediction
 from tracetruth.support.errors import InputError
 
 _QUANTILES = np.array([0.5, 0.05, 0.95])
 # Misfit does not stay the same outside the measured range: it adds this many times its variance per factor e.
-_DRIFT = 2.0
+_DRIFT = 4.0
 # In logarithms. A formula that is less certain than this says nothing more, and one that is exact is still rounded.
 _WIDEST, _NARROWEST = 2.0, 1e-7
 # The components that matter; the rest have next to no weight.
 _COMPONENTS = 40
 _HALVINGS = 36
+# How many series the prior probabilities are worth, against those of the experiment.
+_PRIOR_SERIES, _LEARNING_STEPS = 3.0, 20
 
 
-def target_point(measurements: Measurements, at: Mapping[str, float]) -> dict[str, float]:
-    """A value for every parameter: from `at`, else from the experiment's target, else its largest measured one."""
-    largest = dict(zip(measurements.parameters, measurements.points.max(axis=0).tolist(), strict=True))
-    return {**largest, **measurements.target, **measurements.named(at)}
+def predict(models: Models, at: Mapping[str, float] | None = None) -> list[Prediction]:
+    """For each model, the value at a point with its 90% interval.
 
-
-def predict(models: Models, at: Mapping[str, float]) -> list[Prediction]:
-    """For each model, the value at a point with its 90% interval. A parameter left out keeps its largest value.
-
-    A series with no negative measurement gets no negative prediction.
+    `Measurements.target_scale` fills in what `at` leaves out. A series with no negative measurement gets no
+    negative prediction.
     """
-    where = target_point(models.measurements, at)
+    where = models.measurements.target_scale(at)
     point = np.array(list(where.values()))
     sample = summarise(models.measurements, models.measure)
     pieces = [model.piece_at(where) for model in models]
-    results = np.zeros((len(pieces), 3))
-    for rows, group in sample.grouped(np.arange(len(pieces)), np.array([piece.fitted for piece in pieces])):
-        alternatives = Alternatives(*map(np.array, zip(*(pieces[row].alternatives for row in rows), strict=True)))
-        results[rows] = _predict_alike(group, alternatives, point)
+    groups = []
+    with np.errstate(all="ignore"):
+        for rows, group in sample.grouped(np.arange(len(pieces)), np.array([piece.fitted for piece in pieces])):
+            alternatives = Alternatives(*map(np.array, zip(*(pieces[row].alternatives for row in rows), strict=True)))
+            groups.append((rows, group, [*_formula_outlooks(group, alternatives, point), trend.outlook(group, point)]))
+        evidence = [np.transpose([log_sum(part.log_weight) for part in parts]) for _, _, parts in groups]
+        trust = _learnt_trust(np.concatenate(evidence))
+        results = np.zeros((len(pieces), 3))
+        for rows, group, parts in groups:
+            trusted = (
+                part._replace(log_weight=part.log_weight + shift) for part, shift in zip(parts, trust, strict=True)
+            )
+            results[rows] = _summary(group, Outlook(*map(np.hstack, zip(*trusted, strict=True))))
     if not np.isfinite(results).all():
-        raise InputError(f"The models overflow at {where}. Choose a point nearer to the measurements.")
+        raise InputError(f"The models overflow at {describe_scale(where)}. Choose a nearer point.")
     return list(map(Prediction._make, results.tolist()))
 
 
-def _predict_alike(sample: Sample, alternatives: Alternatives, point: Floats) -> Floats:
-    unit = trend.unit_of(sample)
-    with np.errstate(all="ignore"):
-        parts = (_formula_outlook(sample, alternatives, point, unit), trend.outlook(sample, point))
-        outlook = Outlook(*(np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True)))
-        values: Floats = np.sinh(_quantiles(outlook)) * unit[:, None]
+def _learnt_trust(log_evidence: Floats) -> Floats:
+    """What to add to the log weights of exact formulas, rough formulas and the trend.
+
+    The series of one experiment share a machine and a way of measuring. Where most follow no formula, one that seems
+    to is probably lucky. So the three prior probabilities are estimated from all series, by expectation maximisation.
+    """
+    prior = np.array([NOISE_ALONE, MISFIT, 1 - NOISE_ALONE - MISFIT])
+    shift: Floats = np.zeros(3)
+    for _ in range(_LEARNING_STEPS):
+        weights = log_evidence + shift
+        counts = np.nansum(np.exp(weights - log_sum(weights)[:, None]), axis=0) + _PRIOR_SERIES * prior
+        shift = np.log(counts / counts.sum() / prior)
+    return shift
+
+
+def _summary(sample: Sample, outlook: Outlook) -> Floats:
+    values: Floats = np.sinh(_quantiles(outlook)) * trend.unit_of(sample)[:, None]
     values = np.where((sample.values >= 0).all(axis=1, keepdims=True), np.maximum(values, 0), values)
     # A count that never changed, such as no bytes sent or one visit, is no estimate.
     is_fixed = (np.ptp(sample.values, axis=1) == 0) & (sample.variance == 0) & (len(sample.points) > 2)
     return np.where(is_fixed[:, None], sample.values[:, :1], values)
 
 
-def _formula_outlook(sample: Sample, alternatives: Alternatives, point: Floats, unit: Floats) -> Outlook:
+def _formula_outlooks(sample: Sample, alternatives: Alternatives, point: Floats) -> list[Outlook]:
+    """If the formulas hold up to noise, and if they hold roughly."""
+    unit = trend.unit_of(sample)
     terms = term_values(alternatives.exponents, point[None])[..., 0]
     value = (alternatives.coefficients * terms).sum(axis=-1)
     leverage = np.einsum("shi,shij,shj->sh", terms, alternatives.covariance, terms) / (value**2 + unit[:, None] ** 2)
     outside = np.fmax(0, np.fmax(np.log(point / sample.points.max(axis=0)), np.log(sample.points.min(axis=0) / point)))
-    spread = alternatives.variance * (np.abs(leverage)[..., None] + 1 + np.array([0, _DRIFT * outside.sum()]))
+    spread = alternatives.variance * (np.abs(leverage)[..., None] + np.array([0, 1 + _DRIFT * outside.sum()]))
     # A normal distribution with the same 90% interval as Student's.
     widening = stdtrit(np.maximum(alternatives.freedom, 1), _QUANTILES[2]) / ndtri(_QUANTILES[2])
     deviation = np.clip(np.sqrt(spread) * widening, _NARROWEST, _WIDEST)
     is_possible = np.isfinite(value + leverage) & ((value > 0) | ~sample.is_positive[:, None])
     log_weight = np.where(is_possible[..., None], alternatives.log_evidence, -np.inf)
-    mean = np.repeat(trend.transformed(value, unit), 2, axis=1)
-    return Outlook(
-        log_weight.reshape(mean.shape), np.nan_to_num(mean), np.nan_to_num(deviation.reshape(mean.shape), nan=_WIDEST)
-    )
+    mean, deviation = np.nan_to_num(trend.transformed(value, unit)), np.nan_to_num(deviation, nan=_WIDEST)
+    return [Outlook(log_weight[..., kind], mean, deviation[..., kind]) for kind in range(2)]
 
 
 def _quantiles(outlook: Outlook) -> Floats:

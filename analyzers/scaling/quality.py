@@ -6,7 +6,7 @@ from scipy.special import stdtrit
 from tracetruth.analyzers.scaling.pieces import Fitted
 from tracetruth.analyzers.scaling.sample import Sample, lines
 from tracetruth.data.columns import Flags, Floats
-from tracetruth.data.measurements import Measurements
+from tracetruth.data.measurements import Measurements, describe_scale
 from tracetruth.data.models import Quality
 
 # Extra-P's rules of thumb.
@@ -48,7 +48,7 @@ def judge(
         smape = 200 * np.nansum(np.abs(values - expected) / (np.abs(values) + np.abs(expected)), axis=1) / count
         noise = stdtrit(sample.freedom, 0.975) * np.sqrt(sample.variance)
     qualities = map(
-        Quality, rss.tolist(), _or_none(np.where(count > unknowns, r2, np.nan)), smape.tolist(), _or_none(noise)
+        Quality, rss.tolist(), or_none(np.where(count > unknowns, r2, np.nan)), smape.tolist(), or_none(noise)
     )
     left_out = ~used & ~np.isnan(sample.values)
     is_partial = (count < len(sample.points)).tolist()
@@ -62,7 +62,7 @@ def judge(
     ]
 
 
-def _or_none(values: Floats) -> list[float | None]:
+def or_none(values: Floats) -> list[float | None]:
     return [value if abs(value) < np.inf else None for value in values.tolist()]
 
 
@@ -79,7 +79,8 @@ def _fit_warnings(quality: Quality) -> tuple[str, ...]:
 def _point_warnings(
     sample: Sample, parameters: tuple[str, ...], parts: list[Fitted], left_out: Flags
 ) -> tuple[str, ...]:
-    found = [f"left out the outlier at {point_text(parameters, point)}" for point in sample.points[left_out]]
+    outliers = (dict(zip(parameters, point, strict=True)) for point in sample.points[left_out].tolist())
+    found = [f"left out the outlier at {describe_scale(point)}" for point in outliers]
     last = sample.points[parts[-1].piece.fitted]
     for index, name in enumerate(parameters):
         count = len(np.unique(last[:, index]))
@@ -91,10 +92,6 @@ def _point_warnings(
 
 def _values(count: int) -> str:
     return f"{count} value{'s' * (count != 1)}"
-
-
-def point_text(parameters: tuple[str, ...], point: Floats) -> str:
-    return ", ".join(f"{name}={value:.12g}" for name, value in zip(parameters, point.tolist(), strict=True))
 
 
 def design_warnings(measurements: Measurements) -> tuple[str, ...]:
@@ -109,9 +106,8 @@ def design_warnings(measurements: Measurements) -> tuple[str, ...]:
     if len(varying) > 1:
         logs = np.log(points[:, varying])
         if np.linalg.matrix_rank(logs - logs.mean(axis=0), tol=1e-2) < len(varying):
-            found.append(
-                f"{' and '.join(names[index] for index in varying)} change together, so their effects cannot be told apart."
-            )
+            together = " and ".join(names[index] for index in varying)
+            found.append(f"{together} change together, so their effects cannot be told apart.")
         elif is_cross(points):
             found.append("All points lie on one line per parameter. Measure one off them, to tell sums from products.")
     return tuple(found)

@@ -19,7 +19,7 @@ from tracetruth.analyzers.scaling.space import SearchSpace
 from tracetruth.data.columns import Floats, Ints
 
 # The prior log odds of a switch between two given points.
-_SWITCH_LOG_ODDS = -3.0
+SWITCH_LOG_ODDS = -3.0
 # Any term fits two points, so such a piece is believed only at an end of the range, and less readily.
 _SHORTEST, _SHORT_END_LOG_ODDS = 3, -2.0
 FEWEST_POINTS = 6
@@ -99,7 +99,7 @@ def _best_cuts(along: list[Sample], space: SearchSpace, cuts: Ints) -> list[tupl
         totals = [
             best[start]
             + sum(log_sum(score(line.at(slice(start, end)), space, hypotheses)) for line in along)
-            + _SWITCH_LOG_ODDS * (start > 0)
+            + SWITCH_LOG_ODDS * (start > 0)
             + _SHORT_END_LOG_ODDS * (end - start < _SHORTEST)
             for start in starts
         ]

@@ -21,12 +21,14 @@ MOST_POINTS = 130
 _SLOPES, _BENDS = (0.04, 0.3, 1.2), (0.15, 0.45)
 _SCATTERS = 0.002 * 2.0 ** np.arange(11)
 # Scatter is either independent between the points, or mostly carried on to the next, as after a small step.
-_CARRIED = (0.0, 0.85)
+_CARRIED = (0.0, 0.8, 0.99)
 _SLOPE, _BEND, _SCATTER, _WALK = np.array(list(product(_SLOPES, _BENDS, _SCATTERS, _CARRIED))).T[..., None, None]
 # How much one parameter changes the exponent of another.
 _INTERACTION = 0.2
 # The variance of the level: wide enough to stand for a flat prior.
 _LEVEL = 400.0
+# A larger run meets limits that the smaller ones did not, so real surprises are larger than a Gaussian's.
+_SURPRISE = 1.2
 
 
 class Outlook(NamedTuple):
@@ -69,7 +71,8 @@ def outlook(sample: Sample, at: Floats) -> Outlook:
     log_scale = np.log(np.diagonal(whitening, axis1=1, axis2=2)).sum(axis=1)
     log_scale += (np.log(2 * np.pi * _LEVEL) - count * np.log(2 * np.pi)) / 2
     log_weight = np.transpose(weights) + log_scale + _log_prior(sample)
-    return Outlook(log_weight, level + np.transpose(means), np.broadcast_to(lower[:, count, count], log_weight.shape))
+    deviation = np.broadcast_to(_SURPRISE * lower[:, count, count], log_weight.shape)
+    return Outlook(log_weight, level + np.transpose(means), deviation)
 
 
 def _log_prior(sample: Sample) -> Floats:

@@ -94,6 +94,10 @@ class Formula:
             for index, name in enumerate(self.parameters)
         }
 
+    def times(self, factor: float) -> "Formula":
+        terms = tuple(Term(coefficient * factor, factors) for coefficient, factors in self.terms)
+        return Formula(self.parameters, self.constant * factor, terms)
+
     def text(self, digits: int = 4, raised: str = "^") -> str:
         text = f"{self.constant:.{digits}g}"
         for coefficient, factors in self.terms:

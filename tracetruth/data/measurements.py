@@ -25,6 +25,9 @@ RANK_NAMES = re.compile(
 )
 TIME_NAMES = re.compile(r"time|seconds|duration|latency|elapsed|^(t|secs?|wall)$|[ _(\[][nuµm]?s(ec)?[)\]]?$", re.I)
 
+# Far enough for a wrong term to show, and near enough for five points to say something.
+_DEFAULT_GROWTH = 16
+
 Point = tuple[float, ...]
 
 
@@ -120,6 +123,16 @@ class Measurements:
         return next((name for name in self.parameters if RANK_NAMES.fullmatch(name)), None)
 
     @property
+    def largest(self) -> dict[str, float]:
+        return dict(zip(self.parameters, self.points.max(axis=0).tolist(), strict=True))
+
+    def target_scale(self, at: Mapping[str, float] | None = None) -> dict[str, float]:
+        """Where costs are weighed: `at`, else the stated target, else 16 times the ranks. Others stay their largest."""
+        grown = self.rank_parameter or self.parameters[0]
+        stated = {**self.target, **self.named(at or {})}
+        return {**self.largest, **(stated or {grown: self.largest[grown] * _DEFAULT_GROWTH})}
+
+    @property
     def time_metric(self) -> str | None:
         """The metric that is a time, or that has no name."""
         metrics = list(dict.fromkeys(name.metric for name in self.series))
@@ -143,6 +156,23 @@ class Measurements:
             )
         ranks = self.points[:, self.parameters.index(self.rank_parameter or self.parameters[0])]
         return replace(self, values=self.values * ranks[:, None], runs={})
+
+
+def parse_scale(texts: Iterable[str]) -> dict[str, float]:
+    """The values in texts such as `p=4096` and `p=4096,n=1e6`."""
+    scale = {}
+    for text in texts:
+        for pair in re.split(r"[,;\s]+(?=[^\d\s][^,;=]*=)", re.sub(r"\s*=\s*", "=", text.strip())):
+            name, _, value = pair.rpartition("=")
+            try:
+                scale[name] = float(value if name else "")
+            except ValueError:
+                raise InputError(f"{text!r} is not a scale. Write it as p=4096, or as p=4096,n=1e6.") from None
+    return scale
+
+
+def describe_scale(scale: Mapping[str, float]) -> str:
+    return ", ".join(f"{name}={value:.12g}" for name, value in scale.items())
 
 
 def _check(parameters: Sequence[str], points: Sequence[Point], source: str) -> None:

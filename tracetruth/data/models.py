@@ -1,11 +1,13 @@
 """Scaling models: a formula for each series, or one for each side of a switch."""
 
-from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from tracetruth.data.columns import Flags, Floats
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tracetruth.data.columns import Flags, Floats, Ints
 from tracetruth.data.formula import Factor, Formula
 from tracetruth.data.measurements import Measurements
 from tracetruth.support.errors import unknown_name
@@ -58,7 +60,7 @@ class Quality(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    """The median and the 90% interval of what a measurement at some point would show."""
+    """The median and the 90% interval of the value at some point."""
 
     value: float
     low: float
@@ -84,10 +86,20 @@ class Model:
     def lead(self) -> dict[str, Factor]:
         return self.formula.lead
 
+    def __call__(self, at: Mapping[str, ArrayLike]) -> Floats:
+        """What the formulas give at one point, or at arrays of them. To look beyond the data, use `predict`."""
+        index = self._piece_index(at)
+        return np.select(
+            [index == own for own in range(len(self.pieces))], [piece.formula(at) for piece in self.pieces]
+        )
+
     def piece_at(self, at: Mapping[str, float]) -> Piece:
+        return self.pieces[int(self._piece_index(at)) if self.switches else 0]
+
+    def _piece_index(self, at: Mapping[str, ArrayLike]) -> Ints:
         """Between the two sides of a switch, the nearer one on a logarithmic scale."""
         middles = [(switch.between[0] * switch.between[1]) ** 0.5 for switch in self.switches]
-        return self.pieces[bisect_left(middles, at[self.switches[0].parameter]) if middles else 0]
+        return np.asarray(np.searchsorted(middles, np.asarray(at[self.switches[0].parameter])) if middles else 0)
 
     def ranges(self) -> list[str]:
         """Where each piece holds, such as `p <= 64` and `p >= 128`."""

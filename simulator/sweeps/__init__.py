@@ -1,0 +1,1 @@
+"""Scaling experiments: their designs, and measurements straight from formulas."""
