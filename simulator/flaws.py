@@ -1,12 +1,14 @@
 """What real tracers get wrong, for testing tools against it: bad clocks, lost records and traces that stop early."""
 
+from dataclasses import replace
+
 import numpy as np
 from pydantic import Field
 
 from tracetruth.data.columns import Flags, Ints
 from tracetruth.data.events import Kind
 from tracetruth.data.trace import Trace
-from tracetruth.structure.assembly import assemble
+from tracetruth.structure.assembly import assemble, standardised
 from tracetruth.structure.editing import kept, retimed
 from tracetruth.support.randomness import Stream
 from tracetruth.support.text import Settings
@@ -25,11 +27,12 @@ class Flaws(Settings):
     """The share of the runtime after which nothing is recorded."""
 
     def apply(self, trace: Trace, seed: int) -> Trace:
-        """The trace as a flawed tracer would have recorded it. As in any `Trace`, open regions are closed."""
+        """The trace as a flawed tracer would have recorded it. Its tables are mended, but a file gets the flaws."""
         if self == Flaws() or not len(trace.events):
             return trace
         events = kept(retimed(trace.events, self._times(trace, seed)), self._survivors(trace, seed))
-        return assemble(trace.definitions, events, trace.skipped)
+        definitions, events = standardised(trace.definitions, events)
+        return replace(assemble(definitions, events, trace.skipped), unmended=events)
 
     def _times(self, trace: Trace, seed: int) -> Ints:
         rank, time_ns = trace.rank_of[trace.events.location], trace.events.time_ns

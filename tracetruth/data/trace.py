@@ -32,6 +32,8 @@ class Trace:
     counters: Readings
     skipped: Mapping[str, int] = field(default_factory=dict)
     """How many records of each sort are in no table, being unmodelled or without a partner, or had to be mended."""
+    unmended: Events | None = None
+    """Set where the events are flawed on purpose, so that files get the flaws and not their repair."""
 
     @cached_property
     def rank_of(self) -> Ints:

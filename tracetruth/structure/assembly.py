@@ -23,7 +23,7 @@ from tracetruth.support import limits
 def assemble(definitions: Definitions, events: Events, skipped: Mapping[str, int] | None = None) -> Trace:
     """Derive every table. Events that are out of order or badly nested are mended first, and counted in `skipped`."""
     counts = Counter(skipped or {})
-    definitions, events = _with_sorted_parameters(definitions, _in_standard_types(events))
+    definitions, events = standardised(definitions, events)
     if backwards := len(going_back(events)):
         counts["timestamps that run backwards"] += backwards
         events = retimed(events, events.time_ns)
@@ -55,6 +55,11 @@ def assemble(definitions: Definitions, events: Events, skipped: Mapping[str, int
         _readings(events),
         dict(sorted((+counts).items())),
     )
+
+
+def standardised(definitions: Definitions, events: Events) -> tuple[Definitions, Events]:
+    """The same content in the one form that a `Trace` holds."""
+    return _with_sorted_parameters(definitions, _in_standard_types(events))
 
 
 def _in_standard_types(events: Events) -> Events:

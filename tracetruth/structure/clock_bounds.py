@@ -6,9 +6,11 @@ import numpy as np
 
 from tracetruth.data.columns import NONE, Columns, Flags, Ints
 from tracetruth.data.definitions import Operation
-from tracetruth.data.tables import Collectives
+from tracetruth.data.events import Kind
+from tracetruth.data.tables import Collectives, Messages
 from tracetruth.data.trace import Trace
 from tracetruth.structure.grouping import changes
+from tracetruth.structure.matching import PEER, UNSENT
 
 # The operations with a count for each member are left out: with a count of 0, a member need not wait.
 SYNCHRONISING = (Operation.BARRIER, Operation.ALLREDUCE, Operation.ALLGATHER, Operation.ALLTOALL)
@@ -33,7 +35,7 @@ def binding_calls(trace: Trace, operations: tuple[Operation, ...]) -> Collective
 
 def find_bounds(trace: Trace, time_ns: Ints) -> Bounds:
     """Of a collective's many pairs, only those of the member that comes last by `time_ns` are given."""
-    messages = trace.messages
+    messages = _trusted_messages(trace)
     calls = binding_calls(trace, SYNCHRONISING + SPREADING + GATHERING)
     begin = np.where(calls.visit == NONE, calls.end_event, np.append(trace.visits.enter_event, NONE)[calls.visit])
     is_root = trace.rank_of[calls.location] == calls.root
@@ -46,6 +48,18 @@ def find_bounds(trace: Trace, time_ns: Ints) -> Bounds:
         np.concatenate([messages.receive_event, calls.end_event[waits]]),
         np.concatenate([messages.receive_visit, calls.visit[waits]]),
     )
+
+
+def _trusted_messages(trace: Trace) -> Messages:
+    """After a lost send record, receives are matched with later sends, which would pass for a bad clock."""
+    messages = trace.messages
+    if UNSENT not in trace.skipped:
+        return messages
+    event, details = trace.events.detailed(Kind.RECV, Kind.IRECV)
+    unsent = ~np.isin(event, messages.receive_event)
+    doubtful = details[unsent, PEER] * trace.ranks + trace.rank_of[trace.events.location[event[unsent]]]
+    pairs = trace.rank_of[messages.sender] * trace.ranks + trace.rank_of[messages.receiver]
+    return messages.take(~np.isin(pairs, doubtful))
 
 
 def _last_of_instance(instance: Ints, time_ns: Ints, eligible: Flags) -> Ints:

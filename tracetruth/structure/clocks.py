@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetruth.data.columns import NONE, Floats, Ints
+from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.trace import Trace
 from tracetruth.structure.assembly import assemble
 from tracetruth.structure.clock_bounds import SYNCHRONISING, Bounds, binding_calls, find_bounds
@@ -23,17 +23,21 @@ TOLERANCE_NS = 200_000
 MOST_UNEXPLAINED = 0.1
 """Clocks that leave more than this share of the impossible time are not its cause."""
 LEAST_FOR_DRIFT = 6
-"""With fewer barriers, one slow exit would pass for drift."""
+"""With fewer barriers, one slow exit would pass for drift. The one that fits the trace best is then used alone."""
 PROMPT_QUANTILE = 0.25
 """A rank may leave a barrier late but not early, so its early exits show its clock."""
 LARGEST_DRIFT = 0.05
+"""Real clocks drift by parts per million. What looks like more than this comes from slow exits or lost records."""
 MOST_ROUNDS = 3
 MOST_BOUNDS = 20_000
 """The linear program solves this many in about a second."""
 PERIODS = 6
 """The tightest bound between two ranks is taken from each of this many parts of the run."""
+STEADY_NS = 10_000
+"""Latency varies by less than this from one message to the next, and work by more."""
+UNSTEADY_WEIGHT = 0.01
 # The linear program's costs, for each unit of time. A broken bound costs 1.
-COST_OF_DRIFT, COST_OF_SLACK, COST_OF_OFFSET = 2e-2, 1e-2, 1e-5
+COST_OF_DRIFT, COST_OF_SLACK, COST_OF_OFFSET = 1e-3, 1e-2, 1e-6
 
 
 @dataclass(frozen=True)
@@ -99,21 +103,22 @@ def _from_barriers(trace: Trace) -> Correction:
     """From the operations that synchronise all ranks, taking the members to leave each at one moment."""
     calls = binding_calls(trace, SYNCHRONISING)
     calls = calls.take(np.bincount(calls.instance)[calls.instance] == trace.ranks)
-    drift_ns = np.zeros(trace.ranks)
+    still = np.zeros(trace.ranks)
     if not len(calls):
-        return Correction(np.zeros(trace.ranks), drift_ns)
+        return Correction(still, still)
     exit_ns = trace.events.time_ns[calls.end_event].reshape(-1, trace.ranks)
-    progress = _progress(trace, exit_ns)
     ahead_ns = (exit_ns - exit_ns[:, :1]).astype(np.float64)
-    if len(exit_ns) >= LEAST_FOR_DRIFT:
-        half = len(exit_ns) // 2
-        apart = np.maximum(progress[-half:] - progress[:half], np.finfo(np.float32).eps)
-        drift_ns = np.median((ahead_ns[-half:] - ahead_ns[:half]) / apart, axis=0)
-        # Real clocks drift by parts per million. Far more is the trace of slow exits or lost records.
-        drift_ns[np.abs(drift_ns) > trace.runtime_s * 1e9 * LARGEST_DRIFT] = 0
-        ahead_ns -= drift_ns * progress
+    if len(exit_ns) < LEAST_FOR_DRIFT:
+        candidates = (Correction(-each, still) for each in ahead_ns)
+        return min(candidates, key=lambda each: _impossible_ns(trace, each.times(trace)).sum())
+    progress, half = _progress(trace, exit_ns), len(exit_ns) // 2
+    apart = np.maximum(progress[-half:] - progress[:half], np.finfo(np.float32).eps)
+    drift_ns = np.median((ahead_ns[-half:] - ahead_ns[:half]) / apart, axis=0)
+    drift_ns[np.abs(drift_ns) > trace.runtime_s * 1e9 * LARGEST_DRIFT] = 0
+    ahead_ns -= drift_ns * progress
     ahead_ns -= np.median(ahead_ns - np.median(ahead_ns, axis=0), axis=1, keepdims=True)
-    return Correction(-np.quantile(ahead_ns, PROMPT_QUANTILE, axis=0, method="lower"), -drift_ns)
+    # Only differences between the rates can be seen, so the middle one is taken as true.
+    return Correction(-np.quantile(ahead_ns, PROMPT_QUANTILE, axis=0), np.median(drift_ns) - drift_ns)
 
 
 def _from_bounds(trace: Trace, time_ns: Ints) -> Correction:
@@ -148,17 +153,21 @@ def _from_bounds(trace: Trace, time_ns: Ints) -> Correction:
 
 
 def _tightest(trace: Trace, time_ns: Ints) -> tuple[Bounds, Floats]:
-    """The tightest bounds between each two ranks, and for each, from 0 to 1, how long the calls like it waited."""
+    """The tightest bounds between each two ranks, and for each, from 0 to 1, the evidence that it has no slack."""
     bounds = find_bounds(trace, time_ns)
     source, target = (trace.rank_of[trace.events.location[event]] for event in (bounds.before, bounds.after))
+    pair, slack_ns = combined(source, target), time_ns[bounds.after] - time_ns[bounds.before]
     period = (_progress(trace, trace.events.time_ns[bounds.after]) * PERIODS).astype(np.int64)
-    group, slack_ns = numbered(combined(source, target, period)), time_ns[bounds.after] - time_ns[bounds.before]
+    group = numbered(combined(pair, period))
     order = np.lexsort((slack_ns, group))
     chosen = order[changes(group[order])]
     chosen = chosen[source[chosen] != target[chosen]]
     chosen = chosen[np.argsort(slack_ns[chosen], kind="stable")[:MOST_BOUNDS]]
 
-    call_ns = pick(trace.visits.exclusive_ns, bounds.visit)
-    partners = np.bincount(bounds.visit - NONE)[bounds.visit - NONE]
-    waited_ns = np.bincount(group, np.where(call_ns > TOLERANCE_NS, call_ns / partners, 0))[group[chosen]]
-    return bounds.take(chosen), waited_ns / max(waited_ns.max(initial=0), 1)
+    # A call that waits for a partner ends a steady time after it, whatever the clocks. Other slack carries noise.
+    order = np.lexsort((bounds.after, pair))
+    is_steady = np.zeros(len(bounds), np.bool_)
+    is_steady[order[1:-1]] = np.abs(np.diff(slack_ns[order], 2)) < STEADY_NS
+    has_waited = pick(trace.visits.exclusive_ns, bounds.visit) > TOLERANCE_NS
+    evidence = np.bincount(group, has_waited * np.where(is_steady, 1, UNSTEADY_WEIGHT))[group[chosen]]
+    return bounds.take(chosen), evidence / evidence.max(initial=1)

@@ -12,6 +12,7 @@ from tracetruth.structure.grouping import changes, combined, least, numbered, nu
 
 PEER, TAG, BYTES, REQUEST = range(4)
 OPERATION, ROOT, SENT, RECEIVED = range(4)
+UNSENT = "receives without a send"
 
 
 def request_partners(events: Events, rank_of: Ints) -> Ints:
@@ -60,7 +61,7 @@ def match_messages(events: Events, running: Ints, rank_of: Ints, skipped: Counte
     met = _first_come(channel[: len(send)], _in_order(events, send), channel[len(send) :], _in_order(events, post))
     matched = np.flatnonzero(met != NONE)
     skipped["sends without a receive"] = len(send) - len(matched)
-    skipped["receives without a send"] = len(receive) - len(matched)
+    skipped[UNSENT] = len(receive) - len(matched)
     skipped["receives that never complete"] = int(np.sum((kinds == Kind.IRECV_REQUEST) & (partner == NONE)))
 
     sends, send, receive, post = sends[matched], send[matched], receive[met[matched]], post[met[matched]]

@@ -20,6 +20,8 @@ from tracetruth.structure.editing import inserted
 COMPLETES_ALL = ("MPI_Waitall",)
 COMPLETES_ONE = ("MPI_Wait", "MPI_Waitany")
 MAY_COMPLETE = ("MPI_Waitsome", "MPI_Test", "MPI_Testall", "MPI_Testany", "MPI_Testsome")
+CLOCK_DOUBTS_NS = (TOLERANCE_NS, 1_000_000, 5_000_000)
+"""The clocks are known from collectives alone, from which a rank may return a scheduler's time slice late."""
 
 
 class Request(NamedTuple):
@@ -56,7 +58,9 @@ def with_completions(trace: Trace) -> Trace:
         receives = sorted(posted[rank])
         if len(receives) != len(sends):
             continue
-        dealt = _deal(receives, _in_turns(sends), time_ns) or _deal(receives, sends, time_ns)
+        orders = _in_turns(sends), sends
+        attempts = (_deal(receives, order, time_ns, doubt_ns) for doubt_ns in CLOCK_DOUBTS_NS for order in orders)
+        dealt = next(filter(None, attempts), [])
         rows += [(each.end, Kind.IRECV, *send.channel, send.nbytes, each.id) for each, send in dealt]
         inferred += len(dealt)
     table = np.array(rows, np.int64).reshape(-1, 7)
@@ -111,7 +115,7 @@ def _in_turns(sends: list[Send]) -> list[Send]:
     return [send for _, send in sorted(turns, key=lambda turn: turn[0])]
 
 
-def _deal(receives: list[Request], sends: list[Send], time_ns: Ints) -> list[tuple[Request, Send]]:
+def _deal(receives: list[Request], sends: list[Send], time_ns: Ints, doubt_ns: int) -> list[tuple[Request, Send]]:
     """Each batch of receives gets the next sends. Nothing if a receive would end before its send.
 
     A wait takes the latest send of the batch that it can have seen, since that is what explains its end.
@@ -122,7 +126,7 @@ def _deal(receives: list[Request], sends: list[Send], time_ns: Ints) -> list[tup
         offered = sends[len(dealt) : len(dealt) + len(batch)]
         for request in batch:
             next_in_channel = {send.channel: send for send in reversed(offered)}.values()
-            arrived = [send for send in next_in_channel if send.time_ns <= time_ns[request.end] + TOLERANCE_NS]
+            arrived = [send for send in next_in_channel if send.time_ns <= time_ns[request.end] + doubt_ns]
             if not arrived:
                 return []
             dealt.append((request, max(arrived)))

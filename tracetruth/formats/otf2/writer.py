@@ -3,12 +3,14 @@
 import ctypes
 import os
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from tracetruth.data.columns import Ints
-from tracetruth.data.events import Kind
+from tracetruth.data.definitions import Definitions
+from tracetruth.data.events import Events, Kind
 from tracetruth.data.trace import Trace
 from tracetruth.formats.otf2.communicators import Memberships
 from tracetruth.formats.otf2.definition_writer import DefinitionWriter, location_id
@@ -38,62 +40,61 @@ _FLUSH_CALLBACKS = (ctypes.c_void_p * 2)(ctypes.cast(_BEFORE_FLUSH, ctypes.c_voi
 
 
 def write_otf2(trace: Trace, folder: Path) -> None:
+    events = trace.events if trace.unmended is None else trace.unmended
+    if (first_ns := events.time_ns.min(initial=0)) < 0:
+        events = replace(events, time_ns=events.time_ns - first_ns)
     with reported_errors() as errors:
         try:
-            _write_archive(trace, folder)
+            _write_archive(trace.definitions, events, folder)
             check(errors[0] if errors else 0)
         except LibraryError as error:
             raise OSError(f"Cannot write the trace: {describe(errors[0]) if errors else error}") from error
 
 
-def _write_archive(trace: Trace, folder: Path) -> None:
+def _write_archive(definitions: Definitions, events: Events, folder: Path) -> None:
     # A group of all locations has to fit into one chunk of definitions.
-    chunks = SMALLEST_CHUNK_BYTES, max(SMALLEST_CHUNK_BYTES, BYTES_PER_MEMBER * len(trace.definitions.locations))
+    chunks = SMALLEST_CHUNK_BYTES, max(SMALLEST_CHUNK_BYTES, BYTES_PER_MEMBER * len(definitions.locations))
     names = os.fsencode(folder), NAME.encode()
     archive = handle("Archive_Open", "ssbqqbb", *names, WRITE, *chunks, POSIX, UNCOMPRESSED)
     try:
         call("Archive_SetFlushCallbacks", "ppp", archive, _FLUSH_CALLBACKS, None)
         call("Archive_SetSerialCollectiveCallbacks", "p", archive)
-        _describe_archive(archive, trace)
-        time_ns = trace.events.time_ns
-        if (first := time_ns.min(initial=0)) < 0:
-            time_ns = time_ns - first
-            time_ns.flags.writeable = False
-        definitions = DefinitionWriter(handle("Archive_GetGlobalDefWriter", "p", archive), trace.definitions)
-        ids = definitions.write_before_events(int(time_ns.max(initial=0)), _most_predecessors(trace))
-        definitions.write_after_events(_write_locations(archive, trace, time_ns, ids))
+        _describe_archive(archive, events)
+        writer = DefinitionWriter(handle("Archive_GetGlobalDefWriter", "p", archive), definitions)
+        ids = writer.write_before_events(int(events.time_ns.max(initial=0)), _most_predecessors(events))
+        writer.write_after_events(_write_locations(archive, definitions, events, ids))
     finally:
         code = function("OTF2_Archive_Close", "p")(archive)
     check(code)
 
 
-def _describe_archive(archive: int, trace: Trace) -> None:
+def _describe_archive(archive: int, events: Events) -> None:
     call("Archive_SetCreator", "ps", archive, CREATOR.encode())
     for records in COMPLETE:
         call("Archive_SetBoolProperty", "psbb", archive, f"OTF2::{records}_COMPLETE".encode(), True, True)
     # The library would draw the id at random. It offers no public way to choose one.
     if provides("otf2_archive_set_trace_id"):
-        function("otf2_archive_set_trace_id", "pq")(archive, 1 << 32 | zlib.crc32(trace.events.time_ns.data))
+        function("otf2_archive_set_trace_id", "pq")(archive, 1 << 32 | zlib.crc32(events.time_ns.data))
 
 
-def _most_predecessors(trace: Trace) -> int:
-    depends = trace.events.of_kind(Kind.TASK_DEPENDS)
+def _most_predecessors(events: Events) -> int:
+    depends = events.of_kind(Kind.TASK_DEPENDS)
     before_the_run = depends - np.arange(len(depends))
     return int(np.unique(before_the_run, return_counts=True)[1].max(initial=0))
 
 
-def _write_locations(archive: int, trace: Trace, time_ns: Ints, ids: Ids) -> list[int]:
+def _write_locations(archive: int, definitions: Definitions, events: Events, ids: Ids) -> list[int]:
     """Write and close one location after another, and return how many records each has."""
-    events, details = trace.events, _with_inner_ranks(trace)
+    details = _with_inner_ranks(definitions, events)
     starts, rows = events.starts.tolist(), np.searchsorted(events.with_details, events.starts).tolist()
     call("Archive_OpenEvtFiles", "p", archive)
     call("Archive_OpenDefFiles", "p", archive)
     attributes = handle("AttributeList_New", "")
     counts = []
-    for index, location in enumerate(map(location_id, trace.definitions.locations)):
+    for index, location in enumerate(map(location_id, definitions.locations)):
         own = slice(starts[index], starts[index + 1])
         writer = handle("Archive_GetEvtWriter", "pq", archive, location)
-        columns = time_ns[own], events.kind[own], events.ref[own], details[rows[index] : rows[index + 1]]
+        columns = events.time_ns[own], events.kind[own], events.ref[own], details[rows[index] : rows[index + 1]]
         code, count = write_events(writer, attributes, *columns, ids)
         check(code)
         counts.append(count)
@@ -105,10 +106,9 @@ def _write_locations(archive: int, trace: Trace, time_ns: Ints, ids: Ids) -> lis
     return counts
 
 
-def _with_inner_ranks(trace: Trace) -> Ints:
+def _with_inner_ranks(definitions: Definitions, events: Events) -> Ints:
     """The details, with each peer and root as a rank within its communicator."""
-    events = trace.events
-    memberships = Memberships([each.members for each in trace.definitions.communicators])
+    memberships = Memberships([each.members for each in definitions.communicators])
     kinds, details = events.kind[events.with_details], events.details.copy()
     for wanted, column in (((Kind.SEND, Kind.ISEND, Kind.RECV, Kind.IRECV), 0), ((Kind.COLLECTIVE_END,), 1)):
         rows = np.flatnonzero(np.isin(kinds, wanted, kind="table"))
