@@ -14,6 +14,8 @@ from tracetruth.support.wording import duration
 
 LEAST_IMPACT = 0.015
 """As a share of the loop's time. Causes of 2% must be found, and the estimate may be a fifth too low."""
+_LEAST_SHARE_OF_RUN = 0.005
+"""However short the loop is beside start-up and shutdown, less than this is not worth fixing."""
 _MOST_WEIGHED = 40
 """Each claim takes several passes over the trace, and nobody acts on more findings than this."""
 _MASKED = 0.5
@@ -24,7 +26,7 @@ def diagnose(study: Study) -> list[Finding]:
     """A claim counts if its fix saves time now, or would once all the other causes were fixed."""
     claims = _claims(study)
     findings = [_located(study, claim) for claim in claims if claim.finding.impact_s is not None]
-    least_s = LEAST_IMPACT * study.iterations.span_s
+    least_s = max(LEAST_IMPACT * study.iterations.span_s, _LEAST_SHARE_OF_RUN * study.trace.runtime_s)
     fixes = [(claim, claim.change) for claim in claims if claim.change is not None]
     fixes = [fix for fix in fixes if _removed_s(fix[1]) >= least_s]
     fixes = sorted(fixes, key=lambda fix: -_removed_s(fix[1]))[:_MOST_WEIGHED]
