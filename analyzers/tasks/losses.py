@@ -13,6 +13,8 @@ from tracetruth.structure.strands import Why
 
 SIGNIFICANT = 0.05
 """Of a phase's time. Below it, the last tasks of a healthy phase simply do not end together."""
+BETTER_SCHEDULE = 0.03
+"""A scheduler that knows each task's time in advance, noise included, gains up to this on a healthy phase."""
 SLIGHT = 0.02
 """Enough for a loss that noise cannot mimic: a lock wait, management, or the same threads being slow every time."""
 UNMISTAKABLE = 0.2
@@ -51,7 +53,7 @@ def _suspensions(account: Account) -> Iterator[Loss]:
     paths = account.paths
     delaying_ns = np.bincount(account.rows["phase"], account.rows["delaying"], len(paths.phases))
     saving_ns = np.minimum(paths.phases.wall_ns - paths.bounds.rescheduled_ns, delaying_ns)
-    for series, savings in account.losing(saving_ns, SIGNIFICANT):
+    for series, savings in account.losing(saving_ns, BETTER_SCHEDULE):
         delayed, delaying = _by_code(series, "delayed"), _by_code(series, "delaying")
         code, blamed = account.chief(delayed), account.chief(delaying)
         if code and blamed:
@@ -91,7 +93,10 @@ def _small_tasks(account: Account) -> Iterator[Loss]:
     # A changed schedule may also be luckier; management itself can save no more than all of it.
     managing_ns = np.bincount(account.paths.phase, account.paths.management_ns, len(bounds))
     for series, savings in account.losing(np.minimum(bounds.unlocked_ns - bounds.unmanaged_ns, managing_ns), SLIGHT):
-        if code := account.chief(_by_code(series, "management")):
+        management = _by_code(series, "management")
+        # Tasks that only create others have no user region of their own to name.
+        named = management[[account.codes[code].is_users for code in management.index]]
+        if code := account.chief(named) or account.chief(management):
             own = series.rows[series.rows["region"] == code.region.name]
             if own["management"].sum() >= SLIGHT * own["execution"].sum():
                 facts = {
@@ -110,6 +115,9 @@ def _long_chains(account: Account) -> Iterator[Loss]:
         code = account.chief(impact)
         if code is None or code.setting == Setting.FOREIGN:
             continue
+        if code.setting == Setting.TASK:
+            # Threads also idle where the chain leaves too little to do beside it.
+            savings = (paths.bounds.unmanaged_ns - paths.bounds.ideal_ns)[series.phases]
         share = float(np.median(savings / paths.phases.wall_ns[series.phases].clip(min=1)))
         facts = _facts(account, series) | {"imbalance_impact": account.itemized(impact)}
         if code.setting == Setting.TASK:

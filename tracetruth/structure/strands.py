@@ -10,12 +10,8 @@ from tracetruth.data.columns import NONE, Columns, Ints
 from tracetruth.data.definitions import Role
 from tracetruth.data.events import Kind
 from tracetruth.structure.grouping import pick
-from tracetruth.structure.threads import BARRIERS, Threads
-
-IDLE_SHARE = 0.5
-"""A thread that idles for this share of a task's run while another task seems ready shows that it was not ready."""
-SLOWEST_WAKE_UP_NS = 100_000
-"""Idling for less than this shows nothing: a sleeping thread may take that long to pick up a task."""
+from tracetruth.structure.hidden_edges import hidden_edges
+from tracetruth.structure.threads import Threads
 
 
 class Why(IntEnum):
@@ -151,37 +147,5 @@ class TaskGraph:
 
     @cached_property
     def inferred(self) -> tuple[Ints, Ints]:
-        """Pairs of tasks that a `depend` clause must have ordered, in a trace that records none.
-
-        A runtime leaves no thread idle in a barrier while a task is ready. So a task that was left waiting beside
-        an idle thread, and started only once a sibling had completed, depended on that sibling.
-        """
-        strands, (first, last) = self.strands, self.ends
-        tasks = np.flatnonzero((self.creator != NONE) & (first != NONE))
-        if len(self.threads.trace.task_edges) or not len(tasks):
-            return tasks[:0], tasks[:0]
-        by_end = tasks[np.argsort(strands.end_ns[last[tasks]], kind="stable")]
-        latest = np.searchsorted(strands.end_ns[last[by_end]], strands.start_ns[first[tasks]], side="right") - 1
-        before, after = by_end[latest[latest != NONE]], tasks[latest != NONE]
-        done_ns = strands.end_ns[last[before]]
-        long_ns = np.maximum(IDLE_SHARE * (done_ns - strands.start_ns[last[before]]), SLOWEST_WAKE_UP_NS)
-        created_ns = strands.end_ns[self.creator[after]]
-        siblings = strands.owner[self.creator[before]] == strands.owner[self.creator[after]]
-        held_back = siblings & (strands.end_ns[self.creator[before]] <= created_ns) & (created_ns < done_ns - long_ns)
-        held_back &= self._idle_until(done_ns - long_ns) >= done_ns
-        return before[held_back], after[held_back]
-
-    def _idle_until(self, moments_ns: Ints) -> Ints:
-        """How long the longest stay in a barrier, without a task, lasts that had begun by each moment."""
-        strands, trace = self.strands, self.threads.trace
-        in_barrier = np.zeros(len(trace.visits) + 1, dtype=bool)
-        in_barrier[self.threads.waits(BARRIERS)] = True
-        # Score-P goes from task to task without a return to the barrier, so ask where the thread's own task stopped.
-        implicit = strands.owner >= len(trace.tasks)
-        own = np.maximum.accumulate(np.where(implicit, np.arange(len(strands)), 0))[:-1]
-        idles = np.flatnonzero(
-            in_barrier[trace.running[strands.last_event[own]]] & (strands.member[1:] == strands.member[:-1])
-        )
-        idles = idles[np.argsort(strands.end_ns[idles])]
-        until_ns = np.maximum.accumulate(strands.start_ns[idles + 1])
-        return pick(until_ns, np.searchsorted(strands.end_ns[idles], moments_ns, side="right") - 1)
+        """Pairs of tasks that a `depend` clause must have ordered, in a trace that records none."""
+        return hidden_edges(self)

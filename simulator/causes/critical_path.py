@@ -1,0 +1,48 @@
+"""A chain of tasks that is too long, or that is kept from running."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from tracetruth.data.truth import TrueCause
+from tracetruth.simulator.cause import CAUSES
+from tracetruth.simulator.openmp.cause import InTeam, Scaled
+from tracetruth.simulator.openmp.plan import Block, Spawn
+from tracetruth.simulator.openmp.policy import Tidy
+from tracetruth.simulator.openmp.rewrites import HoldBack, SplitTasks
+from tracetruth.simulator.setup import Setup
+from tracetruth.simulator.survey import Survey
+
+
+@CAUSES.register("critical_path_imbalance")
+class LongChain(InTeam):
+    """The region's tasks take `factor` times as long. In the twin the team shares each of them, so no work is lost."""
+
+    needs: ClassVar[type[Block]] = Spawn
+    factor: float = Field(default=1.0, ge=1)
+
+    def present(self, setup: Setup, survey: Survey) -> Setup:
+        self.check_plans(setup)
+        return setup.with_work_change(Scaled(self.region, self.factor, self))
+
+    def fixed(self, setup: Setup, survey: Survey) -> Setup:
+        return self.rewritten(self.present(setup, survey), SplitTasks, costs=False)
+
+
+@CAUSES.register("critical_path_suspension")
+class SuspendedChain(InTeam):
+    """The region's tasks yield to all others, from the `start` or `midway`. The twin runs the critical path first."""
+
+    needs: ClassVar[type[Block]] = Spawn
+    when: Annotated[Literal["start", "midway"], Tidy] = "start"
+    blames: str | None = None
+    """For the truth: the region that runs instead."""
+
+    def present(self, setup: Setup, survey: Survey) -> Setup:
+        return self.rewritten(setup, HoldBack, from_start=self.when == "start")
+
+    def fixed(self, setup: Setup, survey: Survey) -> Setup:
+        return setup.with_runtime(scheduler="critical-path-first")
+
+    def describe(self, survey: Survey) -> TrueCause:
+        return self.located(survey, **({"blames": self.blames} if self.blames else {}))

@@ -1,0 +1,60 @@
+"""What the causes that rewrite parallel regions have in common."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from tracetruth.data.truth import TrueCause
+from tracetruth.simulator.cause import Cause, InRegion
+from tracetruth.simulator.openmp import plan
+from tracetruth.simulator.openmp.policy import with_rewrite
+from tracetruth.simulator.openmp.rewrites import RegionRewrite
+from tracetruth.simulator.openmp.sampling import sample
+from tracetruth.simulator.setup import Setup
+from tracetruth.simulator.survey import Survey
+from tracetruth.simulator.work import Site, Work
+from tracetruth.support.errors import InputError
+
+_PLACES = {plan.Spawn: "a task", plan.Loop: "a parallel loop", plan.Block: "a parallel region"}
+
+
+class InTeam(InRegion, Cause):
+    """A cause in a region that a construct of the sort `needs` runs."""
+
+    needs: ClassVar[type[plan.Block]] = plan.Block
+    _is_checked: bool = False
+
+    def check(self, survey: Survey) -> None:
+        super().check(survey)
+        if survey.threads == 1:
+            raise InputError(f"{self.kind} needs a team of threads. Set `threads` under [program].")
+        if self.threads is not None:
+            raise InputError(f"{self.kind} is a problem of the whole team. Leave out `threads`.")
+
+    def describe(self, survey: Survey) -> TrueCause:
+        return self.located(survey)
+
+    def rewritten(self, setup: Setup, sort: type[RegionRewrite], **settings: Any) -> Setup:
+        self.check_plans(setup)
+        return with_rewrite(setup, sort(self.region, self.ranks, self.iterations, **settings))
+
+    def check_plans(self, setup: Setup) -> None:
+        """A survey does not say which construct runs a region, so this needs the setup."""
+        if not self._is_checked:
+            steps = plan.walk([root for _, _, root in sample(setup)[0].plans])
+            if not any(isinstance(step, self.needs) and plan.runs(step, self.region) for step in steps):
+                raise InputError(
+                    f"{self.kind} needs a region in {_PLACES[self.needs]}, and {self.region!r} is in none."
+                )
+            self._is_checked = True
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """A change of work by `factor`, where a cause applies or else everywhere."""
+
+    region: str
+    factor: float
+    where: InRegion | None = None
+
+    def apply(self, work: Work, site: Site) -> Work:
+        return work.scaled(self.factor) if self.where is None or self.where.covers(site) else work
