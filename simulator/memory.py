@@ -1,26 +1,34 @@
-"""First-touch placement: a page lies in the memory of the socket whose thread touches it first."""
+"""First-touch placement: data lies in the memory of the socket whose thread touches it first."""
 
-import numpy as np
+from collections.abc import Callable
 
 from tracetruth.simulator.actor import Actor
+from tracetruth.simulator.clock import Program
 from tracetruth.support.errors import InputError
-
-_UNTOUCHED = -1
 
 
 class Array:
-    """One rank's data, in equal blocks that each lie in one NUMA domain. Pass `touch` to `compute` as `remote`."""
+    """One rank's data, in blocks of `block_bytes` that each lie in one NUMA domain.
 
-    def __init__(self, blocks: int) -> None:
-        if blocks < 1:
-            raise InputError(f"An array has at least 1 block, not {blocks}.")
-        self._socket = np.full(blocks, _UNTOUCHED)
+    grid = Array(block_bytes=4e6)
+    for block in omp.loop(64):
+        omp.call(grid.sweep("relax", block, instructions=1e6))
+    """
 
-    def touch(self, thread: Actor, first: int = 0, count: int | None = None) -> float:
-        """Use `count` blocks from `first`, by default all the rest. Gives the share of them that is remote."""
-        end = len(self._socket) if count is None else first + count
-        if not 0 <= first < end <= len(self._socket):
-            raise InputError(f"The array has the blocks 0 to {len(self._socket) - 1}, not {first} to {end - 1}.")
-        sockets = self._socket[first:end]
-        sockets[sockets == _UNTOUCHED] = thread.socket
-        return float(np.mean(sockets != thread.socket))
+    def __init__(self, block_bytes: float) -> None:
+        if not block_bytes > 0:
+            raise InputError(f"An array's blocks have more than 0 bytes, not {block_bytes}.")
+        self._block_bytes = block_bytes
+        self._socket_of: dict[int, int] = {}
+
+    def sweep(
+        self, region: str, block: int, *, passes: float = 1.0, instructions: float = 0.0, flops: float = 0.0
+    ) -> Callable[[Actor], Program]:
+        """Work that streams through a block, to be called with the rank or thread that does it."""
+
+        def run(thread: Actor) -> Program:
+            is_remote = self._socket_of.setdefault(block, thread.socket) != thread.socket
+            nbytes = passes * self._block_bytes
+            yield from thread.compute(region, instructions=instructions, nbytes=nbytes, flops=flops, remote=is_remote)
+
+        return run

@@ -15,6 +15,7 @@ from .deriving import log_transform as log_transform
 from .deriving import scale as scale
 from .reshaping import extract as extract
 from .reshaping import flatten as flatten
+from .reshaping import fold as fold
 from .reshaping import split as split
 from .reshaping import top as top
 from .saving import chart as chart

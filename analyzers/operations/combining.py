@@ -52,7 +52,7 @@ def _columns(profile: Profile) -> dict[tuple[int, int], int]:
 
 def _mean_thread(profile: Profile) -> Profile:
     values = {metric: table.mean(axis=1, keepdims=True) for metric, table in profile.values.items()}
-    return replace(profile, locations=(Location(0),), values=values)
+    return replace(profile, locations=(Location(0),), values=values, longest_visit_s=None)
 
 
 def _frame(trials: list[Profile]) -> Profile:

@@ -42,7 +42,10 @@ def log_transform(profile: Profile, metric: str = "time", *, base: float = 10.0,
 
 def _with_metric(profile: Profile, name: str, values: Floats, unit: str) -> Profile:
     units = {metric: known for metric, known in {**profile.units, name: unit}.items() if known}
-    return replace(profile, values={**profile.values, name: np.nan_to_num(values)}, units=units)
+    longest = None if name == "time" else profile.longest_visit_s
+    return replace(
+        profile, values={**profile.values, name: np.nan_to_num(values)}, units=units, longest_visit_s=longest
+    )
 
 
 def _value(node: ast.expr, profile: Profile) -> Floats:

@@ -1,13 +1,15 @@
 """Parts of a profile."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from tracetruth.analyzers.operations.summaries import statistics
 from tracetruth.data.definitions import Location
-from tracetruth.data.profile import Profile, summed_profile
+from tracetruth.data.profile import Profile
+from tracetruth.data.profile_edits import fold as fold
+from tracetruth.data.profile_edits import with_callpaths
 from tracetruth.data.trial import matches
 from tracetruth.support.errors import InputError, unknown_name
 from tracetruth.support.wording import ranges
@@ -17,12 +19,6 @@ _KEYS: dict[str, Callable[[Location], Hashable]] = {
     "thread": lambda location: location.thread,
     "node": lambda location: location.place[-1] if location.place else "",
 }
-
-
-def with_callpaths(profile: Profile, callpaths: Sequence[tuple[str, ...]]) -> Profile:
-    """The profile with each row moved to a new call path. Rows that meet there are summed."""
-    summed = summed_profile(callpaths, profile.locations, profile.values)
-    return replace(profile, callpaths=summed.callpaths, locations=summed.locations, values=summed.values)
 
 
 def flatten(profile: Profile) -> Profile:
@@ -114,4 +110,5 @@ def _numbered(profile: Profile, by: str, numbers: set[int]) -> Profile:
 
 def _columns(profile: Profile, columns: list[int]) -> Profile:
     values = {metric: table[:, columns] for metric, table in profile.values.items()}
-    return replace(profile, locations=tuple(profile.locations[column] for column in columns), values=values)
+    locations = tuple(profile.locations[column] for column in columns)
+    return replace(profile, locations=locations, values=values, longest_visit_s=None)

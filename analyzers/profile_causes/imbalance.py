@@ -14,7 +14,7 @@ from tracetruth.analyzers.profile_causes.uses import Use
 from tracetruth.analyzers.roles import rank_roles
 from tracetruth.data.columns import Flags, Floats, Ints
 from tracetruth.data.finding import Finding
-from tracetruth.support.wording import numbered
+from tracetruth.support.wording import duration, numbered
 
 # Identical cores differ by a few per cent, and a region that ran only a few times shows its noise in full.
 _LEAST_FACTOR, _LEAST_FACTOR_FEW_VISITS, _FEW_VISITS = 1.05, 1.25, 4
@@ -23,7 +23,9 @@ _TIMES_THE_NOISE, _MOST_NOISE = 3.0, 0.05
 _SIZEABLE_SHARE = 0.02
 # One rank with less than this share of its peers' work coordinates them.
 _COORDINATOR_SHARE = 0.25
-# A profile cannot tell steady excess from a stall or a slowdown on the same ranks.
+# A rank whose excess lies this much in its longest visit had a stall.
+_STALL_SHARE = 0.7
+# A profile cannot tell steady excess from repeated stalls or a slowdown on the same ranks.
 _CONFIDENCE = 0.7
 
 
@@ -82,17 +84,44 @@ def between_ranks(run: Breakdown, time: Floats) -> Iterator[Finding]:
     for peers in (_without_coordinator(role, times.sum(axis=0)) for role in rank_roles(times)):
         idle = run.runtime - float((sums / sizes)[run.is_work][:, peers].sum(axis=0).mean())
         for row, excess in _excesses(times[:, peers], visits, idle):
-            culprits = tuple(run.ranks[peers[excess.heavy]].tolist())
-            yield run.finding(
-                "imbalance",
-                regions[names[row]],
-                excess.saving,
-                ranks=culprits,
-                confidence=_CONFIDENCE,
-                explanation=excess.sentence(numbered("rank", culprits), names[row]),
-                advice=f"Spread the work of {names[row]} evenly over the ranks. A trace would show if the excess is steady.",
-                evidence=excess.evidence,
-            )
+            yield _rank_finding(run, names[row], regions[names[row]], peers, excess)
+
+
+def _rank_finding(run: Breakdown, region: str, rows: Ints, peers: Ints, excess: _Excess) -> Finding:
+    culprits = tuple(run.ranks[peers[excess.heavy]].tolist())
+    who = numbered("rank", culprits)
+    if stall_s := _stall_s(run, rows, peers, excess.heavy):
+        # The others' work does not grow when a stall is removed, so all of it is saved.
+        return run.finding(
+            "delay",
+            rows,
+            stall_s,
+            ranks=culprits,
+            confidence=_CONFIDENCE,
+            explanation=f"On {who}, one visit of {region} takes {duration(stall_s)} longer than any on the other ranks.",
+            advice="A trace would show when it stalls.",
+        )
+    return run.finding(
+        "imbalance",
+        rows,
+        excess.saving,
+        ranks=culprits,
+        confidence=_CONFIDENCE,
+        explanation=excess.sentence(who, region),
+        advice=f"Spread the work of {region} evenly over the ranks. A trace would show whether the excess is steady.",
+        evidence=excess.evidence,
+    )
+
+
+def _stall_s(run: Breakdown, rows: Ints, peers: Ints, heavy: Flags) -> float:
+    """The excess of the heavy ranks' longest visit, if that one visit is most of their whole excess; else 0."""
+    if run.profile.longest_visit_s is None or run.clock != "time" or run.visits(rows) < _FEW_VISITS:
+        return 0.0
+    masters = [run.teams[peer][0] for peer in peers]
+    longest, total = run.profile.longest_visit_s[rows][:, masters].max(axis=0), run.time[rows][:, masters].sum(axis=0)
+    in_one_visit, in_all = longest[heavy].mean() - longest[~heavy].max(), total[heavy].mean() - total[~heavy].mean()
+    is_stall = in_all > 0 and _STALL_SHARE <= in_one_visit / in_all <= 1 / _STALL_SHARE and total[~heavy].all()
+    return float(in_one_visit) if is_stall else 0.0
 
 
 def _without_coordinator(peers: Ints, work: Floats) -> Ints:

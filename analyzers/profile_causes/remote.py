@@ -69,8 +69,8 @@ def remote_costs(run: Breakdown) -> Iterator[RemoteCost]:
             float(time.max() - (time * (1 - lost_share)).max()),
             **run.place(np.flatnonzero(is_far)),
             confidence=_CONFIDENCE_COMPARED if is_near.any() else _CONFIDENCE_ASSUMED,
-            explanation=f"On the slowed threads, {far_share:.0%} of the memory loads of {name} go to another NUMA domain, and it stalls "
-            f"in {stalled:.0%} of its cycles.",
+            explanation=f"On the slowed threads, {far_share:.0%} of the memory loads of {name} go to another "
+            f"NUMA domain, and it stalls in {stalled:.0%} of its cycles.",
             advice=f"Let each thread be the first to touch the data that it uses in {name}, and pin the threads.",
             evidence={"remote_share": round(float(far_share), 4), "stalled_share": round(float(stalled), 4)},
         )

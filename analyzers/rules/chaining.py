@@ -28,7 +28,7 @@ def apply_rules(source: object, rules: RuleSet | str | Path | Sequence[str | Pat
     if not isinstance(rules, RuleSet):
         rules = load_rules(rules) if isinstance(rules, str | Path) else load_rules(*rules)
     rounds = in_rounds(rules.rules)
-    evaluator = Evaluator(RegionTable(as_profile(source), rules.folds))
+    evaluator = Evaluator(RegionTable(as_profile(source)))
     _refuse_slips(rules, evaluator.table)
     missing = _missing(rules.rules, evaluator)
     chainer = _Chainer(evaluator)

@@ -46,8 +46,6 @@ class Rule:
 @dataclass(frozen=True, eq=False)
 class RuleSet:
     rules: tuple[Rule, ...]
-    folds: tuple[str, ...]
-    """Patterns for the regions that count as part of their callers."""
     possible_slips: tuple[tuple[str, str, frozenset[str]], ...]
     """Each name that was taken for a metric, its place, and the names that could have been meant there."""
 
@@ -85,7 +83,7 @@ def rules_in(texts: Mapping[str, str]) -> RuleSet:
     facts = _facts(statements)
     derived: dict[str, Term] = {}
     rules: dict[str, Rule] = {}
-    folds, slips = [], []
+    slips = []
     names = (
         BUILT_IN | facts.keys() | {_LET.sub(r"\1", each.text).lower() for each in statements if each.keyword == "let"}
     )
@@ -99,8 +97,6 @@ def rules_in(texts: Mapping[str, str]) -> RuleSet:
             with at(head.place):
                 name, derived[name] = _definition(head.text, Vocabulary(derived, facts))
             slips += [(metric, head.place, names - {name}) for metric in _metrics(derived[name])]
-        elif head.keyword == "fold":
-            folds.append(head.text.strip("\"'\u201c\u201d"))
         else:
             version = head.text.lstrip("= ")
             check_format(
@@ -108,7 +104,7 @@ def rules_in(texts: Mapping[str, str]) -> RuleSet:
             )
     if not rules:
         raise InputError(f'{", ".join(texts)} holds no rule. One begins with a line such as "rule slow solver".')
-    return RuleSet(tuple(rules.values()), tuple(folds), tuple(slips))
+    return RuleSet(tuple(rules.values()), tuple(slips))
 
 
 def _metrics(term: Term) -> list[str]:

@@ -1,21 +1,17 @@
 """A profile as rules see it: a row for each region, one for the whole program, and a column for each thread."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from tracetruth.analyzers.operations.formula import metric_key
-from tracetruth.analyzers.operations.reshaping import with_callpaths
 from tracetruth.analyzers.operations.summaries import clock_of, flat_values
 from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.profile import Profile
-from tracetruth.data.trial import matches
 
 
 class RegionTable:
-    def __init__(self, profile: Profile, folds: tuple[str, ...] = ()) -> None:
-        self.profile = _folded(profile, folds) if folds else profile
-        self.names = self.profile.region_names
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+        self.names = profile.region_names
         self.main = len(self.names)
         """The row of the whole program. The one after it, all unknown, stands for a region that is not there."""
         self.size = self.main + 2
@@ -24,7 +20,7 @@ class RegionTable:
         self._tables: dict[tuple[str, bool], Floats] = {}
         self._rows = {name.lower(): row for row, name in enumerate(self.names)}
         self._rows |= {name: row for row, name in enumerate(self.names)}
-        edges = {(self._rows[path[-2]], self._rows[path[-1]]) for path in self.profile.callpaths if len(path) > 1}
+        edges = {(self._rows[path[-2]], self._rows[path[-1]]) for path in profile.callpaths if len(path) > 1}
         self.calls: Ints = np.array([caller * self.size + callee for caller, callee in edges], dtype=np.int64)
 
     def has(self, metric: str) -> bool:
@@ -43,13 +39,3 @@ class RegionTable:
             rows = [flat_values(self.profile, name, inclusive=inclusive), whole, np.full_like(whole, np.nan)]
             self._tables[name, inclusive] = np.vstack(rows)
         return self._tables[name, inclusive]
-
-
-def _folded(profile: Profile, patterns: tuple[str, ...]) -> Profile:
-    folded = {name for name in profile.region_names if any(matches(name, pattern) for pattern in patterns)}
-    paths = [(path[0], *(name for name in path[1:] if name not in folded)) for path in profile.callpaths]
-    values = dict(profile.values)
-    if "visits" in values:
-        is_kept = np.array([len(path) == 1 or path[-1] not in folded for path in profile.callpaths])
-        values["visits"] = values["visits"] * is_kept[:, np.newaxis]
-    return with_callpaths(replace(profile, values=values), paths)

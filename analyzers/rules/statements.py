@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from tracetruth.support.errors import InputError, unknown_name
 
 IN_A_RULE = ("if", "assert", "say", "advice", "report")
-KEYWORDS = ("format", "let", "fold", "rule", *IN_A_RULE)
+KEYWORDS = ("format", "let", "rule", *IN_A_RULE)
 
 _LINE = re.compile(r"(?:then\b:?\s*)?(\w*)\s*:?\s*(.*)", re.IGNORECASE | re.DOTALL)
 _COMMENT_OR_TEXT = re.compile(r"""("[^"]*"|'[^']*')|#.*""")

@@ -26,6 +26,8 @@ class Profile:
     units: Mapping[str, str] = field(default_factory=dict)
     """`s` for the metrics that are times."""
     metadata: Mapping[str, str] = field(default_factory=dict)
+    longest_visit_s: Floats | None = None
+    """By call path and location, with callees, where the profiler kept it. It is no metric, as it cannot be summed."""
 
     def to_frame(self) -> pd.DataFrame:
         """The columns metric, callpath, rank, thread and value, without the values that are zero."""

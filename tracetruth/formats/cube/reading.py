@@ -60,18 +60,30 @@ def _profile(members: dict[str, bytes], source: str) -> Profile:
     if others := [metric.name for metric in stored if metric.dtype not in _DTYPES and metric.name not in _EXTREMES]:
         message = f"{source}: left out {', '.join(others)}, whose values are not plain numbers that can be summed."
         warnings.warn(message, TracetruthWarning, stacklevel=2)
-    check_size(len(metrics), len(anchor.callpaths), len(anchor.locations), source)
-    values = {metric.name: _exclusive(metric, anchor, members, source) for metric in metrics}
+    check_size(len(stored), len(anchor.callpaths), len(anchor.locations), source)
+    values = {metric.name: _exclusive(metric, anchor, members) for metric in metrics}
     units = {metric.name: "s" if metric.unit == SECONDS else metric.unit for metric in metrics}
+    profile = summed_profile(anchor.callpaths, anchor.locations, values)
+    longest = next((metric for metric in stored if metric.name == "max_time" and metric.dtype == "MAXDOUBLE"), None)
     return replace(
-        summed_profile(anchor.callpaths, anchor.locations, values),
+        profile,
+        longest_visit_s=_longest_visits(longest, profile, anchor, members) if longest else None,
         regions=anchor.regions,
         units={name: unit for name, unit in units.items() if unit not in COUNTS},
         metadata=anchor.attributes,
     )
 
 
-def _exclusive(metric: Metric, anchor: Anchor, members: dict[str, bytes], source: str) -> Floats:
+def _longest_visits(metric: Metric, profile: Profile, anchor: Anchor, members: dict[str, bytes]) -> Floats:
+    rows = {path: row for row, path in enumerate(profile.callpaths)}
+    columns = {location: column for column, location in enumerate(anchor.locations)}
+    stored = _exclusive(replace(metric, dtype="DOUBLE", inclusive=False), anchor, members)
+    longest = np.zeros((len(rows), len(columns)))
+    np.fmax.at(longest, [rows[path] for path in anchor.callpaths], stored[:, [columns[at] for at in profile.locations]])
+    return longest
+
+
+def _exclusive(metric: Metric, anchor: Anchor, members: dict[str, bytes]) -> Floats:
     table = np.zeros((len(anchor.parents), len(anchor.locations)))
     byte_order, positions = _index(members[f"{metric.id}.index"], len(table), metric.name)
     dtype = np.dtype(byte_order + _DTYPES[metric.dtype])
