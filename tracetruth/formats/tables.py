@@ -36,10 +36,17 @@ def read_table(path: str | Path, *, expected: Collection[str] = (), text: Collec
     `expected` are names that the header may hold, which tells it from title rows. Columns named in `text` stay text.
     A row of units under the header goes into `attrs["units"]`.
     """
-    cells, separator = _read(Path(path), expected)
+    return parse_table(_file_text(Path(path)), str(path), expected=expected, text=text)
+
+
+def parse_table(
+    content: str, source: str, *, expected: Collection[str] = (), text: Collection[str] = ()
+) -> pd.DataFrame:
+    """As `read_table`, from the content of a file. Messages name it `source`."""
+    cells, separator = _cells(content, source, expected)
     units = _units(cells)
     if units:
-        warnings.warn(f"{path}, line {cells.index[0]}: read as a row of units.", TracetruthWarning, stacklevel=2)
+        warnings.warn(f"{source}, line {cells.index[0]}: read as a row of units.", TracetruthWarning, stacklevel=2)
     if units or (len(cells) and set(cells.iloc[0]) <= {"", "-"}):
         cells = cells.iloc[1:]
     kept_as_text = set(map(name_key, text))
@@ -48,11 +55,11 @@ def read_table(path: str | Path, *, expected: Collection[str] = (), text: Collec
         for name in cells.columns
         if name_key(name) not in kept_as_text
     }
-    numeric = [name for name in marks if _holds_numbers(cells[name], marks[name], str(path))]
+    numeric = [name for name in marks if _holds_numbers(cells[name], marks[name], source)]
     in_file = shown_marks(mark for name in numeric for mark in marks[name].values())
     table = cells.mask(cells == "")
     for name in numeric:
-        mark = _decimal_mark(cells[name], marks[name], in_file, separator, str(path))
+        mark = _decimal_mark(cells[name], marks[name], in_file, separator, source)
         table[name] = _as_numbers(cells[name], {cell: to_number(cell, mark) for cell in marks[name]})
     table.attrs["units"] = units
     return table
@@ -60,7 +67,7 @@ def read_table(path: str | Path, *, expected: Collection[str] = (), text: Collec
 
 def read_cells(path: str | Path, *, expected: Collection[str] = ()) -> pd.DataFrame:
     """The table in a file with every cell as trimmed text; an empty cell is ""."""
-    return _read(Path(path), expected)[0]
+    return _cells(_file_text(Path(path)), str(path), expected)[0]
 
 
 def column_names(path: str | Path, *, expected: Collection[str] = ()) -> list[str]:
@@ -125,19 +132,22 @@ def _unescaped(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def _read(path: Path, expected: Collection[str]) -> tuple[pd.DataFrame, str]:
+def _file_text(path: Path) -> str:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers") and path.is_file() and not first_text(path):
         raise InputError(f"{path} is a spreadsheet's own file. Save the sheet as CSV.")
-    text = read_text(path)
-    layout = find_layout(text, str(path), expected)
-    _check_widths(layout, str(path), ends_cleanly=text.endswith("\n"))
+    return read_text(path)
+
+
+def _cells(text: str, source: str, expected: Collection[str]) -> tuple[pd.DataFrame, str]:
+    layout = find_layout(text, source, expected)
+    _check_widths(layout, source, ends_cleanly=text.endswith("\n"))
     columns: dict[str, list[str]] = {}
     for position, name in enumerate(layout.names):
         cells = [_unescaped(row.cells[position]) if position < len(row.cells) else "" for row in layout.rows]
         if name or any(cells):
             name = _unescaped(" ".join(name.split())) or f"column {position + 1}"
             if name in columns:
-                raise InputError(f"{path} has two columns named {name!r}. Rename or remove one.")
+                raise InputError(f"{source} has two columns named {name!r}. Rename or remove one.")
             columns[name] = cells
     lines = pd.Index([row.line for row in layout.rows], name="line", dtype=int)
     return pd.DataFrame(columns, index=lines, dtype=str), layout.separator

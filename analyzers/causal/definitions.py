@@ -1,0 +1,82 @@
+"""Columns that were calculated from others, such as E = S / p, and so are caused by none of them."""
+
+import re
+from collections.abc import Collection, Iterator
+from decimal import Decimal
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from tracetruth.analyzers.causal.variables import Floats
+from tracetruth.data.causal_graph import Definition
+from tracetruth.support.errors import InputError
+
+_MOST_INPUTS = 3
+_ROWS = 300
+# A relation is exact if it misses by no more than this many times the rounding of the written numbers ...
+_ROUNDING_MARGIN = 2.0
+# ... and single-precision arithmetic; and by no more than this share of what any of its variables contributes.
+_ARITHMETIC_ERROR = 1e-6
+_LARGEST_MISS = 0.05
+_SOUNDS_DERIVED = re.compile(r"efficien|speed.?up|throughput|(?<![a-z])(rate|ratio|per|ipc|cpi)(?![a-z])|flops|/", re.I)
+
+
+def find_definitions(table: pd.DataFrame, measured: Collection[str], derived: Collection[str] = ()) -> list[Definition]:
+    """Exact products and ratios with whole powers. `measured` columns are never the defined one.
+
+    The data cannot tell E = S / p from S = E * p. So the defined one is that in `derived`, or else one whose name
+    suggests it, or else the rightmost. A count, or a function of knobs alone, is an effect unless it is in `derived`.
+    """
+    positive = table.select_dtypes("number").loc[:, lambda frame: (frame > 0).all()].iloc[:_ROWS]
+    names = list(positive.columns)
+    logs = {name: np.log(positive[name].to_numpy(dtype=float)) for name in names}
+    rounding = {name: _rounding_error(positive[name].to_numpy(dtype=float)) for name in names}
+    counts = {name for name in names if (positive[name] % 1 == 0).all()}
+    suspects = [name for name in reversed(names) if name in derived or name not in {*measured, *counts}]
+    definitions = []
+    for name in sorted(suspects, key=lambda name: (name not in derived, not _SOUNDS_DERIVED.search(name))):
+        others = {other: values for other, values in logs.items() if other != name}
+        found = next(_exact_products(name, logs[name], others, rounding), None)
+        if found and (name in derived or _SOUNDS_DERIVED.search(name) or not found.powers.keys() <= set(measured)):
+            definitions.append(found)
+            del logs[name]
+    for name in sorted(set(derived) - {definition.variable for definition in definitions}):
+        raise InputError(f"{name} is not an exact product or ratio of up to {_MOST_INPUTS} columns. Ignore it instead.")
+    return definitions
+
+
+def _rounding_error(values: Floats) -> float:
+    """The relative error that writing the column to its number of decimals, or of digits, has left in it."""
+    written = [Decimal(f"{value:.15g}").normalize() for value in values]
+    decimals = max(-int(number.as_tuple().exponent) for number in written)
+    digits = max(len(number.as_tuple().digits) for number in written)
+    if decimals <= 0:
+        return 0.0
+    steps = np.maximum(10.0**-decimals, 10.0 ** (np.floor(np.log10(values)) + 1 - digits))
+    return float(np.sqrt(np.mean((steps / values) ** 2) / 12))
+
+
+def _exact_products(
+    name: str, target: Floats, others: dict[str, Floats], rounding: dict[str, float]
+) -> Iterator[Definition]:
+    """Those with the fewest inputs first."""
+    if not others:
+        return
+    names, logs = np.array(list(others)), np.array(list(others.values()))
+    covariance = np.cov(np.vstack([logs, target]), bias=True)
+    errors = np.array([rounding[other] for other in names])
+    for size in range(1, min(_MOST_INPUTS, len(names)) + 1):
+        subsets = np.array(list(combinations(range(len(names)), size)))
+        within, with_target = covariance[subsets[:, :, None], subsets[:, None, :]], covariance[subsets, -1]
+        powers = np.linalg.solve(within + 1e-12 * np.eye(size), with_target[..., None])[..., 0].round()
+        miss = (
+            covariance[-1, -1] - 2 * np.sum(powers * with_target, 1) + np.einsum("si,sij,sj->s", powers, within, powers)
+        )
+        allowed = rounding[name] ** 2 + np.sum((powers * errors[subsets]) ** 2, axis=1) + _ARITHMETIC_ERROR**2
+        smallest_part = np.minimum(np.min(powers**2 * covariance.diagonal()[subsets], axis=1), covariance[-1, -1])
+        exact = (miss < _ROUNDING_MARGIN**2 * allowed) & (miss < _LARGEST_MISS**2 * smallest_part) & powers.all(axis=1)
+        for index in sorted(np.flatnonzero(exact), key=lambda index: miss[index]):
+            factor = float(np.exp(np.median(target - powers[index] @ logs[subsets[index]])))
+            inputs = dict(zip(names[subsets[index]].tolist(), powers[index].tolist(), strict=True))
+            yield Definition(name, inputs, 1.0 if abs(factor - 1) < np.sqrt(allowed[index]) else factor)

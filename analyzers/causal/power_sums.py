@@ -1,0 +1,107 @@
+"""Sums, maxima and minima of power laws, as one smooth family of curves.
+
+On log scales a power law is a plane. The curve is log(sum(exp(sharpness * plane))) / sharpness: a sum of the laws at
+sharpness 1, their maximum (a knee, a bottleneck) as it grows, and their minimum (a roofline) when it is negative.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracetruth.analyzers.causal.variables import Floats
+
+_MOST_STEPS = 25
+# Fitting stops once a step removes less than this share of the squared error.
+_SMALL_GAIN = 0.003
+_SHARPNESS_RANGE = (0.2, 60.0)
+# A second direction of curvature, at this share of the first, suggests a third law.
+_SECOND_BEND = 0.08
+
+
+@dataclass(frozen=True, eq=False)
+class PowerSum:
+    planes: Floats
+    """[law, feature], with the constant first."""
+    sharpness: float
+
+    def __call__(self, features: Floats) -> Floats:
+        """`features` is [feature, row], with a row of ones first."""
+        return self.with_shares(features)[0]
+
+    def with_shares(self, features: Floats) -> tuple[Floats, Floats]:
+        exponents = (self.sharpness * self.planes) @ features
+        top = exponents.max(axis=0)
+        terms = np.exp(exponents - top)
+        total = terms.sum(axis=0)
+        return (top + np.log(total)) / self.sharpness, terms / total
+
+
+def fit_power_sum(start: PowerSum, features: Floats, target: Floats, weights: Floats) -> tuple[PowerSum, float]:
+    """Levenberg-Marquardt from `start`: the curve, and its weighted squared error."""
+    curve, damping = start, 1e-3
+    fitted, shares = curve.with_shares(features)
+    error = float(weights @ (target - fitted) ** 2)
+    slopes = np.empty((curve.planes.size + 1, len(target)))
+    identity = np.eye(len(slopes))
+    moved = True
+    for _ in range(_MOST_STEPS):
+        if moved:
+            slopes[:-1] = (shares[:, None] * features).reshape(-1, len(target))
+            slopes[-1] = curve.planes.ravel() @ slopes[:-1] - fitted
+            weighted = slopes * weights
+            gram, pull = weighted @ slopes.T, weighted @ (target - fitted)
+        step = np.linalg.solve(gram + damping * (gram.diagonal() + 1e-3 * len(target)) * identity, pull)
+        size = min(
+            max(abs(curve.sharpness) * np.exp(min(max(step[-1], -1), 1)), _SHARPNESS_RANGE[0]), _SHARPNESS_RANGE[1]
+        )
+        trial = PowerSum(
+            curve.planes + step[:-1].reshape(curve.planes.shape), float(np.copysign(size, curve.sharpness))
+        )
+        trial_fitted, trial_shares = trial.with_shares(features)
+        gain = error - float(weights @ (target - trial_fitted) ** 2)
+        moved = gain > 0
+        damping = max(damping / 8, 1e-9) if moved else damping * 12
+        if moved:
+            curve, fitted, shares, error = trial, trial_fitted, trial_shares, error - gain
+        if abs(gain) < _SMALL_GAIN * error:
+            break
+    return curve, error
+
+
+def starts_from_curvature(features: Floats, target: Floats) -> Iterator[PowerSum]:
+    """Curves of two and of three laws, as tangents to the best quadratic along its directions of most curvature."""
+    inputs = features[1:]
+    centre = inputs.mean(axis=1)
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(inputs)))
+    whitening = (axes / np.sqrt(np.maximum(variances, 0) + 0.02)).T
+    white = whitening @ (inputs - centre[:, None])
+    first, second = np.triu_indices(len(white))
+    design = np.vstack([features[:1], white, white[first] * white[second]])
+    solution = np.linalg.solve(design @ design.T + 1e-3 * np.eye(len(design)), design @ target)
+    level, slope = solution[0], solution[1 : len(white) + 1]
+    hessian = np.zeros((len(white), len(white)))
+    hessian[first, second] = solution[len(white) + 1 :]
+    hessian += hessian.T
+    bends, directions = np.linalg.eigh(hessian)
+    sign = 1.0 if bends[-1] > -bends[0] else -1.0
+    bends, directions = (bends[::-1], directions.T[::-1]) if sign > 0 else (-bends, directions.T)
+
+    def tangents(points: Floats) -> PowerSum:
+        slopes = (slope + points @ hessian) @ whitening
+        constants = level - np.sum(points @ hessian * points, axis=1) / 2 - slopes @ centre
+        return PowerSum(np.column_stack([constants, slopes]), sign * float(np.clip(2 / (bends[0] + 1e-9), 2, 20)))
+
+    yield tangents(np.array([directions[0], -directions[0]]))
+    if len(bends) > 1 and bends[1] > _SECOND_BEND * bends[0]:
+        yield tangents(np.array([[1.0, 0.0], [-0.5, 0.87], [-0.5, -0.87]]) @ directions[:2])
+
+
+def start_from_parts(features: Floats, target: Floats, spreads: Floats, target_spread: float) -> PowerSum:
+    """The target as a plain sum of the features, whose coded units are `spreads` logs each."""
+    parts = np.exp(np.clip(features[1:] * spreads[:, None] - target * target_spread, -30, 30))
+    sizes = parts.mean(axis=1)
+    parts /= sizes[:, None]
+    shares = np.linalg.solve(parts @ parts.T + 1e-6 * np.eye(len(parts)), parts.sum(axis=1))
+    constants = np.log(np.maximum(shares, 0.05) / sizes)
+    return PowerSum(np.column_stack([constants, np.diag(spreads)]) / target_spread, target_spread)

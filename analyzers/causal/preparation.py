@@ -1,0 +1,130 @@
+"""The rows and columns of a user's table that can be modelled. Whatever is left out is said in a warning."""
+
+import unicodedata
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tracetruth.data.experiment import Experiment
+from tracetruth.formats.tables import require_column
+from tracetruth.formats.tables_experiment import read_experiment
+from tracetruth.support.errors import InputError, TracetruthWarning
+from tracetruth.support.limits import Limit
+from tracetruth.support.randomness import Stream
+
+TableSource = Experiment | pd.DataFrame | str | Path
+
+FEWEST_ROWS = 10
+VARIABLES = Limit("columns", "TRACETRUTH_MAX_VARIABLES", 100)
+# Text with more values than this, or with hardly any repeats, is a name or a date rather than a category.
+_MOST_LEVELS = 40
+_ROWS_PER_LEVEL = 2
+
+
+def as_experiment(source: TableSource, knobs: Iterable[str] = (), ignore: Iterable[str] = ()) -> Experiment:
+    """A file, frame or experiment with these knobs (or else its own), and without the columns to `ignore`."""
+    experiment = read_experiment(source) if isinstance(source, str | Path) else source
+    table, own_knobs = (
+        (experiment, ()) if isinstance(experiment, pd.DataFrame) else (experiment.table, experiment.knobs)
+    )
+    table = table.rename(columns=str)
+    if not table.columns.is_unique:
+        raise InputError(f"The table has two columns named {table.columns[table.columns.duplicated()][0]!r}.")
+    where = source if isinstance(source, str | Path) else "The table"
+    chosen = columns_named(table.columns, knobs, where) or own_knobs
+    table = table.drop(columns=list(columns_named(table.columns, ignore, where)))
+    return Experiment(table, tuple(name for name in table.columns if name in chosen))
+
+
+def columns_named(columns: Iterable[str], names: Iterable[str], source: str | Path = "The table") -> tuple[str, ...]:
+    """The columns' own spelling of `names`; one string is one name."""
+    known = list(columns)
+    return tuple(require_column(known, name, source) for name in ([names] if isinstance(names, str) else names))
+
+
+def prepared(experiment: Experiment) -> Experiment:
+    """Complete rows, and columns that vary and are numbers or categories."""
+    VARIABLES.check(len(experiment.table.columns), "The table")
+    table = pd.DataFrame({name: _cleaned(values) for name, values in experiment.table.items()}).dropna(how="all")
+    _require_rows(table, "rows")
+    table = _without_unusable_columns(table)
+    incomplete = table.isna().any(axis=1)
+    if incomplete.any():
+        gaps = ", ".join(table.columns[table.isna().any()])
+        _warn(f"Left out {incomplete.sum()} of {len(table)} rows, which lack a value in {gaps}.")
+        _require_rows(table[~incomplete], "complete rows")
+        table = _without_unusable_columns(table[~incomplete])
+    if len(table.columns) < 2:
+        raise InputError("The table needs at least two columns whose values vary.")
+    knobs = tuple(name for name in table.columns if name in experiment.knobs or _counts_rows(table[name]))
+    return Experiment(table, knobs)
+
+
+def shuffled(table: pd.DataFrame, most_rows: int) -> pd.DataFrame:
+    """At most so many rows, in a fixed random order, so that the first ones stand for all."""
+    return table.iloc[np.argsort(Stream("rows").uniforms(len(table)))[:most_rows]]
+
+
+def _require_rows(table: pd.DataFrame, what: str) -> None:
+    if len(table) < FEWEST_ROWS:
+        raise InputError(
+            f"The table has {len(table)} {what}. It needs at least {FEWEST_ROWS}, and hundreds are better."
+        )
+
+
+def _cleaned(values: "pd.Series[Any]") -> "pd.Series[Any]":
+    values = values.infer_objects()
+    if pd.api.types.is_numeric_dtype(values):
+        return values.astype(float).replace([np.inf, -np.inf], np.nan)
+    return (
+        _one_spelling(values.dropna().astype(str)).reindex(values.index)
+        if values.index.is_unique
+        else values.astype(str)
+    )
+
+
+def _one_spelling(words: "pd.Series[str]") -> "pd.Series[str]":
+    """`Sorted` and `sorted` are one level, under its commonest spelling."""
+    spellings: dict[str, str] = {}
+    keys = {
+        word: unicodedata.normalize("NFKC", str(word)).casefold().strip(" .") for word in words.value_counts().index
+    }
+    merged = {word: spellings.setdefault(key, word) for word, key in keys.items()}
+    odd = [word for word, usual in merged.items() if word != usual]
+    # Spellings that are both common are meant to differ, as with the options -o and -O.
+    if not odd or words.isin(odd).sum() > 0.25 * words.isin([merged[word] for word in odd]).sum():
+        return words
+    _warn(f"In the column {words.name!r}, {odd[0]!r} is read as {merged[odd[0]]!r}.")
+    return words.map(merged)
+
+
+def _without_unusable_columns(table: pd.DataFrame) -> pd.DataFrame:
+    reasons = {name: reason for name in table.columns if (reason := _why_unusable(table[name]))}
+    for reason in dict.fromkeys(reasons.values()):
+        _warn(f"Left out {', '.join(name for name in reasons if reasons[name] == reason)}: {reason}.")
+    return table.drop(columns=list(reasons))
+
+
+def _why_unusable(values: "pd.Series[Any]") -> str | None:
+    if values.isna().mean() > 0.5:
+        return "most cells are empty"
+    if values.nunique() < 2:
+        return "the value never changes"
+    if not pd.api.types.is_numeric_dtype(values) and values.nunique() > min(
+        _MOST_LEVELS, len(values) / _ROWS_PER_LEVEL
+    ):
+        return "text with too many different values for a category"
+    return None
+
+
+def _counts_rows(values: "pd.Series[Any]") -> bool:
+    """A run number has no cause, though it may have effects, such as a machine that warms up."""
+    return pd.api.types.is_numeric_dtype(values) and bool(values.diff().min() == 1 == values.diff().median())
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, TracetruthWarning, stacklevel=3)
