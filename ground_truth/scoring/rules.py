@@ -20,6 +20,8 @@ IMPACT_TOLERANCE = 0.25
 
 def weigh(cause: TrueCause, truth: Truth, coverage: Coverage = EVERYTHING) -> Weight:
     """Whether a cause must be found, counts neither way, or is a decoy."""
+    if getattr(cause, "required", True) is False:
+        return Weight.OPTIONAL
     weight = _weigh_by_size(cause, truth)
     return Weight.OPTIONAL if weight is Weight.REQUIRED and not coverage.has_kind(cause.kind) else weight
 

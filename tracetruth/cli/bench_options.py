@@ -30,8 +30,6 @@ Cache = Annotated[
     Path | None,
     typer.Option("--cache", metavar="DIR", envvar="TRACETRUTH_CACHE", help="Keep generated cases here for later runs."),
 ]
-Kinds = Annotated[str | None, typer.Option("--kinds", metavar="A,B", help="Judge only these kinds of cause.")]
-Fields = Annotated[str | None, typer.Option("--fields", metavar="A,B", help="Judge only these fields of a finding.")]
 Misses = Annotated[int, typer.Option("--misses", metavar="N", min=0, help="Print at most N misses of each detector.")]
 
 TIMEOUT_S = 120.0

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from tracetruth.cli.printing import print_table
+from tracetruth.cli.printing import print_json, print_table
 from tracetruth.ground_truth.scoring import Score
 from tracetruth.harness.results import Results
-from tracetruth.harness.tables import TextTable, faults, heading, score_table, share, summary_tables
+from tracetruth.harness.tables import TextTable, heading, miss_lines, score_table, share, summary_tables
 
 # Where there is no terminal to redraw, as in a CI log, a long run reports each tenth.
 LOG_LINES = 10
-FEWEST_CASES_LOGGED = 50
+FEWEST_CASES_LOGGED = 100
 
 
 @contextmanager
@@ -53,15 +53,13 @@ def print_score(score: Score) -> None:
         print(f"\nRecall {share(score.recall)}. The truth is not complete, so other findings are not judged.")
 
 
-def print_results(results: Results, most_misses: int) -> None:
+def print_results(results: Results, most_misses: int, *, json: bool = False) -> None:
+    if json:
+        print_json(results.summary)
+        return
     print(heading(results))
     for name in results.detectors:
-        misses = results.misses(name)
-        if misses and most_misses:
-            print(f"\n{name} is wrong on {len(misses)} of {len(results.graded(name))} cases")
-            for miss in misses[:most_misses]:
-                print(f"  {miss.case.id}", *(f"    {line}" for line in faults(miss)), f"    $ {miss.command}", sep="\n")
-            if len(misses) > most_misses:
-                print(f"  The other {len(misses) - most_misses} are in cases.csv.")
+        if most_misses and results.misses(name):
+            print("", *miss_lines(results, name, most_misses), sep="\n")
     for table in summary_tables(results):
         print_titled(table)

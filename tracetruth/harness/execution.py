@@ -28,6 +28,15 @@ def run_locally(jobs: Sequence[Job], workers: int | None = None) -> Generator[Ca
             yield from map(runner, jobs)
 
 
+def run_in(worker: Sandbox, job: Job) -> CaseRecord | InputError:
+    """Run a job in a sandbox that holds a `Runner`."""
+    try:
+        outcome: CaseRecord | InputError = worker.call(job)
+    except SandboxError as error:
+        return InputError(f"Case {job.case.id} could not be made: {error}")
+    return outcome
+
+
 def _run_in_processes(jobs: Sequence[Job], count: int) -> Iterator[CaseRecord | InputError]:
     # Sandboxes and not a process pool: they end when we are killed, and need no `if __name__` in the user's script.
     workers = [Sandbox(pickle.dumps(Runner())) for _ in range(count)]
@@ -38,12 +47,9 @@ def _run_in_processes(jobs: Sequence[Job], count: int) -> Iterator[CaseRecord | 
     def run(job: Job) -> CaseRecord | InputError:
         worker = idle.get()
         try:
-            outcome: CaseRecord | InputError = worker.call(job)
-        except SandboxError as error:
-            outcome = InputError(f"Case {job.case.id} could not be made: {error}")
+            return run_in(worker, job)
         finally:
             idle.put(worker)
-        return outcome
 
     pool = ThreadPoolExecutor(count)
     try:

@@ -150,7 +150,8 @@ def check_baseline(
     stored = read_baseline(baseline)
     _require_cases(results)
     _require_same_cases(results, stored, str(baseline))
-    failures, notes = [], []
+    failures: list[str] = []
+    notes: list[str] = []
     changes: dict[str, list[Change]] = {"worse": [], "late": [], "better": []}
     for name in results.detectors:
         pairs = _pairs(results, name, stored, str(baseline))

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -79,6 +80,9 @@ def _imported(reference: str, folder: Path) -> Detector:
     module, _, function = reference.rpartition(":")
     path = Path(module.strip())
     found = import_object(f"{path.name}:{function}", folder / path.parent)
+    imported = getattr(sys.modules.get(path.stem), "__file__", None) if path.suffix == ".py" else None
+    if imported and (folder / path).is_file() and not (folder / path).samefile(imported):
+        raise InputError(f"The module name {path.stem!r} is already that of {imported}. Rename {folder / path}.")
     if not callable(found):
         raise InputError(f"{reference} is not a function.")
     return _declared(found)

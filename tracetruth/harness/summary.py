@@ -89,6 +89,8 @@ def _rates(scores: Sequence[Score], level: Level, kind: str | None) -> dict[str,
     rates = statistics.total(counts).rates()
     if not any(score.complete for score in scores):
         rates["precision"] = None
+    if kind is not None and not rates["required"]:
+        rates["recall"] = None
     spans = statistics.intervals(counts)
     return {**rates, **{f"{name}_interval": None if rates[name] is None else spans[name] for name in names}}
 
@@ -159,7 +161,7 @@ def compare_detectors(results: Results, first: str, second: str) -> dict[str, An
     cases = [case for case in scores[0] if case in scores[1]]
     ours, theirs = ([by_case[case].counts() for case in cases] for by_case in scores)
     head = {"detectors": [first, second], "cases": len(cases), "coverage": shared.model_dump(mode="json")}
-    if not cases:
+    if not statistics.total(ours).required:
         return {**head, **dict.fromkeys(("f1", "difference", "difference_interval", "p_value"))}
     f1 = [statistics.total(counts).f1 for counts in (ours, theirs)]
     return {

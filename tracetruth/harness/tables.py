@@ -38,12 +38,17 @@ def heading(results: Results) -> str:
 def summary_tables(results: Results) -> list[TextTable]:
     summary = results.summary
     tables = [_leaderboard(results), _ranking_and_cost(summary["detectors"])]
-    tables += [_by_kind(name, figures["kinds"]) for name, figures in summary["detectors"].items()]
+    tables += [_by_kind(name, figures["kinds"], figures["coverage"]) for name, figures in summary["detectors"].items()]
     return [table for table in (*tables, _comparisons(summary["comparisons"])) if table.rows]
 
 
 def _alarms(figures: Mapping[str, Any]) -> str:
     return f"{figures['false_alarms']} of {figures['controls']}" if figures["controls"] else "-"
+
+
+def _quantified(figures: Mapping[str, Any], coverage: Mapping[str, Any]) -> str:
+    gives_impacts = coverage["fields"] is None or "impact_s" in coverage["fields"]
+    return share(figures["levels"]["quantified"]["f1"] if gives_impacts else None)
 
 
 def _percent(value: float | None) -> str:
@@ -66,7 +71,7 @@ def _leaderboard(results: Results) -> TextTable:
 def _ranking_and_cost(detectors: Mapping[str, Any]) -> TextTable:
     rows = [
         (
-            *(name, share(figures["levels"]["detected"]["f1"]), share(figures["levels"]["quantified"]["f1"])),
+            *(name, share(figures["levels"]["detected"]["f1"]), _quantified(figures, figures["coverage"])),
             *(_percent(figures["impact_error"]), *(share(figures[key]) for key in ("top_1", "top_3", "mrr"))),
             "-" if figures["seconds"] is None else duration(figures["seconds"]),
             "-" if figures["peak_bytes"] is None else f"{figures['peak_bytes'] / 1e6:.0f} MB",
@@ -77,12 +82,12 @@ def _ranking_and_cost(detectors: Mapping[str, Any]) -> TextTable:
     return TextTable("Other levels, ranking, and cost per case", headings, rows)
 
 
-def _by_kind(name: str, kinds: Mapping[str, Any]) -> TextTable:
+def _by_kind(name: str, kinds: Mapping[str, Any], coverage: Mapping[str, Any]) -> TextTable:
     rows = [
         (
             *(kind, str(figures["required"]), share(figures["f1"], figures["f1_interval"])),
             *(share(figures["precision"]), share(figures["recall"]), share(figures["levels"]["detected"]["f1"])),
-            *(share(figures["levels"]["quantified"]["f1"]), _percent(figures["impact_error"]), _alarms(figures)),
+            *(_quantified(figures, coverage), _percent(figures["impact_error"]), _alarms(figures)),
         )
         for kind, figures in kinds.items()
     ]
@@ -98,7 +103,7 @@ def _comparisons(comparisons: Sequence[Mapping[str, Any]]) -> TextTable:
             "<0.001" if pair["p_value"] < 0.001 else f"{pair['p_value']:.3f}",
         )
         for pair in comparisons
-        if pair["cases"]
+        if pair["f1"]
     ]
     headings = ("A", "B", "Cases", "F1 of A", "F1 of B", "Difference (95%)", "p")
     return TextTable("Pairs, on the cases and fields that both cover", headings, rows)
@@ -110,6 +115,15 @@ def confusion_table(results: Results, name: str) -> TextTable:
     true = sorted(matrix, key=lambda kind: (kind == NOTHING, kind))
     rows = [(kind, *(str(matrix[kind].get(column, "")) for column in reported)) for kind in true]
     return TextTable(f"{name}: true kinds (rows) against reported kinds", ("True kind", *reported), rows)
+
+
+def miss_lines(results: Results, name: str, most: int) -> list[str]:
+    """The cases that a detector got wrong, each with the command that reproduces it."""
+    misses = results.misses(name)
+    lines = [f"{name} is wrong on {len(misses)} of {len(results.graded(name))} cases"]
+    for miss in misses[:most]:
+        lines += [f"  {miss.case.id}", *(f"    {line}" for line in faults(miss)), f"    $ {miss.command}"]
+    return [*lines, f"  and {len(misses) - most} more"] if len(misses) > most else lines
 
 
 def faults(graded: Graded) -> list[str]:

@@ -42,7 +42,6 @@ def bench(
 ) -> None:
     """Score detectors on a suite's cases. An interrupted run resumes when the command is repeated."""
     from tracetruth.cli.bench_printing import print_results, progress_bar
-    from tracetruth.cli.printing import print_json
     from tracetruth.harness import benchmark, ci_reports, gate
     from tracetruth.support.output import write_text
 
@@ -69,11 +68,8 @@ def bench(
             force=force,
             progress=progress,
         )
-    if json:
-        print_json(results.summary)
-    else:
-        # Under a gate the misses that the baseline has too would bury the new ones.
-        print_results(results, 0 if baseline else misses)
+    # Under a gate the misses that the baseline has too would bury the new ones.
+    print_results(results, 0 if baseline else misses, json=json)
     verdict = None
     if baseline is not None and update_baseline:
         gate.write_baseline(results, baseline)

@@ -3,30 +3,44 @@ from typing import Annotated
 
 import typer
 
+from tracetruth.cli import bench_options as shared
 from tracetruth.cli.app import app
-from tracetruth.cli.bench_options import Fields, Kinds
-from tracetruth.cli.options import Json
+from tracetruth.cli.options import Force, Json
+from tracetruth.support.errors import InputError
 
 
 @app.command()
 def score(
-    findings: Annotated[Path, typer.Argument(help="A detector's findings, as JSON.")],
-    truth: Annotated[Path, typer.Argument(help="A truth.json, or the folder that holds it.")],
+    findings: Annotated[Path, typer.Argument(help="A detector's findings as JSON, or a folder of them.")],
+    truth: Annotated[Path, typer.Argument(help="A truth.json or its folder; for a folder, the key from `export`.")],
     uninjected: Annotated[
-        Path | None,
-        typer.Option(metavar="FINDINGS", help="For a replayed trace: its findings without the injection."),
+        Path | None, typer.Option(metavar="FILE", help="For a replayed trace: the findings without the injection.")
     ] = None,
-    kinds: Kinds = None,
-    fields: Fields = None,
+    kinds: Annotated[str | None, typer.Option(metavar="A,B", help="Judge only these kinds of cause.")] = None,
+    fields: Annotated[str | None, typer.Option(metavar="A,B", help="Judge only these fields of a finding.")] = None,
+    inputs: Annotated[str | None, typer.Option(metavar="A,B", help="For a folder: judge only such data.")] = None,
+    name: Annotated[str | None, typer.Option(metavar="D", help="For a folder: the detector's name.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="For a folder: save the results here.")] = None,
+    misses: shared.Misses = shared.MISSES_SHOWN,
     json: Json = False,
+    force: Force = False,
 ) -> None:
-    """Score one detector's findings against one ground truth."""
-    from tracetruth.cli.bench_printing import print_score
+    """Score findings against the ground truth: one file, or a folder of answers to exported cases."""
+    from tracetruth.cli.bench_printing import print_results, print_score
     from tracetruth.cli.printing import print_json
     from tracetruth.ground_truth import scoring
     from tracetruth.support.text import validate
 
-    coverage = validate(scoring.Coverage, {"kinds": kinds, "fields": fields}, "The options")
+    coverage = validate(scoring.Coverage, {"kinds": kinds, "fields": fields, "inputs": inputs}, "The options")
+    if findings.is_dir():
+        from tracetruth.harness.blind import score_folder
+
+        print_results(
+            score_folder(findings, truth, name=name, coverage=coverage, out=out, force=force), misses, json=json
+        )
+        return
+    if out or name or inputs:
+        raise InputError(f"--out, --name and --inputs are for a folder of findings, and {findings} is not a folder.")
     result = scoring.score(findings, truth, coverage=coverage, uninjected=uninjected or ())
     if json:
         print_json(result.to_document())

@@ -9,11 +9,10 @@ from tracetruth.data.finding import KINDS, Finding
 from tracetruth.data.profile import Profile
 from tracetruth.data.trace import Trace
 from tracetruth.ground_truth.scoring import Coverage
+from tracetruth.ground_truth.scoring.rules import REQUIRED_SHARE
 from tracetruth.harness.detector import DETECTORS, Detector
 from tracetruth.structure.time_profile import time_profile
 
-# The share of the runtime from which the scorer demands a finding.
-WORTH_REPORTING = 0.02
 _RUNS = ("profile", "trace")
 
 
@@ -34,7 +33,7 @@ def max_minus_mean(data: Trace | Profile) -> list[Finding]:
     region = max(seconds, key=lambda name: seconds[name].max() - seconds[name].mean())
     times = seconds[region]
     excess_s = float(times.max() - times.mean())
-    if excess_s < WORTH_REPORTING * profile.metric("time").sum(axis=0).max():
+    if excess_s < REQUIRED_SHARE * profile.metric("time").sum(axis=0).max():
         return []
     slow = [profile.locations[index] for index in np.flatnonzero(times >= times.mean() + excess_s / 2)]
     ranks, threads = sorted({place.rank for place in slow}), sorted({place.thread for place in slow})

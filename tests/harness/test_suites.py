@@ -1,0 +1,63 @@
+import json
+import shutil
+
+import pytest
+from harness_helpers import HEALTHY, small_suite
+
+from tracetruth import InputError
+from tracetruth.harness.cases import make_case, plan
+from tracetruth.scenarios.suite import load_suite, shipped_suites
+
+
+@pytest.mark.parametrize("name", shipped_suites())
+def test_every_shipped_suite_loads(name):
+    assert load_suite(name).entries
+
+
+def test_a_suite_joins_suites_variants_and_recorded_runs(tmp_path, recordings):
+    small_suite(tmp_path)
+    shutil.copytree(recordings / "late_sender", tmp_path / "runs [old]" / "monday")
+    (tmp_path / "all.toml").write_text(
+        '\ufeffSuites = "suite.toml"\r\nruns = ["runs [old]"]\r\n'
+        'scenarios = [" slow.toml", {scenario = "slow.toml", name = "big", set = {program.ranks = {choose = [6]}}}]'
+    )
+    planned = plan(load_suite(tmp_path / "all.toml"), 1, 7)
+    assert [case.id for case in planned] == ["slow@7", "healthy@7", "big@7", "runs [old]/monday"]
+    assert make_case(planned[2]).data.ranks == 6
+
+
+def test_the_hash_follows_the_values_and_not_the_wording(tmp_path):
+    path = small_suite(tmp_path)
+    before = load_suite(path).content_hash()
+    (tmp_path / "healthy.toml").write_text('# A comment.\ndescription = "Fine"\n' + HEALTHY)
+    assert load_suite(path).content_hash() == before
+    (tmp_path / "healthy.toml").write_text(HEALTHY.replace("12", "13"))
+    assert load_suite(path).content_hash() != before
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("scenarios = []", "has no cases"),
+        ('scenarios = ["any-imbalanse"]', "Did you mean 'any-imbalance'"),
+        ('suites = ["mine.toml"]', "includes itself"),
+        ('runs = ["nowhere/*"]', "No folder with a truth.json"),
+        ('scenarios = ["any-delay", {scenario = "any-imbalance", name = "any-delay"}]', "2 different entries"),
+        ('format = 2\nscenarios = ["any-delay"]', "Upgrade tracetruth"),
+        ('seeds = 0\nscenarios = ["any-delay"]', "seeds"),
+    ],
+)
+def test_a_wrong_suite_is_refused(tmp_path, text, message):
+    (tmp_path / "mine.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_suite(tmp_path / "mine.toml")
+
+
+def test_a_cached_case_is_not_made_again_and_a_damaged_one_is(tmp_path, monkeypatch):
+    [planned, _] = plan(load_suite(small_suite(tmp_path)), 1)
+    made = make_case(planned, tmp_path / "cache")
+    [stored] = (tmp_path / "cache").iterdir()
+    stored.write_bytes(stored.read_bytes()[:100])
+    assert make_case(planned, tmp_path / "cache").hash == made.hash
+    monkeypatch.setattr("tracetruth.harness.cases.simulate", json.loads)
+    assert make_case(planned, tmp_path / "cache").data == made.data

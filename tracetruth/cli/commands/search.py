@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tracetruth.cli import bench_options as shared
+from tracetruth.cli.app import app
+from tracetruth.cli.options import Force
+
+
+@app.command()
+def search(
+    suite: Annotated[str, typer.Argument(help="The suite or scenario to vary, by name or file.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The scenario file to write.")],
+    detector: shared.OneDetector = "tracetruth",
+    reference: Annotated[
+        str | None, typer.Option(metavar="D", help="Count only the cases that this detector gets right.")
+    ] = None,
+    changes: shared.Changes = None,
+    tries: Annotated[int, typer.Option(metavar="N", help="Give up after this many right answers.")] = 200,
+    budget: Annotated[float, typer.Option(metavar="SECONDS", help="Then stop, with the smallest so far.")] = 300.0,
+    seed: Annotated[int, typer.Option(metavar="N", help="The seed of the search.")] = 1,
+    fewest_ranks: Annotated[int, typer.Option(metavar="N", min=1, help="Shrink no further.")] = 2,
+    fewest_iterations: Annotated[int, typer.Option(metavar="N", min=1, help="Shrink no further.")] = 6,
+    timeout: shared.Timeout = shared.TIMEOUT_S,
+    force: Force = False,
+) -> None:
+    """Find a scenario that a detector gets wrong, shrink it to the smallest, and save it."""
+    import shlex
+
+    from tracetruth.harness import search, tables
+
+    found = search.search(
+        detector,
+        suite,
+        reference=reference,
+        out=out,
+        settings=shared.settings_of(changes),
+        tries=tries,
+        budget_s=budget,
+        seed=seed,
+        fewest_ranks=fewest_ranks,
+        fewest_iterations=fewest_iterations,
+        timeout_s=timeout,
+        force=force,
+    )
+    if found is None:
+        print("No wrong answer was found, so nothing was written. More --tries or another --seed may find one.")
+        return
+    print(f"The smallest wrong answer among {found.tried} cases is saved in {out}:\n\n{found.scenario.to_toml()}")
+    print(*tables.faults(found.graded), sep="\n")
+    print(f"$ {shlex.join(['tracetruth', 'reproduce', str(out), '--detector', detector])}")

@@ -1,0 +1,143 @@
+"""For a detector that runs elsewhere: a suite's cases without their truth, and later the score of its findings."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tracetruth.formats.registry import FORMATS
+from tracetruth.ground_truth.scoring.coverage import EVERYTHING, Coverage
+from tracetruth.ground_truth.scoring.matching import covers
+from tracetruth.harness.benchmark import Progress, SuiteSource, run_record, save_results
+from tracetruth.harness.calling import Reply
+from tracetruth.harness.cases import input_name, make_case, plan
+from tracetruth.harness.results import Attempt, CaseRecord, DetectorRecord, Record, Results, RunRecord
+from tracetruth.harness.runner import attempt_of, record_of
+from tracetruth.scenarios.suite import content_hash, load_suite
+from tracetruth.support.errors import InputError, TracetruthWarning
+from tracetruth.support.output import json_text, new_file, new_folder, refuse_existing
+from tracetruth.support.text import check_format, read_json, validate
+
+KEY_FORMAT = 1
+INDEX_FILE = "cases.json"
+
+
+class _Entry(Record):
+    name: str
+    uninjected: str | None = None
+    """The name under which the same real trace was exported without the injection."""
+    case: CaseRecord
+
+
+class _Key(Record):
+    format: int = KEY_FORMAT
+    run: RunRecord
+    entries: tuple[_Entry, ...]
+
+
+def export_blind(
+    suite: SuiteSource,
+    out: str | Path,
+    key: str | Path,
+    *,
+    seeds: int | None = None,
+    first_seed: int = 1,
+    settings: Mapping[str, Any] | None = None,
+    format: str | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> list[str]:
+    """Write each case's data to a folder of `out` with a meaningless name, and the answers to `key`. Returns the names.
+
+    With `format`, the cases that cannot be written in it are left out.
+    """
+    out, key = Path(out), Path(key)
+    if key.resolve().is_relative_to(out.resolve()):
+        raise InputError(f"The key {key} would be inside {out}, where the detector can read it. Put it elsewhere.")
+    refuse_existing(out, force=force)
+    exam = load_suite(suite).changed(settings or {})
+    planned = plan(exam, seeds, first_seed)
+    wanted = Coverage(inputs=(input_name(FORMATS.find(format).holds),)) if format else EVERYTHING
+    entries, inputs, kept = [], {}, []
+    with new_file(key, force=force) as key_draft, new_folder(out, force=force) as draft:
+        for done, one in enumerate(planned, 1):
+            case = make_case(one)
+            if wanted.has_input(case.input):
+                versions = [version for version in (case, case.without_injection) if version is not None]
+                names = [f"case-{content_hash([one.id, case.hash, number])[:10]}" for number in range(len(versions))]
+                for name, version in zip(names, versions, strict=True):
+                    version.write_data(draft / name, format)
+                    inputs[name] = wanted.inputs[0] if wanted.inputs else case.input
+                entries.append(_Entry(name=names[0], uninjected=next(iter(names[1:]), None), case=record_of(one, case)))
+                kept.append(one)
+            if progress:
+                progress(done, len(planned))
+        if not entries:
+            raise InputError(f"No case of {exam.name} can be written as {format}.")
+        index = {"format": KEY_FORMAT, "cases": [{"name": name, "input": inputs[name]} for name in sorted(inputs)]}
+        (draft / INDEX_FILE).write_text(json_text(index), encoding="utf-8")
+        _level_times(draft)
+        document = _Key(format=KEY_FORMAT, run=run_record(exam, kept, ()), entries=tuple(entries))
+        key_draft.write_text(json_text(document.model_dump(mode="json", exclude_unset=True)), encoding="utf-8")
+    return sorted(inputs)
+
+
+def _level_times(folder: Path) -> None:
+    """The order in which the cases were written is the suite's, so their times would tell their scenarios."""
+    now = folder.stat().st_mtime
+    for path in sorted(folder.rglob("*")):
+        os.utime(path, (now, now))
+
+
+def score_folder(
+    findings: str | Path,
+    key: str | Path,
+    *,
+    name: str | None = None,
+    coverage: Coverage = EVERYTHING,
+    out: str | Path | None = None,
+    force: bool = False,
+) -> Results:
+    """Score the answers to exported cases: `CASE.json` or `CASE/findings.json` each. A missing one is a crash."""
+    folder, answers = Path(findings), _read_key(Path(key))
+    name = name or folder.resolve().name
+    files = {path.stem.lower(): path for path in folder.glob("*") if path.suffix.lower() == ".json"}
+    files |= {path.parent.name.lower(): path for path in folder.glob("*/findings.json")}
+    known = {label for entry in answers.entries for label in (entry.name, entry.uninjected)}
+    if not known & files.keys():
+        raise InputError(f"{folder} has no findings for the cases of {key}, such as {answers.entries[0].name}.json.")
+    if strays := sorted(label for label in files.keys() - known if label.startswith("case-")):
+        warnings.warn(f"{len(strays)} files are of no case in {key}, such as {files[strays[0]]}.", TracetruthWarning, 2)
+    cases = tuple(
+        entry.case.model_copy(update={"attempts": {name: _attempt(entry, files)}})
+        if covers(coverage, entry.case.input, entry.case.truth)
+        else entry.case
+        for entry in answers.entries
+    )
+    run = answers.run.model_copy(update={"detectors": {name: DetectorRecord(spec="", coverage=coverage)}})
+    results = Results(run, cases)
+    if out is not None:
+        save_results(results, out, force=force)
+    return results
+
+
+def _read_key(path: Path) -> _Key:
+    document = read_json(path)
+    if not isinstance(document, dict) or not document.get("entries"):
+        raise InputError(f"{path} is not the key that `tracetruth export` wrote, which a folder of findings needs.")
+    check_format(document, KEY_FORMAT, str(path))
+    return validate(_Key, document, str(path))
+
+
+def _attempt(entry: _Entry, files: Mapping[str, Path]) -> Attempt:
+    def read(name: str) -> Attempt:
+        if name not in files:
+            return Attempt(status="crash", message=f"There is no {name}.json.")
+        return attempt_of(Reply("ok", files[name].read_bytes()), str(files[name]))
+
+    attempt = read(entry.name)
+    if entry.uninjected is None or attempt.status != "ok":
+        return attempt
+    plain = read(entry.uninjected)
+    return attempt.model_copy(update={"uninjected": plain.findings}) if plain.status == "ok" else plain

@@ -1,0 +1,112 @@
+"""Hypothesis strategies for scenarios and cases, which shrink towards few ranks, iterations and causes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from tracetruth.ground_truth.case import Case, simulate
+from tracetruth.harness.benchmark import SuiteSource
+from tracetruth.scenarios.scenario import Scenario
+from tracetruth.scenarios.suite import Generated, load_suite
+from tracetruth.support.errors import InputError
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import DrawFn, SearchStrategy
+
+DEFAULT_SUITE = "smoke"
+# In shorter runs a steady cause cannot be told from a passing one, so every detector would be wrong.
+FEWEST_ITERATIONS = 6
+FEWEST_RANKS = 2
+SEEDS = 1000
+_STEPS = 32
+_WAYS = ("choose", "between", "log_between")
+
+
+def scenario_strategy(
+    source: SuiteSource = DEFAULT_SUITE, *, fewest_ranks: int = FEWEST_RANKS, fewest_iterations: int = FEWEST_ITERATIONS
+) -> "SearchStrategy[Scenario]":
+    """The scenarios of a suite, or one scenario, with each drawn value left to Hypothesis and at any smaller size.
+
+    A smaller one may be invalid, as when its cause names a rank that is gone; `case_strategy` rejects those.
+    """
+    if find_spec("hypothesis") is None:
+        raise InputError("This needs Hypothesis. Install it with: pip install 'tracetruth[search]'")
+    from hypothesis import strategies as st
+
+    suite = load_suite(source)
+    templates = [entry.scenario.changed(entry.settings) for entry in suite.entries if isinstance(entry, Generated)]
+    if not templates:
+        raise InputError(f"{suite.name} has only recorded runs, which cannot be varied.")
+    floors = {"ranks": fewest_ranks, "threads": fewest_ranks, "iterations": fewest_iterations}
+    return st.sampled_from(range(len(templates))).flatmap(
+        lambda index: st.composite(_variation)(templates[index], floors)
+    )
+
+
+def case_strategy(source: SuiteSource = DEFAULT_SUITE, **smallest: int) -> "SearchStrategy[Case]":
+    """The simulated cases of `scenario_strategy(source, ...)`."""
+    return scenario_strategy(source, **smallest).map(_simulated)
+
+
+def _simulated(scenario: Scenario) -> Case:
+    from hypothesis import reject
+
+    try:
+        return simulate(scenario)
+    except InputError:
+        reject()
+
+
+def _variation(draw: "DrawFn", template: Scenario, floors: Mapping[str, int]) -> Scenario:
+    from hypothesis import strategies as st
+
+    # Hypothesis makes its earliest choices simplest, so the sizes come first.
+    program = dict(template.tables.get("program", {}))
+    before = dict(program)
+    for key in (key for key in floors if key in program):
+        size = max(_sizes(program[key]), default=0)
+        if size > floors[key]:
+            program[key] = draw(st.integers(floors[key], size))
+    tables = _drawn(draw, {**template.tables, **({"program": program} if program else {})})
+    if isinstance(causes := tables.get("cause"), list):
+        kept = [cause for cause in causes if len(causes) == 1 or draw(st.integers(0, 3))]
+        tables["cause"] = [_fitted(cause, before, tables.get("program", {})) for cause in kept]
+    return replace(template, tables={**tables, "seed": draw(st.integers(1, SEEDS))})
+
+
+def _sizes(value: Any) -> list[int]:
+    if isinstance(value, Mapping):
+        return [size for way in _WAYS for option in value.get(way, ()) for size in _sizes(option)]
+    return [value] if isinstance(value, int) else []
+
+
+def _drawn(draw: "DrawFn", value: Any) -> Any:
+    from hypothesis import strategies as st
+
+    if isinstance(value, list):
+        return [_drawn(draw, item) for item in value]
+    if not isinstance(value, Mapping):
+        return value
+    way = next(iter(value), None)
+    if len(value) != 1 or way not in _WAYS:
+        return {key: _drawn(draw, item) for key, item in value.items()}
+    if way == "choose":
+        return _drawn(draw, draw(st.sampled_from(value[way])))
+    low, high = _drawn(draw, value[way])
+    if isinstance(low, int) and isinstance(high, int):
+        return draw(st.integers(low, high))
+    # Steps and not floats, which would take hundreds of simulations to shrink digit by digit.
+    position = draw(st.integers(0, _STEPS)) / _STEPS
+    return float(f"{low + (high - low) * position if way == 'between' else low * (high / low) ** position:.4g}")
+
+
+def _fitted(cause: Mapping[str, Any], before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
+    """A cause with the ranks, threads and iterations that it lists moved to the same places in the smaller run."""
+    fitted = dict(cause)
+    for key in ("ranks", "threads", "iterations"):
+        listed, old, new = cause.get(key), before.get(key), after.get(key)
+        if isinstance(listed, list) and isinstance(old, int) and isinstance(new, int):
+            moved = [index * new // old for index in listed]
+            fitted[key] = moved if key == "iterations" else sorted(set(moved))
+    return fitted
