@@ -1,6 +1,6 @@
 """Findings for any supported input."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ class AnalysisOptions:
 
     iteration_region: str | None = None
     """The region that is entered once per iteration. Without it, iterations are found from the trace."""
+    target: Mapping[str, float] | None = None
+    """For a sweep: the scale at which a scalability bug is weighed, such as `{"p": 4096}`."""
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,15 @@ class Analyzer:
 ANALYZERS: Registry[Analyzer] = Registry("analyzer", "tracetruth.analyzers.diagnoses", "tracetruth.analyzers")
 
 
-def analyze(source: object, *, iteration_region: str | None = None) -> list[Finding]:
+def analyze(
+    source: object, *, iteration_region: str | None = None, target: Mapping[str, float] | None = None
+) -> list[Finding]:
     """The causes of lost time in a trace, profile, sweep or series, or in a file that holds one; most costly first."""
     data = read(source) if isinstance(source, str | Path) else source
     suitable = [analyzer for analyzer in ANALYZERS.values() if isinstance(data, analyzer.accepts)]
     if not suitable:
         known = "; ".join(analyzer.description for analyzer in ANALYZERS.values())
         raise InputError(f"No analyzer takes a {type(data).__name__}. The analyzers find: {known}.")
-    options = AnalysisOptions(iteration_region)
+    options = AnalysisOptions(iteration_region, target)
     findings = [finding for analyzer in suitable for finding in analyzer.run(data, options)]
     return sorted(findings, key=lambda finding: -(finding.impact_s or 0.0))

@@ -56,7 +56,11 @@ def simulate(
     if not makers:
         tables = ", ".join(f"[{table}]" for table in CASE_MAKERS)
         raise InputError(f"{scenario.name} does not say what to simulate. It needs one of the tables {tables}.")
-    case = max(makers, key=lambda maker: maker.priority).make(scenario)
+    return with_origin(max(makers, key=lambda maker: maker.priority).make(scenario), scenario)
+
+
+def with_origin(case: Case, scenario: Scenario) -> Case:
+    """The case with what reproduces it added to its truth."""
     origin = {"scenario": dict(scenario.tables), "seed": scenario.seed, "version": version("tracetruth")}
     missing = {key: value for key, value in origin.items() if key not in (case.truth.model_extra or {})}
     return Case(case.data, case.truth.model_copy(update=missing))

@@ -11,7 +11,7 @@ from tracetruth.simulator.setup import Setup
 
 # Below this share of the runtime a stall would be a decoy, which no detector may report anyway.
 _REAL_STALL_SHARE = 0.005
-_MOST_NOISE_DRAWS = 8
+_MOST_NOISE_DRAWS = 20
 _REPEATED_PAIRS = 3
 
 

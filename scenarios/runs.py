@@ -2,16 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from pydantic import ConfigDict, Field, PositiveInt
 
+from tracetruth.data.trace import Trace
+from tracetruth.formats.registry import read
 from tracetruth.scenarios.picks import with_picks
-from tracetruth.scenarios.scenario import Scenario
+from tracetruth.scenarios.scenario import Scenario, shipped_recordings
 from tracetruth.simulator.cause import Cause, Effect, natural_causes, parse_cause, parse_effect
-from tracetruth.simulator.machine import load_machine
+from tracetruth.simulator.flaws import Flaws
+from tracetruth.simulator.machine import load_machine, machine_table
+from tracetruth.simulator.natural_contention import natural_contention
 from tracetruth.simulator.noise import Noise
 from tracetruth.simulator.program import checked_parameters, find_program
+from tracetruth.simulator.replay.preparation import replay_setup
 from tracetruth.simulator.setup import Setup
 from tracetruth.simulator.survey import Survey
 from tracetruth.support.errors import InputError
@@ -28,6 +34,8 @@ class ProgramTable(Settings):
 
     name: str | None = None
     trace: str | None = None
+    """A path, or the name of a recording that ships with the package."""
+    iteration_region: str | None = None
     ranks: PositiveInt | None = None
     threads: PositiveInt = 1
     complete: bool = True
@@ -49,7 +57,7 @@ class RunTables(Settings):
     runtime: dict[str, Any] = Field(default_factory=dict)
     cause: list[dict[str, Any]] = Field(default_factory=list)
     effect: list[dict[str, Any]] = Field(default_factory=list)
-    flaws: dict[str, Any] | None = None
+    flaws: Flaws = Flaws()
     output: OutputTable = OutputTable()
 
 
@@ -67,6 +75,8 @@ def setup_of(scenario: Scenario) -> Setup:
     table = tables.program
     if (table.name is None) == (table.trace is None):
         raise InputError(f"{scenario.name}: [program] needs either a name or a trace.")
+    if table.trace is not None:
+        return replay_setup_of(scenario, trace_at(table.trace, scenario.folder))
     program = find_program(table.name or "", scenario.folder)
     machine = tables.machine or {}
     if isinstance(machine, Mapping) and "file" not in machine:
@@ -84,6 +94,26 @@ def setup_of(scenario: Scenario) -> Setup:
     )
 
 
+def replay_setup_of(scenario: Scenario, trace: Trace) -> Setup:
+    tables = run_tables(scenario)
+    given = sorted(tables.program.model_fields_set - {"trace", "iteration_region"})
+    for key in given + ["[noise]"] * (tables.noise is not None) + ["counters"] * tables.output.counters:
+        raise InputError(f"{scenario.name}: a replay takes {key} from its trace. Leave it out.")
+    setup = replay_setup(trace, machine_table(tables.machine or {}, scenario.folder), tables.program.iteration_region)
+    return replace(setup, seed=scenario.seed, runtime=tables.runtime)
+
+
+def trace_at(name: str, folder: Path) -> Trace:
+    """The trace at a path, or else the recording of that name that ships with the package."""
+    is_shipped = not (folder / name).exists() and name in shipped_recordings()
+    trace = read(shipped_recordings()[name] if is_shipped else folder / name)
+    if not isinstance(trace, Trace):
+        raise InputError(f"{name} is not a trace, and only a trace has the events that a replay needs.")
+    if not len(trace.visits):
+        raise InputError(f"{name} enters no region, so there is nothing to replay.")
+    return trace
+
+
 @dataclass(frozen=True)
 class Injections:
     scenario: Scenario
@@ -97,7 +127,9 @@ def injections_of(scenario: Scenario, setup: Setup, survey: Survey) -> Injection
     tables = run_tables(scenario)
     resolved = dict(scenario.tables)
 
-    def read(key: str, listed: list[dict[str, Any]], parse: Callable[[Mapping[str, Any], str], Change]) -> list[Change]:
+    def parsed(
+        key: str, listed: list[dict[str, Any]], parse: Callable[[Mapping[str, Any], str], Change]
+    ) -> list[Change]:
         changes: list[Change] = []
         picked: list[dict[str, Any]] = []
         for number, table in enumerate(listed):
@@ -112,5 +144,14 @@ def injections_of(scenario: Scenario, setup: Setup, survey: Survey) -> Injection
             resolved[key] = picked
         return changes
 
-    effects, causes = read("effect", tables.effect, parse_effect), read("cause", tables.cause, parse_cause)
-    return Injections(replace(scenario, tables=resolved), tuple(effects), (*causes, *natural_causes(setup)))
+    effects, causes = parsed("effect", tables.effect, parse_effect), parsed("cause", tables.cause, parse_cause)
+    # A listed cause that makes a natural one worse is still one problem.
+    listed = {_identity(cause, survey) for cause in causes}
+    natural = [cause for cause in natural_causes(setup) if _identity(cause, survey) not in listed]
+    natural += natural_contention(setup, survey)
+    return Injections(replace(scenario, tables=resolved), tuple(effects), (*causes, *natural))
+
+
+def _identity(cause: Cause, survey: Survey) -> tuple[str | None, ...]:
+    entry = cause.describe(survey)
+    return entry.kind, entry.resource, entry.region

@@ -14,6 +14,7 @@ from tracetruth.support.text import check_format, plain_keys, read_toml
 
 SCENARIO_FORMAT = 1
 SHIPPED = Path(__file__).parent / "files"
+RECORDINGS = Path(__file__).parent / "recordings"
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,10 @@ def parse_setting(text: str) -> tuple[str, Any]:
 
 def shipped_scenarios() -> dict[str, Path]:
     return dict(sorted((path.stem, path) for path in SHIPPED.rglob("*.toml")))
+
+
+def shipped_recordings() -> dict[str, Path]:
+    return {path.parent.name: path.parent for path in sorted(RECORDINGS.glob("*/truth.json"))}
 
 
 def load_scenario(source: str | Path | Scenario) -> Scenario:

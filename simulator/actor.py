@@ -33,7 +33,7 @@ Waiting = Iterable[simpy.Event]
 class Scope:
     """One region on one actor. Entering and leaving it are recorded."""
 
-    __slots__ = ("_actor", "changes", "enter_code", "factors", "last_iteration", "leave_code", "name", "tally")
+    __slots__ = ("_actor", "changes", "enter_code", "factors", "leave_code", "name", "tally", "worked_ns")
 
     def __init__(self, actor: "Actor", region: Region) -> None:
         simulation = actor.simulation
@@ -43,8 +43,8 @@ class Scope:
         self.enter_code, self.leave_code = code_of(Kind.ENTER, ref), code_of(Kind.LEAVE, ref)
         self.changes = simulation.work_changes.get(region.name)
         self.factors = simulation.noise.factors(region.name, actor.rank, actor.thread)
-        self.last_iteration: int | None = None
         self.tally = Tally(region.name, actor.rank, actor.thread)
+        self.worked_ns = self.tally.by_iteration_ns
         simulation.tallies.append(self.tally)
 
     def __enter__(self) -> None:
@@ -63,7 +63,7 @@ class Actor:
         self.simulation = simulation
         self.rank = rank
         self.thread = thread
-        self.location = Location(rank, thread, simulation.placement.place(rank))
+        self.location = Location(rank, thread, simulation.place_of(rank))
         self.socket = simulation.placement.socket(rank, thread)
         self.now_ns = 0
         self.iteration = OUTSIDE_LOOP
@@ -121,9 +121,8 @@ class Actor:
         if instructions or nbytes or flops or scope.changes or self._counting:
             return self._work_in(scope, Work(seconds, instructions, nbytes, flops, remote), item)
         start_ns = self.now_ns
-        self._note_iteration(scope)
         self._interrupt(self._noisy_ns(scope, seconds / self._speed, item))
-        scope.tally.work_ns += self.now_ns - start_ns
+        scope.worked_ns[self.iteration] = scope.worked_ns.get(self.iteration, 0) + self.now_ns - start_ns
         self.records += (start_ns, scope.enter_code, self.now_ns, scope.leave_code)
         return ()
 
@@ -133,12 +132,12 @@ class Actor:
 
     # What follows is for runtimes that are built on the actor, not for programs.
 
-    def work(self, work: Work, item: int | None = None) -> Program:
-        """Work in the innermost open region."""
+    def work(self, work: Work, item: int | None = None) -> Steps[Work]:
+        """Work in the innermost open region. Gives the work as the causes changed it."""
         if not all(0 <= amount < math.inf for amount in work):
             raise InputError(f"Work must be finite and not negative, but is {work}.")
         simulation, scope, start_ns = self.simulation, self.open_scopes[-1], self.now_ns
-        site = Site(self.rank, self.thread, self.iteration, self._note_iteration(scope))
+        site = Site(self.rank, self.thread, self.iteration, self.iteration not in scope.worked_ns)
         for change in scope.changes or ():
             work = change.apply(work, site)
         alone_ns = self._noisy_ns(scope, simulation.setup.machine.seconds_for(work), item)
@@ -150,10 +149,12 @@ class Actor:
             alone_ns = (yield streamed) - start_ns
         self._interrupt(alone_ns)
         self.now_ns += to_ns(work.stall_s)
-        scope.tally.work_ns += self.now_ns - start_ns
+        scope.worked_ns[self.iteration] = scope.worked_ns.get(self.iteration, 0) + self.now_ns - start_ns
+        scope.tally.nbytes += work.nbytes
         if self._counting:
             added = counts(work, (self.now_ns - start_ns) / 1e9, simulation.setup.machine)
             self.log.increments.append((len(self.records) // 2, *added))
+        return work
 
     def move_to_iteration(self, iteration: int) -> None:
         simulation = self.simulation
@@ -179,13 +180,6 @@ class Actor:
     def _work_in(self, scope: Scope, work: Work, item: int | None) -> Program:
         with scope:
             yield from self.work(work, item)
-
-    def _note_iteration(self, scope: Scope) -> bool:
-        if scope.last_iteration == self.iteration:
-            return False
-        scope.last_iteration = self.iteration
-        scope.tally.iterations.append(self.iteration)
-        return True
 
     def _noisy_ns(self, scope: Scope, seconds: float, item: int | None) -> int:
         noise = self.simulation.noise

@@ -4,7 +4,7 @@ import gc
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 
 import simpy
@@ -12,6 +12,7 @@ import simpy
 from tracetruth.data.definitions import Paradigm, Region
 from tracetruth.data.trace import Trace
 from tracetruth.simulator.clock import Program, to_ns
+from tracetruth.simulator.counters import cycles_per_s
 from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.mpi.world import World
 from tracetruth.simulator.setup import Setup
@@ -29,18 +30,25 @@ _MOST_BLOCKED_SHOWN = 12
 class Run:
     """A finished simulation. Its trace is put together only when asked for, since a twin needs just the runtime."""
 
-    def __init__(self, simulation: Simulation, runtime_s: float) -> None:
-        self.runtime_s = runtime_s
+    def __init__(self, simulation: Simulation) -> None:
+        setup, recorder = simulation.setup, simulation.recorder
+        self.runtime_s = recorder.runtime_ns / 1e9
         self.order_matters = simulation.order_matters
         self.worst_noise_stall_s = simulation.worst_noise_stall_ns / 1e9
-        self._recorder = simulation.recorder
-        setup = simulation.setup
-        totals = {"ranks": setup.ranks, "threads": setup.threads, "iterations": simulation.iterations}
-        self.survey = Survey.of(simulation.tallies, simulation.regions, runtime_s=runtime_s, **totals)
+        self.survey = Survey.of(
+            simulation.tallies,
+            simulation.regions,
+            runtime_s=self.runtime_s,
+            ranks=setup.ranks,
+            threads=setup.threads,
+            iterations=simulation.iterations,
+            placement=simulation.placement,
+            trace=cache(lambda: assemble(*recorder.finish(cycles_per_s(setup.machine) if setup.counters else None))),
+        )
 
-    @cached_property
+    @property
     def trace(self) -> Trace:
-        return assemble(*self._recorder.finish())
+        return self.survey.trace()
 
 
 def run(setup: Setup) -> Run:
@@ -55,8 +63,7 @@ def run(setup: Setup) -> Run:
         if any(process.is_alive for process in processes):
             raise InputError(_deadlock_report(simulation, mains))
         simulation.part(World).check_collectives_ended()
-        start_ns = min((rank.records[0] for rank in ranks if rank.records), default=0)
-        return Run(simulation, (max(rank.now_ns for rank in ranks) - start_ns) / 1e9)
+        return Run(simulation)
 
 
 @contextmanager
@@ -77,7 +84,7 @@ def _main(rank: Rank, launch_skew_ns: int) -> Program:
         body = setup.program(rank, **setup.parameters)
         if not hasattr(body, "gi_frame"):
             raise InputError("The program is not a generator. Write `yield from` before each call that takes time.")
-        yield from body if getattr(setup.program, "has_own_main", False) else _within_main(rank, body, launch_skew_ns)
+        yield from body if setup.recorded else _within_main(rank, body, launch_skew_ns)
         rank.check_last_call_ran()
     except Exception as error:
         file, line = failed_line(error)

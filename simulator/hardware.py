@@ -1,6 +1,6 @@
 """A machine during one run: the routes between ranks, and the links and memory buses that they share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tracetruth.simulator.clock import Clock, to_ns
@@ -18,12 +18,31 @@ class Route(NamedTuple):
     """The shared ones. With none, the end of a transfer is known when it starts."""
 
 
+class Bottleneck(NamedTuple):
+    """One sort of resource, of some ranks, with another bandwidth than the machine's."""
+
+    sort: str
+    ranks: tuple[int, ...]
+    bandwidth: float
+
+
 class Hardware:
-    def __init__(self, machine: Machine, placement: Placement, clock: Clock) -> None:
+    def __init__(self, machine: Machine, placement: Placement, clock: Clock, bottlenecks: Sequence[Bottleneck]) -> None:
         self.machine = machine
         self.placement = placement
         self.sharing = Sharing(clock)
-        self.shares_links = min(machine.link_bandwidth, machine.uplink_bandwidth) < UNLIMITED
+        self._bandwidths = {
+            "memory": machine.socket_bandwidth,
+            **dict.fromkeys(("node in", "node out"), machine.link_bandwidth),
+            **dict.fromkeys(("switch in", "switch out"), machine.uplink_bandwidth),
+        }
+        self._exceptions = {
+            (sort, placement.number_of(sort, rank)): bandwidth
+            for sort, ranks, bandwidth in bottlenecks
+            for rank in ranks
+        }
+        limits = [*self._bandwidths.items(), *((sort, bandwidth) for sort, _, bandwidth in bottlenecks)]
+        self.shares_links = any(sort != "memory" and bandwidth < UNLIMITED for sort, bandwidth in limits)
         self.within_node = _route(machine.within_node)
         self.within_switch = _route(machine.between_nodes)
         self.between_switches = _route(machine.between_nodes, machine.switch_latency_s)
@@ -44,12 +63,7 @@ class Hardware:
 
     def resource(self, sort: str, number: int) -> tuple[Resource, ...]:
         """A socket's "memory", or "node in", "node out", "switch in" or "switch out"; nothing if it is unlimited."""
-        bandwidths = {
-            "memory": self.machine.socket_bandwidth,
-            "node": self.machine.link_bandwidth,
-            "switch": self.machine.uplink_bandwidth,
-        }
-        bandwidth = bandwidths[sort.split()[0]]
+        bandwidth = self._exceptions.get((sort, number), self._bandwidths[sort])
         if bandwidth == UNLIMITED:
             return ()
         return (self._resources.setdefault((sort, number), Resource(bandwidth / 1e9)),)

@@ -103,8 +103,12 @@ def machine_table(source: str | Path | Mapping[str, Any], folder: Path = Path(),
             raise InputError(f"{path} does not describe a machine: it must hold a table, and not start from itself.")
     table = {key: value for key, value in plain_keys(source).items() if key not in ("format", "description")}
     start = table.pop("file", None) or table.pop("preset", None)
-    merged = machine_table(str(start), folder, depth + 1) if start else {}
-    for key, value in table.items():
+    return merged_tables(machine_table(str(start), folder, depth + 1) if start else {}, table)
+
+
+def merged_tables(start: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(start)
+    for key, value in changes.items():
         both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
         merged[key] = {**merged[key], **plain_keys(value)} if both_tables else value
     return merged

@@ -25,6 +25,10 @@ class Placement:
         on_node = (self._first_core[rank] + thread) // machine.cores_per_socket % machine.sockets_per_node
         return self.node[rank] * machine.sockets_per_node + on_node
 
+    def number_of(self, sort: str, rank: int) -> int:
+        """The socket, node or switch that has this sort of resource for a rank; see `Hardware.resource`."""
+        return self.socket(rank) if sort == "memory" else (self.node if sort.startswith("node") else self.switch)[rank]
+
     def place(self, rank: int) -> tuple[str, ...]:
         """The rank's path in a tracer's system tree."""
         node = f"node {self.node[rank]}"

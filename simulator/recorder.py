@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from tracetruth.data.columns import Ints
-from tracetruth.data.definitions import Communicator, Counter, Definitions, Location, Paradigm, Region
+from tracetruth.data.definitions import Communicator, Definitions, Location, Paradigm, Region
 from tracetruth.data.events import DETAILS_PER_EVENT, FIRST_WITH_DETAILS, Events, Kind
+from tracetruth.simulator.counters import COUNTERS, CYCLES
 from tracetruth.support import limits
+
+T = TypeVar("T")
 
 _KIND_BITS = 8
 
 
-def code_of(kind: Kind, ref: int = 0) -> int:
+def code_of(kind: int, ref: int = 0) -> int:
     """An event's kind and ref as one number, which the hot paths work out once and append many times."""
     return ref << _KIND_BITS | kind
 
@@ -36,46 +40,68 @@ class Log:
             self.details += (*details, 0, 0, 0, 0)[:DETAILS_PER_EVENT]
 
 
+class _Numbering(Generic[T]):
+    def __init__(self, items: Sequence[T]) -> None:
+        self.items = list(items)
+        self._numbers = {item: number for number, item in enumerate(items)}
+
+    def number(self, item: T) -> int:
+        if item not in self._numbers:
+            self._numbers[item] = len(self.items)
+            self.items.append(item)
+        return self._numbers[item]
+
+
 class Recorder:
-    def __init__(self, counters: Sequence[Counter]) -> None:
-        self._counters = tuple(counters)
+    def __init__(self, known: Definitions) -> None:
+        """What is `known` keeps its numbers, so that a replay can copy recorded events as they are."""
+        self._counters = known.counters
         self._logs: dict[Location, Log] = {}
-        self._regions: dict[Region, int] = {}
-        self._communicators: list[Communicator] = []
+        self._regions = _Numbering(known.regions)
+        self._communicators = _Numbering(known.communicators)
+        self._parameters = _Numbering(known.parameters)
         self._teams: dict[tuple[Location, ...], int] = {}
-        self._parameters: dict[tuple[str, str], int] = {}
+
+    @property
+    def runtime_ns(self) -> int:
+        logs = [log.records for log in self._logs.values() if log.records]
+        return max(records[-2] for records in logs) - min(records[0] for records in logs) if logs else 0
 
     def log_of(self, location: Location) -> Log:
         return self._logs.setdefault(location, Log())
 
     def region(self, region: Region) -> int:
-        return self._regions.setdefault(region, len(self._regions))
+        return self._regions.number(region)
 
     def parameter(self, name: str, value: str) -> int:
-        return self._parameters.setdefault((name, value), len(self._parameters))
+        return self._parameters.number((name, value))
 
     def communicator(self, communicator: Communicator) -> int:
-        self._communicators.append(communicator)
-        return len(self._communicators) - 1
+        return self._communicators.number(communicator)
 
     def team(self, members: tuple[Location, ...]) -> int:
         """The communicator of a thread team. Its members are numbered at the end, when all locations are known."""
         if members not in self._teams:
-            self._teams[members] = self.communicator(Communicator("", (), Paradigm.OPENMP))
+            self._teams[members] = self.communicator(Communicator(f"team {len(self._teams)}", (), Paradigm.OPENMP))
         return self._teams[members]
 
-    def finish(self) -> tuple[Definitions, Events]:
+    def finish(self, cycles_per_s: float | None) -> tuple[Definitions, Events]:
+        """Counters are read, from the logs' increments, if the cores' `cycles_per_s` is given."""
         locations = sorted(self._logs, key=lambda location: (location.rank, location.thread))
         number = {location: index for index, location in enumerate(locations)}
-        communicators = list(self._communicators)
+        communicators = list(self._communicators.items)
         for members, team in self._teams.items():
             communicators[team] = Communicator("", tuple(number[member] for member in members), Paradigm.OPENMP)
         definitions = Definitions(
-            tuple(locations), tuple(self._regions), tuple(communicators), self._counters, tuple(self._parameters)
+            tuple(locations),
+            tuple(self._regions.items),
+            tuple(communicators),
+            self._counters,
+            tuple(self._parameters.items),
         )
         logs = [self._logs[location] for location in locations]
         events = _to_events(logs)
-        return definitions, _with_readings(events, logs, len(self._counters)) if self._counters else events
+        return definitions, _with_readings(events, logs, cycles_per_s) if cycles_per_s else events
 
 
 def _to_events(logs: list[Log]) -> Events:
@@ -88,14 +114,17 @@ def _to_events(logs: list[Log]) -> Events:
     return Events(starts, records[0::2].copy(), kind, ref, details.reshape(-1, DETAILS_PER_EVENT))
 
 
-def _with_readings(events: Events, logs: list[Log], counters: int) -> Events:
+def _with_readings(events: Events, logs: list[Log], cycles_per_s: float) -> Events:
     """The events with each counter read before every ENTER and LEAVE, as Score-P does."""
+    counters = len(COUNTERS)
     totals = np.zeros((len(events), counters))
     for log, start, end in zip(logs, events.starts[:-1], events.starts[1:], strict=True):
         if log.increments:
             increments = np.array(log.increments)
             np.add.at(totals, start + increments[:, 0].astype(np.int64), increments[:, 1:])
             totals[start:end] = totals[start:end].cumsum(axis=0)
+    # Cycles run on while a thread waits, since MPI and OpenMP spin.
+    totals[:, COUNTERS.index(CYCLES)] = events.time_ns * (cycles_per_s / 1e9)
     is_read = events.kind <= Kind.LEAVE
     before = np.repeat(np.flatnonzero(is_read), counters)
     readings = np.zeros((len(before), DETAILS_PER_EVENT), np.int64)

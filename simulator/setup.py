@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from tracetruth.data.definitions import Definitions
 from tracetruth.simulator.background import BackgroundLoad
 from tracetruth.simulator.clock import Program
+from tracetruth.simulator.hardware import Bottleneck
 from tracetruth.simulator.machine import Machine
 from tracetruth.simulator.noise import QUIET, Noise
 from tracetruth.simulator.work import WorkChange
@@ -26,10 +28,13 @@ class Setup:
     """Another number gives the same program under other noise."""
     work_changes: tuple[WorkChange, ...] = ()
     background: tuple[BackgroundLoad, ...] = ()
+    bottlenecks: tuple[Bottleneck, ...] = ()
     runtime: Mapping[str, Any] = field(default_factory=dict)
     """The OpenMP runtime's policies and costs: a scenario's `[runtime]` table."""
     counters: bool = False
     """Whether the trace records hardware counters."""
+    recorded: Definitions | None = None
+    """For a replay: the trace's definitions, which keep their numbers. Its program records its own start and end."""
 
     def with_work_change(self, change: WorkChange) -> Self:
         return replace(self, work_changes=(*self.work_changes, change))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from tracetruth.data.definitions import Region
+from tracetruth.data.definitions import Definitions, Region
 from tracetruth.simulator.background import RunningLoad
 from tracetruth.simulator.clock import Clock
 from tracetruth.simulator.counters import COUNTERS
@@ -24,9 +24,10 @@ class Simulation:
         self.setup = setup
         self.clock = Clock()
         self.placement = Placement(setup.machine, setup.ranks, setup.threads)
-        self.hardware = Hardware(setup.machine, self.placement, self.clock)
+        self.hardware = Hardware(setup.machine, self.placement, self.clock, setup.bottlenecks)
         self.noise = NoiseSource(setup.noise, (setup.seed, setup.noise_draw), setup.ranks)
-        self.recorder = Recorder(COUNTERS if setup.counters else ())
+        self.recorder = Recorder(setup.recorded or Definitions((), (), counters=COUNTERS if setup.counters else ()))
+        self._recorded_places = {each.rank: each.place for each in setup.recorded.locations} if setup.recorded else {}
         self.loads = [RunningLoad(load, self.hardware) for load in setup.background]
         self.work_changes: defaultdict[str, list[WorkChange]] = defaultdict(list)
         for change in setup.work_changes:
@@ -42,6 +43,9 @@ class Simulation:
         """Set once timing has decided a match or a schedule, so that a twin may decide otherwise."""
         self.worst_noise_stall_ns = 0
         self._parts: dict[Callable[[Simulation], Any], Any] = {}
+
+    def place_of(self, rank: int) -> tuple[str, ...]:
+        return self._recorded_places.get(rank, self.placement.place(rank))
 
     def part(self, make: Callable[["Simulation"], Part]) -> Part:
         """The one `make(simulation)` of this run, such as the state of MPI or of the OpenMP runtime."""

@@ -1,10 +1,12 @@
 """What a program did where and when. Causes are checked against it, and culprits are picked from it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from tracetruth.data.definitions import Region
+from tracetruth.data.trace import Trace
+from tracetruth.simulator.placement import Placement
 from tracetruth.simulator.work import OUTSIDE_LOOP
 
 
@@ -15,9 +17,17 @@ class Tally:
     region: str
     rank: int
     thread: int
-    work_ns: int = 0
-    iterations: list[int] = field(default_factory=list)
-    """Those in which it did any."""
+    by_iteration_ns: dict[int, int] = field(default_factory=dict)
+    """For the iterations in which it did any."""
+    nbytes: float = 0.0
+
+    @property
+    def work_ns(self) -> int:
+        return sum(self.by_iteration_ns.values())
+
+    @property
+    def iterations(self) -> list[int]:
+        return list(self.by_iteration_ns)
 
 
 @dataclass(frozen=True)
@@ -27,15 +37,18 @@ class Survey:
     threads: int
     iterations: int
     """0 for a program with no main loop."""
+    placement: Placement
     regions: Mapping[str, Region]
     tallies: Mapping[str, list[Tally]]
     """By region, for the regions that have work of their own."""
+    trace: Callable[[], Trace]
+    """For the few causes that need to see the messages."""
 
     @classmethod
     def of(cls, tallies: Iterable[Tally], regions: Mapping[str, Region], **totals: Any) -> "Survey":
         by_region: dict[str, list[Tally]] = {}
         for tally in tallies:
-            if tally.iterations:
+            if tally.by_iteration_ns:
                 by_region.setdefault(tally.region, []).append(tally)
         return cls(regions=regions, tallies=by_region, **totals)
 

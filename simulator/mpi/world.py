@@ -82,15 +82,22 @@ class World:
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
         self._call_codes: dict[str, tuple[int, int]] = {}
-        self.groups = [Group(simulation, "MPI_COMM_WORLD", range(simulation.setup.ranks))]
+        everyone, recorded = tuple(range(simulation.setup.ranks)), simulation.setup.recorded
+        names = (
+            (each.name for each in recorded.communicators if each == Communicator(each.name, everyone))
+            if recorded
+            else ()
+        )
+        name = next(iter(names), "MPI_COMM_WORLD")
+        self.groups = [Group(simulation, name, everyone)]
         self.mailboxes = [Mailbox(simulation) for _ in range(simulation.setup.ranks)]
         self.sends = 0
         self.requests = 0
         self.fruitless_tests = (0, 0)
         """How many sends there had been at the last test that failed, and how many have failed since."""
 
-    def new_group(self, members: Sequence[int], name: str = "") -> Group:
-        self.groups.append(Group(self._simulation, name or f"Comm {len(self.groups)}", members))
+    def new_group(self, members: Sequence[int], name: str | None = None) -> Group:
+        self.groups.append(Group(self._simulation, f"Comm {len(self.groups)}" if name is None else name, members))
         return self.groups[-1]
 
     def call_codes(self, name: str, role: Role = Role.POINT2POINT) -> tuple[int, int]:

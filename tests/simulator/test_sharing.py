@@ -78,6 +78,6 @@ def test_another_jobs_traffic_takes_its_share_during_its_iterations():
         for _ in mpi.iterations(4):
             yield from mpi.send(1, 1_000_000) if mpi.rank == 0 else mpi.recv(0)
 
-    load = BackgroundLoad("network", ranks=(1,), iterations=(1, 2), flows=3)
+    load = BackgroundLoad(("node in",), ranks=(1,), iterations=(1, 2), flows=3)
     receives = visits_of(simulated(pair, 2, ONE_GB_LINKS, background=(load,)).trace, "MPI_Recv", 1)
     assert [leave - enter for enter, leave in receives] == [MS, 4 * MS, 4 * MS, MS]

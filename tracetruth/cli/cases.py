@@ -1,4 +1,4 @@
-"""Writing a case, and showing its truth, for the commands that make one."""
+"""What the commands that make a case share."""
 
 from pathlib import Path
 
@@ -31,9 +31,8 @@ def cause_cells(cause: Finding) -> tuple[str, ...]:
     return kind, cause.region or "", ranks + threads, iterations, impact
 
 
-def write_case(case: Case, out: Path, formats: list[str], force: bool) -> None:
-    case.write(out, formats, force=force)
-    runtime = f" The run takes {duration(case.truth.runtime_s)}." if case.truth.runtime_s else ""
-    print(f"Wrote {out / 'data'} and {out / 'truth.json'}.{runtime}")
+def print_case(case: Case, written_to: Path | None) -> None:
+    if written_to:
+        print(f"Wrote {written_to / 'data'} and {written_to / 'truth.json'}.")
     if case.truth.causes:
         print_table(CAUSE_HEADINGS, map(cause_cells, case.truth.causes))

@@ -12,3 +12,7 @@ Formats = Annotated[
     list[str] | None,
     typer.Option("--format", metavar="NAME", help="A format for the data, from `tracetruth list`; may be repeated."),
 ]
+SetValues = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a value, as in machine.speed=2; may be repeated."),
+]

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from tracetruth.cli.app import app
-from tracetruth.cli.options import Force, Formats, OutFolder
+from tracetruth.cli.options import Force, Formats, OutFolder, SetValues
 
 
 @app.command()
@@ -13,16 +13,16 @@ def simulate(
     scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A name from `tracetruth list`, or a file.")],
     out: OutFolder,
     seed: Annotated[int | None, typer.Option(help="In place of the scenario's own.")] = None,
-    settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a value, as in program.ranks=256.")
-    ] = None,
+    settings: SetValues = None,
     formats: Formats = None,
     force: Force = False,
 ) -> None:
     """Run a scenario; write its data and its ground truth."""
-    from tracetruth.cli.cases import checked_formats, write_case
+    from tracetruth.cli.cases import checked_formats, print_case
     from tracetruth.ground_truth import case
     from tracetruth.scenarios.scenario import parse_setting
 
     names = checked_formats(formats, out, force)
-    write_case(case.simulate(scenario, seed=seed, settings=dict(map(parse_setting, settings or ()))), out, names, force)
+    made = case.simulate(scenario, seed=seed, settings=dict(map(parse_setting, settings or ())))
+    made.write(out, names, force=force)
+    print_case(made, out)

@@ -1,0 +1,1 @@
+"""Queueing for the network and for memory, recovered from a trace."""

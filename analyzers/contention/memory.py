@@ -1,0 +1,129 @@
+"""Memory contention: the same instructions that take longer, on some ranks or for some iterations.
+
+More work takes more instructions, so the time per instruction tells the two apart. It is held against the region's
+own better ranks and iterations; a region that is slowed everywhere and always has nothing to be held against.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tracetruth.analyzers.stage import Change, Claim
+from tracetruth.analyzers.study import Study
+from tracetruth.analyzers.suspect import Suspect
+from tracetruth.data.columns import Flags, Floats
+from tracetruth.data.finding import Finding
+from tracetruth.data.trace import Trace
+from tracetruth.support.wording import numbered
+
+_INSTRUCTION_COUNTERS = frozenset({"papi_tot_ins", "instructions", "perf::instructions", "inst_retired"})
+_USUAL_QUANTILE = 0.1
+_SLOW = 1.15
+"""Of the usual time per instruction. Cores and clock rates differ by less."""
+_LEAST_INSTRUCTIONS = 0.7
+"""Of the usual count. A much smaller piece of work is slower per instruction for its fixed costs."""
+_FEWEST_ITERATIONS = 4
+"""A shorter spell is a stall."""
+_LOOK_ALIKES = frozenset({"imbalance", "degradation", "variability"})
+
+
+def cannot_tell(study: Study, finding: Finding) -> str:
+    """What to add to a finding that memory contention could explain as well."""
+    if finding.kind in _LOOK_ALIKES and _instruction_counter(study.trace) is None:
+        return "Without an instruction counter, this trace cannot tell more work from memory contention."
+    return ""
+
+
+def find_memory_contention(study: Study) -> Iterator[Claim]:
+    gained = _instructions_by_stretch(study.trace)
+    if gained is None:
+        return
+    shape = len(study.trace.definitions.locations), study.iterations.count
+    suspects = []
+    for region in study.regions:
+        own = study.stretches(region)
+        cell = study.trace.events.location[own].astype(np.int64) * shape[1] + study.iterations.of_event[own]
+        instructions = np.bincount(cell, gained[own], shape[0] * shape[1]).reshape(shape)
+        if region not in study.pooled and (suspect := _suspect(study, region, instructions)):
+            suspects.append(suspect)
+    for group in _by_cause(suspects):
+        changes = [study.change_for(suspect) for suspect in group]
+        stretches = np.concatenate([change.stretches for change in changes])
+        yield Claim(group[0].finding, Change(stretches, np.concatenate([change.removed_ns for change in changes])))
+
+
+def _instruction_counter(trace: Trace) -> int | None:
+    counters = enumerate(trace.definitions.counters)
+    return next(
+        (ref for ref, each in counters if each.accumulated and each.name.lower() in _INSTRUCTION_COUNTERS), None
+    )
+
+
+def _instructions_by_stretch(trace: Trace) -> Floats | None:
+    counter = _instruction_counter(trace)
+    if counter is None:
+        return None
+    readings = trace.counters.take(trace.counters.counter == counter)
+    same_location = readings.location[1:] == readings.location[:-1]
+    # The gain belongs to the region that ran up to the reading, which is that of the stretch just before it.
+    stretch = readings.event[1:][same_location] - 1
+    gained: Floats = np.bincount(stretch, np.diff(readings.value)[same_location], len(trace.events)).astype(np.float64)
+    return gained
+
+
+def _suspect(study: Study, region: str, instructions: Floats) -> Suspect | None:
+    work_s = study.work_s(region)
+    ran = (instructions > 0) & (work_s > 0)
+    if not ran.any():
+        return None
+    pace = np.divide(work_s, instructions, out=np.zeros_like(work_s), where=ran)
+    is_usual = ran & (pace <= _SLOW * np.quantile(pace[ran], _USUAL_QUANTILE))
+    usual_pace = float(np.median(pace[is_usual]))
+    is_slow = (pace > _SLOW * usual_pace) & (instructions >= _LEAST_INSTRUCTIONS * np.median(instructions[is_usual]))
+    in_spell = _longest_spells(is_slow, ran)
+    if not in_spell.any():
+        return None
+    locations, iterations = (np.flatnonzero(in_spell.any(axis=axis)) for axis in (1, 0))
+    ranks = sorted(set(study.trace.rank_of[locations].tolist()))
+    slowdown = float(np.median(pace[in_spell]) / usual_pace)
+    is_steady = len(iterations) == study.iterations.count
+    when = "" if is_steady else f" in {numbered('iteration', range(iterations[0], iterations[-1] + 1))}"
+    finding = Finding(
+        kind="contention",
+        resource="memory",
+        region=region,
+        ranks=tuple(ranks),
+        iterations=(int(iterations[0]), int(iterations[-1])),
+        confidence=round(min(0.95, 1 - 1 / np.sqrt(in_spell.sum())), 2),
+        explanation=(
+            f"On {numbered('rank', ranks)}{when}, {region} takes {slowdown:.2g} times as long per instruction as "
+            "elsewhere: it is not more work, but most likely a wait for memory."
+        ),
+        advice=(
+            "Spread these ranks over more sockets, or cut the memory traffic of this region."
+            if is_steady
+            else "Look for another job on these ranks' sockets."
+        ),
+        evidence={"slowdown_per_instruction": round(slowdown, 3)},
+    )
+    return Suspect(finding, np.where(in_spell, work_s - instructions * usual_pace, 0.0))
+
+
+def _longest_spells(is_slow: Flags, ran: Flags) -> Flags:
+    """For each location, the span in which slow iterations most outnumber the others, if they do so by enough."""
+    totals = np.pad(np.where(is_slow, 1, -ran.astype(int)).cumsum(axis=1), ((0, 0), (1, 0)))
+    gain = totals - np.minimum.accumulate(totals, axis=1)
+    position, end = np.arange(gain.shape[1]), gain.argmax(axis=1)[:, None]
+    start = np.where((gain == 0) & (position < end), position, 0).max(axis=1)[:, None]
+    is_long = gain.max(axis=1)[:, None] >= _FEWEST_ITERATIONS
+    spells: Flags = is_long & (start <= position[:-1]) & (position[:-1] < end) & ran
+    return spells
+
+
+def _by_cause(suspects: list[Suspect]) -> list[list[Suspect]]:
+    """A busy bus slows every region of its ranks. The one that loses most speaks for the others."""
+    groups: list[list[Suspect]] = []
+    for suspect in sorted(suspects, key=lambda suspect: -suspect.excess_s.sum()):
+        group = next((group for group in groups if (group[0].excess_s * suspect.excess_s).any()), None)
+        groups.append([suspect]) if group is None else group.append(suspect)
+    return groups

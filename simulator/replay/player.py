@@ -1,0 +1,139 @@
+"""Playing a script: each location goes through its recorded events, and writes them again at their new times.
+
+An event happens when the one before it and all that it waits for have happened, plus the cost of the stretch between.
+That cost is the recorded one without its waiting, as the causes change it; or what the simulated network takes.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import simpy
+
+from tracetruth.data.columns import NONE
+from tracetruth.data.events import FIRST_WITH_DETAILS, Kind
+from tracetruth.simulator.clock import Program
+from tracetruth.simulator.mpi.rank import Rank
+from tracetruth.simulator.recorder import code_of
+from tracetruth.simulator.replay.calls import Network
+from tracetruth.simulator.replay.readings import Readings
+from tracetruth.simulator.replay.script import Script
+from tracetruth.simulator.simulation import Simulation
+from tracetruth.simulator.work import OUTSIDE_LOOP, Work
+
+_STAMPED_ON_ENTRY = frozenset({Kind.SEND, Kind.ISEND, Kind.IRECV_REQUEST, Kind.COLLECTIVE_BEGIN})
+
+
+def replayed(mpi: Rank, *, script: Script, new_network: bool) -> Program:
+    """The program of a replay. With `new_network`, the machine prices its communication."""
+    actors = {
+        index: mpi if location.thread == 0 else Rank(mpi.simulation, mpi.rank, location.thread)
+        for index in script.locations_of[mpi.rank]
+        for location in [script.trace.definitions.locations[index]]
+    }
+    players = [Player(actor, script, index, new_network).play() for index, actor in actors.items()]
+    yield mpi.simulation.clock.all_of([mpi.simulation.clock.process(player) for player in players])
+
+
+class _Progress:
+    """How far each gate is from opening."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self.fed: dict[int, int] = {}
+        self.last_ns: dict[int, int] = {}
+        self.opening: dict[int, simpy.Event] = {}
+
+
+class Player:
+    def __init__(self, actor: Rank, script: Script, location: int, new_network: bool) -> None:
+        events = script.trace.events
+        self._actor, self._script = actor, script
+        self._gates = script.remaining_gates if new_network else script.recorded_gates
+        self._calls = script.calls if new_network else {}
+        self._progress = actor.simulation.part(_Progress)
+        self._readings = Readings()
+        self._first, end = events.starts[location : location + 2].tolist()
+        own = slice(self._first, end)
+        self._time_ns, self._kind, self._ref = (
+            column[own].tolist() for column in (events.time_ns, events.kind, events.ref)
+        )
+        self._cost_ns = script.cost_ns[own].tolist()
+        self._work = script.work.of_stretch[own].tolist()
+        self._iteration = script.iterations.of_event[own].tolist()
+        self._inside_call = script.is_inside_call[own].tolist()
+        rows = slice(*events.with_details.searchsorted([self._first, end]))
+        self._details: Iterator[list[int]] = iter(events.details[rows].tolist())
+
+    def play(self) -> Program:
+        actor, previous = self._actor, NONE
+        for here in (index for index, inside in enumerate(self._inside_call) if not inside):
+            start_ns = actor.now_ns
+            if self._first + here in self._gates.waits_for:
+                yield from self._wait(self._first + here)
+            yield from self._start() if previous == NONE else self._cross(here - 1)
+            actor.now_ns = max(actor.now_ns, start_ns)
+            if here > previous + 1:
+                self._write_inside_call(previous, here, start_ns)
+            self._write(here, actor.now_ns)
+            self._feed(self._first + here)
+            if self._iteration[here] != actor.iteration:
+                actor.move_to_iteration(self._iteration[here])
+            previous = here
+        actor.move_to_iteration(OUTSIDE_LOOP)
+
+    def _start(self) -> tuple[()]:
+        """A location begins when it did, or as long after whatever started it."""
+        dependences = self._script.dependences
+        source = int(dependences.released_by[self._first])
+        is_started = source != NONE and self._first in self._gates.waits_for
+        self._actor.now_ns += self._time_ns[0] - (int(dependences.time_ns[source]) if is_started else 0)
+        return ()
+
+    def _cross(self, stretch: int) -> Program:
+        actor, cost_ns = self._actor, self._cost_ns[stretch]
+        if call := self._calls.get(self._first + stretch + 1):
+            yield from actor.simulation.part(Network).run(actor, call)
+        elif self._work[stretch] == NONE or cost_ns <= 0 or self._inside_call[stretch]:
+            actor.now_ns += cost_ns
+        else:
+            actor.open_scopes = [actor.region(self._script.work_regions[self._work[stretch]])]
+            done = yield from actor.work(Work(cost_ns / 1e9))
+            self._readings.recorded_work_s += cost_ns / 1e9
+            self._readings.replayed_work_s += done.seconds
+
+    def _wait(self, event: int) -> Program:
+        actor, progress = self._actor, self._progress
+        for gate in self._gates.waits_for[event]:
+            if progress.fed.get(gate, 0) < self._gates.sources[gate]:
+                opening = progress.opening.setdefault(gate, actor.simulation.clock.event())
+                yield from actor.block(opening, partial("at its recorded event {}".format, event - self._first))
+            actor.now_ns = max(actor.now_ns, progress.last_ns[gate])
+
+    def _feed(self, event: int) -> None:
+        progress = self._progress
+        for gate in self._gates.feeds.get(event, ()):
+            progress.fed[gate] = progress.fed.get(gate, 0) + 1
+            progress.last_ns[gate] = max(progress.last_ns.get(gate, 0), self._actor.now_ns)
+            if progress.fed[gate] == self._gates.sources[gate] and gate in progress.opening:
+                progress.opening.pop(gate).succeed()
+
+    def _write_inside_call(self, enter: int, leave: int, enter_ns: int) -> None:
+        """A record keeps its distance from the start of its call, or from the end if it marks a completion."""
+        leave_ns, written_ns, recorded_ns = self._actor.now_ns, enter_ns, self._time_ns
+        after_waiting_ns = 0 if self._first + leave in self._calls else max(self._cost_ns[leave - 1], 0)
+        for event in range(enter + 1, leave):
+            if self._kind[event] in _STAMPED_ON_ENTRY:
+                time_ns = min(enter_ns + recorded_ns[event] - recorded_ns[enter], leave_ns)
+            else:
+                time_ns = leave_ns - min(recorded_ns[leave] - recorded_ns[event], after_waiting_ns)
+            written_ns = max(written_ns, time_ns)
+            self._write(event, written_ns)
+            self._feed(self._first + event)
+
+    def _write(self, event: int, time_ns: int) -> None:
+        kind, ref, log = self._kind[event], self._ref[event], self._actor.log
+        log.records += (time_ns, code_of(kind, ref))
+        if kind >= FIRST_WITH_DETAILS:
+            details = next(self._details)
+            if kind == Kind.COUNTER and self._script.trace.definitions.counters[ref].accumulated:
+                details[0] = self._readings.adjusted(ref, details[0])
+            log.details += details

@@ -1,0 +1,104 @@
+"""What a replay needs to know about a trace, worked out once for all its twins."""
+
+from collections import defaultdict
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tracetruth.data.columns import NONE, Flags, Floats, Ints
+from tracetruth.data.definitions import Region
+from tracetruth.data.trace import Trace
+from tracetruth.simulator.replay.calls import Call, recorded_calls
+from tracetruth.structure.clocks import corrected
+from tracetruth.structure.dependences import all_edges, find_dependences
+from tracetruth.structure.edges import Edges
+from tracetruth.structure.iterations import find_iterations
+from tracetruth.structure.mpi_calls import mpi_calls
+from tracetruth.structure.mpi_dependences import mpi_dependences
+from tracetruth.structure.polling import without_polling
+from tracetruth.structure.thread_dependences import thread_edges
+from tracetruth.structure.work import find_work
+
+
+@dataclass(frozen=True)
+class Gates:
+    """Edges by event. A gate opens when all the events that feed it have happened."""
+
+    feeds: dict[int, list[int]]
+    waits_for: dict[int, list[int]]
+    sources: list[int]
+    """How many events feed each gate."""
+
+
+class Script:
+    """The trace with its clocks corrected and its polling loops turned into waits."""
+
+    def __init__(self, recorded: Trace, iteration_region: str | None = None) -> None:
+        self.trace = trace = without_polling(corrected(recorded))
+        self._edges = all_edges(trace)
+        self.dependences = find_dependences(trace, self._edges)
+        self.cost_ns = self.dependences.cost_ns
+        self.iterations = find_iterations(trace, iteration_region)
+        self.work = find_work(trace)
+        by_name = {region.name: region for region in trace.definitions.regions}
+        self.work_regions = [by_name.get(name, Region(name)) for name in self.work.names]
+        self.locations_of: dict[int, list[int]] = defaultdict(list)
+        for index, location in enumerate(trace.definitions.locations):
+            self.locations_of[location.rank].append(index)
+
+    def with_less(self, stretches: Ints, removed_ns: Floats) -> "Script":
+        """A copy in which these stretches cost less."""
+        other = copy(self)
+        other.cost_ns = self.cost_ns.copy()
+        other.cost_ns[stretches] = np.maximum(other.cost_ns[stretches] - np.rint(removed_ns), 0)
+        return other
+
+    @cached_property
+    def is_inside_call(self) -> Flags:
+        """For each event, whether it lies between the ENTER and the LEAVE of an MPI call."""
+        calls, visits = mpi_calls(self.trace), self.trace.visits
+        change = np.zeros(len(self.trace.events) + 1, dtype=np.int32)
+        change[visits.enter_event[calls] + 1] += 1
+        change[visits.leave_event[calls]] -= 1
+        inside: Flags = np.cumsum(change[:-1]) > 0
+        return inside
+
+    @cached_property
+    def calls(self) -> dict[int, Call]:
+        """For a network that is simulated anew: each call that moves data, by its LEAVE event."""
+        return recorded_calls(self.trace, self.is_inside_call)
+
+    @cached_property
+    def recorded_gates(self) -> Gates:
+        """With the blocking that the recorded MPI library showed."""
+        return self._gates(self._edges, np.empty(0, np.int64))
+
+    @cached_property
+    def remaining_gates(self) -> Gates:
+        """Those that `calls` do not stand for."""
+        edges = Edges.joined([mpi_dependences(self.trace).certain, thread_edges(self.trace)])
+        return self._gates(edges, np.array(list(self.calls), dtype=np.int64))
+
+    def _gates(self, edges: Edges, ignored_targets: Ints) -> Gates:
+        # An edge that closes a cycle, as bad clocks can make one, would be a deadlock here.
+        position = np.empty(len(self.trace.events), np.int64)
+        position[self.dependences.order] = np.arange(len(position))
+        last = np.full(edges.groups, NONE)
+        np.maximum.at(last, edges.source_group, position[edges.source_event])
+        usable = (last[edges.target_group] != NONE) & (last[edges.target_group] < position[edges.target_event])
+        usable &= ~np.isin(edges.target_event, ignored_targets)
+        needed = np.isin(edges.source_group, edges.target_group[usable])
+        return Gates(
+            _by_event(edges.source_event[needed], edges.source_group[needed]),
+            _by_event(edges.target_event[usable], edges.target_group[usable]),
+            np.bincount(edges.source_group, minlength=edges.groups).tolist(),
+        )
+
+
+def _by_event(events: Ints, groups: Ints) -> dict[int, list[int]]:
+    by_event: dict[int, list[int]] = {}
+    for event, group in zip(events.tolist(), groups.tolist(), strict=True):
+        by_event.setdefault(event, []).append(group)
+    return by_event

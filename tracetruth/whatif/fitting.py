@@ -1,0 +1,74 @@
+"""A machine file from a trace or from ping-pong timings."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tracetruth.data.columns import Floats
+from tracetruth.data.experiment import Experiment
+from tracetruth.data.measurements import Measurements
+from tracetruth.data.trace import Trace
+from tracetruth.formats.registry import read
+from tracetruth.simulator.machine import MACHINE_FORMAT
+from tracetruth.simulator.replay.fitting import fitted_table, rounded
+from tracetruth.structure.clocks import corrected
+from tracetruth.structure.polling import without_polling
+from tracetruth.support.errors import InputError
+
+_SIZE_NAMES = re.compile(r"byte|size|length", re.I)
+_ROUND_TRIP_NAMES = re.compile(r"round.?trip|rtt", re.I)
+_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "usec": 1e-6, "ms": 1e-3}
+_FEWEST_SIZES = 3
+_WORTH_A_SWITCH = 0.5
+"""A protocol switch must leave no more than this share of the misfit."""
+
+
+def fit_machine(source: object, *, round_trip: bool | None = None) -> dict[str, Any]:
+    """The table of a machine file, from a trace, or from times by message size.
+
+    `round_trip` says whether those times are there and back; by default, they are if their name says so.
+    """
+    data = read(source) if isinstance(source, str | Path) else source
+    if isinstance(data, Trace):
+        return {"format": MACHINE_FORMAT, **fitted_table(without_polling(corrected(data)))}
+    name, sizes, times = _timings(data)
+    unit = next((_UNITS[word] for word in re.findall(r"[a-zµ]+", name.lower()) if word in _UNITS), 1.0)
+    is_round_trip = bool(_ROUND_TRIP_NAMES.search(name)) if round_trip is None else round_trip
+    return {"format": MACHINE_FORMAT, **_from_ping_pong(sizes, times * unit / (2 if is_round_trip else 1))}
+
+
+def _timings(data: object) -> tuple[str, Floats, Floats]:
+    """The name of the times, the sizes in bytes, and the median time at each."""
+    if isinstance(data, Measurements) and len(data.parameters) == len(data.series) == 1:
+        name, sizes, times = " ".join(data.series[0]), data.points[:, 0], np.nanmedian(data.values[0], axis=1)
+    elif isinstance(data, Experiment) and len(numbers := data.table.select_dtypes("number").dropna().columns) == 2:
+        size, name = sorted(map(str, numbers), key=lambda column: not _SIZE_NAMES.search(column))
+        medians = data.table.groupby(size)[name].median()
+        sizes, times = medians.index.to_numpy(np.float64), medians.to_numpy(np.float64)
+    else:
+        raise InputError("A machine is fitted from a trace, or from one series of ping-pong times by size in bytes.")
+    usable = (times > 0) & (sizes >= 0)
+    if usable.sum() < _FEWEST_SIZES:
+        raise InputError(f"Ping-pong times are needed for at least {_FEWEST_SIZES} message sizes, not {usable.sum()}.")
+    return name, sizes[usable], times[usable]
+
+
+def _from_ping_pong(sizes: Floats, times_s: Floats) -> dict[str, Any]:
+    """One way takes 2o + L + size / bandwidth, and from the eager limit up 2L more for the handshake."""
+    from scipy.optimize import nnls
+
+    def fit(limit: float) -> tuple[float, float, Floats]:
+        terms = np.column_stack([np.full(len(sizes), 2.0), 1.0 + 2 * (sizes >= limit), sizes]) / times_s[:, None]
+        scale = terms.max(axis=0)
+        costs, misfit = nnls(terms / scale, np.ones(len(sizes)))
+        return misfit, limit, costs / scale
+
+    plain, switched = fit(np.inf), min(map(fit, sizes[1:]), key=lambda result: result[0])
+    _, limit, (overhead_s, latency_s, s_per_byte) = switched if switched[0] < _WORTH_A_SWITCH * plain[0] else plain
+    if limit == np.inf:
+        limit, overhead_s, latency_s = sizes.max() + 1, 0.0, latency_s + 2 * overhead_s
+    costs = {"latency_s": rounded(latency_s), "overhead_s": rounded(overhead_s)}
+    costs["bandwidth"] = rounded(1 / s_per_byte) if s_per_byte else np.inf
+    return {"eager_limit_bytes": int(limit), "within_node": costs, "between_nodes": costs}

@@ -1,0 +1,72 @@
+"""Replaying a trace: as it was, with causes injected, with findings removed, or on another machine."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tracetruth.data.finding import Finding
+from tracetruth.data.trace import Trace
+from tracetruth.ground_truth.case import Case, with_origin
+from tracetruth.ground_truth.cases.run import make_run
+from tracetruth.scenarios.draws import drawn
+from tracetruth.scenarios.runs import replay_setup_of, trace_at
+from tracetruth.scenarios.scenario import Scenario
+from tracetruth.simulator.machine import machine_table
+from tracetruth.support.errors import InputError
+from tracetruth.support.text import read_toml
+from tracetruth.whatif.removal import without_findings
+
+Tables = Iterable[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Replay(Case):
+    """A case whose data is the replayed trace."""
+
+    recorded_runtime_s: float
+    runtime_s: float
+
+    @property
+    def saved_s(self) -> float:
+        """Negative where the replay is slower than the recording."""
+        return self.recorded_runtime_s - self.runtime_s
+
+
+def replay(
+    trace: str | Path | Trace,
+    *,
+    inject: str | Path | Tables = (),
+    machine: str | Path | Mapping[str, Any] | None = None,
+    remove: Iterable[Finding] = (),
+    fixes: Tables = (),
+    iteration_region: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Replay:
+    """Run a trace again, with its recorded work and communication and its waiting simulated anew.
+
+    `inject` is `[[cause]]` tables, or a file that holds them. `machine` is a preset, a file or a table. `remove` are
+    findings to take out, and `fixes` are `[[effect]]` tables such as `even_out` and `speed_up`. `settings` changes
+    values by dotted key, such as `{"machine.speed": 2}`.
+    """
+    start = _injections(Path(inject)) if isinstance(inject, str | Path) else Scenario({"cause": list(inject)}, "replay")
+    changes = {
+        "program": {"trace": "(in memory)" if isinstance(trace, Trace) else str(trace)},
+        "effect": [*start.tables.get("effect", ()), *fixes],
+        **({} if machine is None else {"machine": machine_table(machine)}),
+        **({} if iteration_region is None else {"program.iteration_region": iteration_region}),
+    }
+    scenario = drawn(start.changed(changes).changed(settings or {}))
+    setup = replay_setup_of(scenario, trace if isinstance(trace, Trace) else trace_at(str(trace), Path()))
+    scenario, setup = without_findings(scenario, setup, remove)
+    case = with_origin(make_run(scenario, setup), scenario)
+    return Replay(case.data, case.truth, setup.parameters["script"].trace.runtime_s, case.truth.runtime_s or 0.0)
+
+
+def _injections(path: Path) -> Scenario:
+    """A whole scenario will do: its program, machine and noise give way to the trace."""
+    tables = Scenario(read_toml(path), str(path)).tables
+    if not tables.get("cause") and not tables.get("effect"):
+        raise InputError(f"{path} has nothing to inject. It needs at least one [[cause]] table.")
+    simulated_only = ("program", "machine", "noise", "output") if "program" in tables else ()
+    return Scenario({key: value for key, value in tables.items() if key not in simulated_only}, str(path), path.parent)
