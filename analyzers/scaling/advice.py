@@ -15,9 +15,9 @@ from tracetruth.analyzers.scaling.evidence import log_sum
 from tracetruth.analyzers.scaling.pieces import term_values
 from tracetruth.analyzers.scaling.quality import ENOUGH_VALUES, is_cross
 from tracetruth.analyzers.scaling.ranking import Cost, rank_callpaths
-from tracetruth.analyzers.scaling.sample import lines, summarise
+from tracetruth.analyzers.scaling.sample import summarise
 from tracetruth.data.columns import Floats
-from tracetruth.data.measurements import Point
+from tracetruth.data.measurements import Point, lines
 from tracetruth.data.models import Models, Piece
 from tracetruth.support.errors import InputError
 
@@ -114,9 +114,8 @@ def _inside_switches(models: Models, costs: list[Cost]) -> dict[Point, str]:
             low, high = switch.between
             middle = (low * high) ** 0.5
             middle = float(round(middle)) if low.is_integer() and high.is_integer() else float(f"{middle:.6g}")
-            cheapest = dict(zip(models.measurements.parameters, models.measurements.points[0].tolist(), strict=True))
             if low < middle < high:
-                needed[tuple({**cheapest, switch.parameter: middle}.values())] = (
+                needed[tuple({**models.measurements.smallest, switch.parameter: middle}.values())] = (
                     f"narrows the switch in {cost.model.callpath}"
                 )
     return needed

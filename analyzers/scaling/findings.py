@@ -1,22 +1,21 @@
 """Findings from models of time: where scaling changes regime, and which small costs will dominate."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from tracetruth.analyzers.scaling.modeler import fit_models
 from tracetruth.analyzers.scaling.ranking import Cost, rank_callpaths
 from tracetruth.data.finding import Finding
-from tracetruth.data.measurements import CALLS, Measurements, describe_scale
+from tracetruth.data.measurements import CALLS, START_AND_END, Measurements, describe_scale
 from tracetruth.data.models import Model, Models
 from tracetruth.support.errors import TracetruthWarning
 
-# A scalability bug takes this share of the time at the target scale, and this many times its share in the largest run.
-_DOMINANT_SHARE, _SHARE_GROWTH = 0.25, 2.0
-# Even the low end of its interval must show growth; noisy microseconds extrapolate to anything.
-_SURE_SHARE, _SURE_GROWTH = 0.08, 1.5
+# A scalability bug's share of the time rises by this much up to the target scale, from less than most of it.
+_RISE, _ALREADY_DOMINANT = 0.2, 0.6
+# Even the low end of its interval must show a rise; noisy microseconds extrapolate to anything.
+_SURE_RISE = 0.05
 _LEAST_CONFIDENCE = 0.7
-_START_AND_END = frozenset({"mpi_init", "mpi_init_thread", "mpi_finalize"})
 
 
 def scaling_findings(data: Measurements | Models, target: Mapping[str, float] | None = None) -> list[Finding]:
@@ -27,23 +26,29 @@ def scaling_findings(data: Measurements | Models, target: Mapping[str, float] | 
     models = data if isinstance(data, Models) else fit_models(measurements.of_metric(metric))
     for message in models.warnings:
         warnings.warn(message, TracetruthWarning, stacklevel=2)
-    now = {cost.model: cost for cost in rank_callpaths(models, measurements.largest)}
     scale = measurements.target_scale(target)
-    costs = [
-        cost
-        for cost in rank_callpaths(models, scale)
-        if cost.model.metric == metric and cost.model.callpath.rpartition(CALLS)[2].lower() not in _START_AND_END
+    first, now, then = (_costs(models, metric, at) for at in (measurements.smallest, measurements.largest, scale))
+    bugs = [
+        _bug(first[model], now[model], cost, scale) for model, cost in then.items() if _will_dominate(now[model], cost)
     ]
-    bugs = [_bug(now[cost.model], cost, scale) for cost in costs if _will_dominate(now[cost.model], cost)]
     if measurements.time_metric is None:
         bugs = [bug.model_copy(update={"impact_s": None}) for bug in bugs]
-    return bugs + [finding for cost in costs for finding in _switches(cost, costs)]
+    return bugs + [finding for cost in then.values() for finding in _switches(cost, then)]
+
+
+def _costs(models: Models, metric: str, at: Mapping[str, float]) -> dict[Model, Cost]:
+    """Without start-up and shutdown, which are never findings."""
+    costs = [cost for cost in rank_callpaths(models, at) if cost.model.metric == metric]
+    kept = [cost for cost in costs if _place(cost.model)["region"] not in START_AND_END]
+    rest = 1 - sum(cost.share for cost in costs) + sum(cost.share for cost in kept)
+    return {cost.model: cost._replace(share=min(cost.share / (rest or 1), 1)) for cost in kept}
 
 
 def _will_dominate(now: Cost, then: Cost) -> bool:
-    if then.includes_callees or then.share < max(_DOMINANT_SHARE, _SHARE_GROWTH * now.share):
+    if then.includes_callees or now.share > _ALREADY_DOMINANT or then.share < max(now.share, 0) + _RISE:
         return False
-    return then.share * then.prediction.low / then.prediction.value >= max(_SURE_SHARE, _SURE_GROWTH * now.share)
+    low = then.share * then.prediction.low / then.prediction.value
+    return low / (low + 1 - then.share or 1) >= now.share + _SURE_RISE
 
 
 def _place(model: Model) -> dict[str, Any]:
@@ -51,16 +56,19 @@ def _place(model: Model) -> dict[str, Any]:
     return {"region": names[-1], "callpath": "/".join(names)}
 
 
-def _bug(now: Cost, then: Cost, scale: dict[str, float]) -> Finding:
+def _bug(first: Cost, now: Cost, then: Cost, scale: dict[str, float]) -> Finding:
     model, (value, low, high) = then.model, then.prediction
+    healthy_share = min(first.share, now.share)
     return Finding(
         kind="scalability_bug",
         **_place(model),
-        impact_s=value,
+        # What it would save if it scaled like the rest of the program.
+        impact_s=value * (then.share - healthy_share) / (then.share * (1 - healthy_share)),
         confidence=round(min(0.5 + 0.5 * low / value, 0.99), 2),
         explanation=(
             f"{_place(model)['region']} follows {model.formula.text(3)}. It takes {now.share:.0%} of the time in the "
-            f"largest run, and would take {then.share:.0%} at {describe_scale(scale)}: {value:.3g} (90% interval {low:.3g} to {high:.3g})."
+            f"largest run, and would take {then.share:.0%} at {describe_scale(scale)}: {value:.3g} "
+            f"(90% interval {low:.3g} to {high:.3g})."
         ),
         advice="Confirm it with one larger run, then replace the algorithm or spread its work over the ranks.",
         evidence={
@@ -74,14 +82,11 @@ def _bug(now: Cost, then: Cost, scale: dict[str, float]) -> Finding:
     )
 
 
-def _switches(cost: Cost, costs: list[Cost]) -> Iterator[Finding]:
+def _switches(cost: Cost, models: Iterable[Model]) -> Iterator[Finding]:
     model = cost.model
     # Inclusive times repeat a switch in every caller.
-    callees = (
-        [other.model for other in costs if other.model.callpath.startswith(model.callpath + CALLS)]
-        if cost.includes_callees
-        else []
-    )
+    is_heir = cost.includes_callees and model.switches
+    callees = [other for other in models if other.callpath.startswith(model.callpath + CALLS)] if is_heir else []
     inherited = {switch[:2] for callee in callees for switch in callee.switches}
     for switch, before, after in zip(model.switches, model.pieces, model.pieces[1:], strict=False):
         if switch.confidence < _LEAST_CONFIDENCE or switch[:2] in inherited:
@@ -98,6 +103,6 @@ def _switches(cost: Cost, costs: list[Cost]) -> Iterator[Finding]:
                 f"{before.formula.text(3)} to {after.formula.text(3)}. At {high:.12g} it takes {switch.jump:.3g} times "
                 "what the first formula gives."
             ),
-            advice="Predict from the runs after the switch only. If it is a step up, tune the threshold that causes it.",
+            advice="Predict from the runs after the switch only. If it is a step up, tune the threshold behind it.",
             evidence={"formula": model.text(), "jump": switch.jump},
         )

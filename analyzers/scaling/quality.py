@@ -4,16 +4,16 @@ import numpy as np
 from scipy.special import stdtrit
 
 from tracetruth.analyzers.scaling.pieces import Fitted
-from tracetruth.analyzers.scaling.sample import Sample, lines
+from tracetruth.analyzers.scaling.sample import Sample
 from tracetruth.data.columns import Flags, Floats
-from tracetruth.data.measurements import Measurements, describe_scale
+from tracetruth.data.measurements import Measurements, describe_scale, lines
 from tracetruth.data.models import Quality
 
 # Extra-P's rules of thumb.
 ENOUGH_VALUES = 5
 _GOOD_R2 = 0.95
 # In percent. A flat series has a low R² however closely it is met, so the error must be large too.
-_GOOD_SMAPE, _BAD_SMAPE = 5.0, 15.0
+_GOOD_SMAPE, _BAD_SMAPE = 5.0, 10.0
 # With confidence intervals wider than this, neighbouring terms cannot be told apart.
 _TOO_NOISY = 0.2
 
@@ -43,8 +43,7 @@ def judge(
     with np.errstate(all="ignore"):
         rss = np.nan_to_num(((values - expected) ** 2).sum(axis=1))
         tss = (((values - (values.sum(axis=1) / count)[:, None]) * used) ** 2).sum(axis=1)
-        # A constant explains no variance by definition; Extra-P reports 1 for it.
-        r2 = np.where(unknowns > 1, 1 - rss / tss * (count - 1) / (count - unknowns), 1)
+        r2 = np.where(unknowns > 1, 1 - rss / tss * (count - 1) / (count - unknowns), np.nan)
         smape = 200 * np.nansum(np.abs(values - expected) / (np.abs(values) + np.abs(expected)), axis=1) / count
         noise = stdtrit(sample.freedom, 0.975) * np.sqrt(sample.variance)
     qualities = map(

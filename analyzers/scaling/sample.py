@@ -105,11 +105,3 @@ def summarise(measurements: Measurements, measure: Measure) -> Sample:
         weights = np.where(is_known[:, None], typical[:, None] / of_value, 1.0)
     known_freedom = np.where(is_known, np.minimum(freedom.sum(axis=1), _MOST_FREEDOM), 0.0)
     return Sample(measurements.points, centre, weights, np.where(is_known, typical, 0.0), known_freedom)
-
-
-def lines(points: Floats, parameter: int, shortest: int) -> list[Ints]:
-    """The sets of points that differ in one parameter only, longest first, each in rising order."""
-    groups: dict[bytes, list[int]] = {}
-    for index, others in enumerate(np.delete(points, parameter, axis=1)):
-        groups.setdefault(others.tobytes(), []).append(index)
-    return sorted((np.array(line) for line in groups.values() if len(line) >= shortest), key=len, reverse=True)

@@ -11,9 +11,10 @@ from itertools import combinations, product
 import numpy as np
 
 from tracetruth.analyzers.scaling.evidence import Fit, fit, score
-from tracetruth.analyzers.scaling.sample import ROUNDING, Sample, lines
+from tracetruth.analyzers.scaling.sample import ROUNDING, Sample
 from tracetruth.analyzers.scaling.space import SearchSpace
 from tracetruth.data.columns import Flags, Floats, Ints
+from tracetruth.data.measurements import lines
 
 KEPT = 16
 _ROUNDS = 5

@@ -13,10 +13,11 @@ from scipy.special import expit
 
 from tracetruth.analyzers.scaling import trend
 from tracetruth.analyzers.scaling.evidence import log_sum, score
-from tracetruth.analyzers.scaling.sample import Sample, lines
+from tracetruth.analyzers.scaling.sample import Sample
 from tracetruth.analyzers.scaling.search import search, sums_of
 from tracetruth.analyzers.scaling.space import SearchSpace
 from tracetruth.data.columns import Floats, Ints
+from tracetruth.data.measurements import lines
 
 # The prior log odds of a switch between two given points.
 SWITCH_LOG_ODDS = -3.0

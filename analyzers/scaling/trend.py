@@ -25,6 +25,8 @@ _CARRIED = (0.0, 0.8, 0.99)
 _SLOPE, _BEND, _SCATTER, _WALK = np.array(list(product(_SLOPES, _BENDS, _SCATTERS, _CARRIED))).T[..., None, None]
 # How much one parameter changes the exponent of another.
 _INTERACTION = 0.2
+# The variance of a smooth parameter's bending and wandering, relative to an erratic one's.
+_SMOOTH = 0.02
 # The variance of the level: wide enough to stand for a flat prior.
 _LEVEL = 400.0
 # A larger run meets limits that the smaller ones did not, so real surprises are larger than a Gaussian's.
@@ -60,7 +62,11 @@ def outlook(sample: Sample, at: Floats) -> Outlook:
     level = values.mean(axis=1, keepdims=True)
     if count > MOST_POINTS:
         return Outlook(np.full_like(level, -np.inf), level, np.ones_like(level))
-    covariance = _covariance(np.log(np.vstack([sample.points, at]) / sample.points.max(axis=0)))
+    logs = np.log(np.vstack([sample.points, at])[:, sample.varying] / sample.points.max(axis=0)[sample.varying])
+    # Often one parameter, such as the ranks, is erratic while the others are smooth.
+    width = logs.shape[1]
+    roughness = [np.ones(width), *(np.maximum(np.eye(width), _SMOOTH) if width > 1 else ())]
+    covariance = np.concatenate([_covariance(logs, rough) for rough in roughness])
     lower = np.linalg.cholesky(covariance)
     whitening = np.linalg.inv(lower[:, :count, :count])
     weights, means = [], []
@@ -70,7 +76,9 @@ def outlook(sample: Sample, at: Floats) -> Outlook:
         means.append(whitened @ towards)
     log_scale = np.log(np.diagonal(whitening, axis1=1, axis2=2)).sum(axis=1)
     log_scale += (np.log(2 * np.pi * _LEVEL) - count * np.log(2 * np.pi)) / 2
-    log_weight = np.transpose(weights) + log_scale + _log_prior(sample)
+    log_weight = (
+        np.transpose(weights) + log_scale + np.tile(_log_prior(sample), len(roughness)) - np.log(len(roughness))
+    )
     deviation = np.broadcast_to(_SURPRISE * lower[:, count, count], log_weight.shape)
     return Outlook(log_weight, level + np.transpose(means), deviation)
 
@@ -82,16 +90,16 @@ def _log_prior(sample: Sample) -> Floats:
     return np.where(is_possible, np.log((1 - NOISE_ALONE - MISFIT) / is_possible.sum(axis=1, keepdims=True)), -np.inf)
 
 
-def _covariance(logs: Floats) -> Floats:
+def _covariance(logs: Floats, roughness: Floats) -> Floats:
     """By component, point and point. Bending and wandering start from the largest point, in both directions."""
     total = _LEVEL + _SCATTER**2 * (1 - _WALK) * np.eye(len(logs))
     slopes = np.zeros((len(logs), len(logs)))
-    for column in logs.T:
+    for column, rough in zip(logs.T, roughness, strict=True):
         line, size = np.outer(column, column), np.abs(column)
         near, far = np.minimum.outer(size, size) * (line > 0), np.maximum.outer(size, size)
         bending = near**2 * (3 * far - near) / 6
-        total = total + _SLOPE**2 * (line + _BEND**2 * (bending + _INTERACTION * slopes * line))
-        total = total + _SCATTER**2 * _WALK * near
+        total = total + _SLOPE**2 * (line + _BEND**2 * (rough * bending + _INTERACTION * slopes * line))
+        total = total + _SCATTER**2 * _WALK * rough * near
         slopes = slopes + line
     covariance: Floats = total
     return covariance

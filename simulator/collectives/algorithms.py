@@ -1,6 +1,10 @@
-"""Collective algorithms as rounds of transfers, and the choice between them."""
+"""Collective algorithms as rounds of transfers, and the choice between them.
+
+The algorithms and the sizes at which they take over are modelled on MPICH's, with a ring for very large reductions.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -49,14 +53,60 @@ def _backwards(algorithm: Algorithm) -> Algorithm:
     return lambda ranks, nbytes: (Round(to, of, size) for of, to, size in reversed(list(algorithm(ranks, nbytes))))
 
 
-def recursive_doubling(ranks: int, nbytes: int) -> Iterator[Round]:
+def _one_after_another(*algorithms: Algorithm) -> Algorithm:
+    return lambda ranks, nbytes: chain.from_iterable(algorithm(ranks, nbytes) for algorithm in algorithms)
+
+
+def _on_blocks(algorithm: Algorithm) -> Algorithm:
+    """For a vector that is cut into one block per rank."""
+    return lambda ranks, nbytes: algorithm(ranks, -(-nbytes // ranks))
+
+
+def _on_power_of_two(algorithm: Algorithm, *, hand_back: bool = True) -> Algorithm:
     """Ranks beyond the largest power of two hand their data to a partner first, and get the result back last."""
-    core = np.arange(1 << ranks.bit_length() - 1)
-    extra = np.arange(len(core), ranks)
-    yield Round(extra, extra - len(core), nbytes)
-    for distance in _distances(len(core)):
-        yield Round(core, core ^ distance, nbytes)
-    yield Round(extra - len(core), extra, nbytes)
+
+    def rounds(ranks: int, nbytes: int) -> Iterator[Round]:
+        core = 1 << ranks.bit_length() - 1
+        extra = np.arange(core, ranks)
+        yield Round(extra, extra - core, nbytes)
+        yield from algorithm(core, nbytes)
+        if hand_back:
+            yield Round(extra - core, extra, nbytes)
+
+    return rounds
+
+
+def _butterfly(ranks: int, nbytes: int) -> Iterator[Round]:
+    everyone = np.arange(ranks)
+    for distance in _distances(ranks):
+        yield Round(everyone, everyone ^ distance, nbytes)
+
+
+def doubling_allgather(ranks: int, nbytes: int) -> Iterator[Round]:
+    """Partners swap all that they have so far. It needs a power of two; Bruck's algorithm stands in otherwise."""
+    if not _is_power_of_two(ranks):
+        yield from bruck_allgather(ranks, nbytes)
+        return
+    for distance, round_ in zip(_distances(ranks), _butterfly(ranks, nbytes), strict=True):
+        yield round_._replace(nbytes=nbytes * distance)
+
+
+def bruck_allgather(ranks: int, nbytes: int) -> Iterator[Round]:
+    everyone = np.arange(ranks)
+    for distance in _distances(ranks):
+        yield Round(everyone, (everyone - distance) % ranks, nbytes * min(distance, ranks - distance))
+
+
+def bruck_alltoall(ranks: int, nbytes: int) -> Iterator[Round]:
+    """Each round passes on the blocks whose remaining distance has that round's bit set."""
+    everyone = np.arange(ranks)
+    for distance in _distances(ranks):
+        yield Round(everyone, (everyone + distance) % ranks, nbytes * int(np.count_nonzero(everyone & distance)))
+
+
+def linear_scatter(ranks: int, nbytes: int) -> Iterator[Round]:
+    for receiver in range(1, ranks):
+        yield Round(np.array([0]), np.array([receiver]), nbytes)
 
 
 def ring_allgather(ranks: int, nbytes: int) -> Iterator[Round]:
@@ -71,23 +121,71 @@ def pairwise(ranks: int, nbytes: int) -> Iterator[Round]:
         yield Round(everyone, (everyone + distance) % ranks, nbytes)
 
 
+def _is_power_of_two(ranks: int) -> bool:
+    return ranks.bit_count() == 1
+
+
+recursive_doubling = _on_power_of_two(_butterfly)
+# Rabenseifner's algorithms start with a reduce-scatter by recursive halving.
+_halving = _backwards(doubling_allgather)
+_binomial_gather = _backwards(binomial_scatter)
+
 ALGORITHMS: dict[str, dict[str, Algorithm]] = {
-    "barrier": {"dissemination": dissemination},
-    "bcast": {"binomial": binomial_bcast},
-    "reduce": {"binomial": _backwards(binomial_bcast)},
-    "scatter": {"binomial": binomial_scatter},
-    "gather": {"binomial": _backwards(binomial_scatter)},
-    "allreduce": {"recursive_doubling": recursive_doubling},
-    "allgather": {"ring": ring_allgather},
-    "alltoall": {"pairwise": pairwise},
+    "barrier": {"dissemination": dissemination, "recursive_doubling": recursive_doubling},
+    "bcast": {
+        "binomial": binomial_bcast,
+        "scatter_doubling": _on_blocks(_one_after_another(binomial_scatter, doubling_allgather)),
+        "scatter_ring": _on_blocks(_one_after_another(binomial_scatter, ring_allgather)),
+        "linear": linear_scatter,
+    },
+    "reduce": {
+        "binomial": _backwards(binomial_bcast),
+        "rabenseifner": _on_power_of_two(_on_blocks(_one_after_another(_halving, _binomial_gather)), hand_back=False),
+        "linear": _backwards(linear_scatter),
+    },
+    "scatter": {"binomial": binomial_scatter, "linear": linear_scatter},
+    "gather": {"binomial": _binomial_gather, "linear": _backwards(linear_scatter)},
+    "allreduce": {
+        "recursive_doubling": recursive_doubling,
+        "rabenseifner": _on_power_of_two(_on_blocks(_one_after_another(_halving, doubling_allgather))),
+        "ring": _on_blocks(_one_after_another(ring_allgather, ring_allgather)),
+    },
+    "allgather": {"recursive_doubling": doubling_allgather, "bruck": bruck_allgather, "ring": ring_allgather},
+    "alltoall": {"bruck": bruck_alltoall, "pairwise": pairwise},
 }
+
+_KIB = 1024
+_FEW_RANKS = 8
+_SHORT_REDUCTION, _RING_BLOCK = 2 * _KIB, 128 * _KIB
+_SHORT_BCAST, _LONG_BCAST = 12 * _KIB, 512 * _KIB
+# Of the data of all ranks together.
+_SHORT_ALLGATHER, _LONG_ALLGATHER = 80 * _KIB, 512 * _KIB
+_SHORT_ALLTOALL = 256
+
+
+def _library_choice(operation: str, ranks: int, nbytes: int) -> str:
+    """Few rounds for short messages, where latency counts; few bytes for long ones."""
+    match operation:
+        case "bcast" if nbytes >= _SHORT_BCAST and ranks >= _FEW_RANKS:
+            return "scatter_doubling" if nbytes < _LONG_BCAST and _is_power_of_two(ranks) else "scatter_ring"
+        case "allreduce" if nbytes >= _RING_BLOCK * ranks:
+            return "ring"
+        case "allreduce" | "reduce" if nbytes > _SHORT_REDUCTION and nbytes >= ranks:
+            return "rabenseifner"
+        case "allgather" if not _is_power_of_two(ranks):
+            return "bruck" if nbytes * ranks < _SHORT_ALLGATHER else "ring"
+        case "allgather" if nbytes * ranks >= _LONG_ALLGATHER:
+            return "ring"
+        case "alltoall" if nbytes > _SHORT_ALLTOALL or ranks < _FEW_RANKS:
+            return "pairwise"
+    return next(iter(ALGORITHMS[operation]))
 
 
 def algorithm_name(operation: str, ranks: int, nbytes: int, forced: Mapping[str, str]) -> str:
     """The machine's choice for the operation, if it makes one, or else the library's."""
     for name in forced.keys() - ALGORITHMS.keys():
         raise unknown_name("collective operation", name, ALGORITHMS)
-    name = forced.get(operation, next(iter(ALGORITHMS[operation])))
+    name = forced.get(operation) or _library_choice(operation, ranks, nbytes)
     if name not in ALGORITHMS[operation]:
         raise unknown_name(f"algorithm for {operation} named", name, ALGORITHMS[operation])
     return name

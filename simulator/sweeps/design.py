@@ -12,7 +12,7 @@ def full_design(levels: Iterable[Iterable[float]]) -> list[Point]:
 
 
 def sparse_design(levels: Iterable[Iterable[float]], extra: int = 1) -> list[Point]:
-    """The cheapest line along each parameter, and the `extra` cheapest points off them, which tell sums from products."""
+    """The cheapest line along each parameter, and the `extra` cheapest other points, to tell sums from products."""
     points = full_design(levels)
 
     def steps_off(point: Point) -> int:

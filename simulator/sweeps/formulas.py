@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tracetruth.data.columns import Floats
 from tracetruth.data.formula import GROWING, ONE, Factor, Formula, Term
@@ -31,8 +32,8 @@ class Planted:
     starts: tuple[float, ...] = ()
     """The value from which each later formula holds."""
 
-    def __call__(self, at: Mapping[str, Floats]) -> Floats:
-        piece = np.searchsorted(self.starts, at[self.formulas[0].parameters[0]], side="right")
+    def __call__(self, at: Mapping[str, ArrayLike]) -> Floats:
+        piece = np.searchsorted(self.starts, np.asarray(at[self.formulas[0].parameters[0]]), side="right")
         values = [formula(at) for formula in self.formulas]
         return np.select([piece == index for index in range(len(values))], values)
 
@@ -86,6 +87,12 @@ def _successor(stream: Stream, before: Formula, at: Mapping[str, float], shape: 
     return after.times(float(jump * before(at) / after(at)))
 
 
+def noise_factors(stream: Stream, count: int, noise: float, distribution: Distribution) -> Floats:
+    """`noise` is the half-width if uniform, and the standard deviation if normal."""
+    draws = stream.uniforms(count, -1, 1) if distribution == "uniform" else stream.normals(count)
+    return np.maximum(1 + noise * draws, 0)
+
+
 def measure(
     planted: Mapping[str, Planted],
     parameters: Sequence[str],
@@ -96,15 +103,14 @@ def measure(
     noise: float = 0.05,
     distribution: Distribution = "uniform",
 ) -> Measurements:
-    """The time of each call path. `noise` is relative: the half-width if uniform, the standard deviation if normal."""
+    """The time of each call path."""
     coordinates = np.array(points, dtype=float)
     at = dict(zip(parameters, coordinates.T, strict=True))
     values = np.empty((len(planted), len(points), repetitions))
     for row, (callpath, series) in zip(values, planted.items(), strict=True):
-        stream = Stream(seed, "measurement noise", callpath)
-        draws = stream.uniforms(row.size, -1, 1) if distribution == "uniform" else stream.normals(row.size)
+        factors = noise_factors(Stream(seed, "measurement noise", callpath), row.size, noise, distribution)
         exact = series(at)
         if not (np.isfinite(exact) & (exact >= 0)).all():
             raise InputError(f"The formula of {callpath} is negative or undefined at some of the points.")
-        row[:] = exact[:, None] * np.maximum(1 + noise * draws.reshape(row.shape), 0)
+        row[:] = exact[:, None] * factors.reshape(row.shape)
     return Measurements(tuple(parameters), coordinates, tuple(SeriesName(name, "time") for name in planted), values)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from tracetruth.data.columns import Floats
+from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.profile import Profile
 from tracetruth.support.errors import InputError, unknown_name
 from tracetruth.support.limits import Limit
@@ -27,6 +27,9 @@ TIME_NAMES = re.compile(r"time|seconds|duration|latency|elapsed|^(t|secs?|wall)$
 
 # Far enough for a wrong term to show, and near enough for five points to say something.
 _DEFAULT_GROWTH = 16
+
+START_AND_END = frozenset({"MPI_Init", "MPI_Init_thread", "MPI_Finalize"})
+"""Regions that are modelled, but are never findings."""
 
 Point = tuple[float, ...]
 
@@ -123,14 +126,16 @@ class Measurements:
         return next((name for name in self.parameters if RANK_NAMES.fullmatch(name)), None)
 
     @property
+    def smallest(self) -> dict[str, float]:
+        return dict(zip(self.parameters, self.points.min(axis=0).tolist(), strict=True))
+
+    @property
     def largest(self) -> dict[str, float]:
         return dict(zip(self.parameters, self.points.max(axis=0).tolist(), strict=True))
 
     def target_scale(self, at: Mapping[str, float] | None = None) -> dict[str, float]:
         """Where costs are weighed: `at`, else the stated target, else 16 times the ranks. Others stay their largest."""
-        grown = self.rank_parameter or self.parameters[0]
-        stated = {**self.target, **self.named(at or {})}
-        return {**self.largest, **(stated or {grown: self.largest[grown] * _DEFAULT_GROWTH})}
+        return scale_to_weigh_at(self.largest, {**self.target, **self.named(at or {})})
 
     @property
     def time_metric(self) -> str | None:
@@ -156,6 +161,19 @@ class Measurements:
             )
         ranks = self.points[:, self.parameters.index(self.rank_parameter or self.parameters[0])]
         return replace(self, values=self.values * ranks[:, None], runs={})
+
+
+def scale_to_weigh_at(largest: Mapping[str, float], stated: Mapping[str, float]) -> dict[str, float]:
+    grown = next(filter(RANK_NAMES.fullmatch, largest), next(iter(largest)))
+    return {**largest, **(stated or {grown: largest[grown] * _DEFAULT_GROWTH})}
+
+
+def lines(points: Floats, parameter: int, shortest: int) -> list[Ints]:
+    """The sets of points that differ in one parameter only, longest first, each in rising order."""
+    groups: dict[bytes, list[int]] = {}
+    for index, others in enumerate(np.delete(points, parameter, axis=1)):
+        groups.setdefault(others.tobytes(), []).append(index)
+    return sorted((np.array(line) for line in groups.values() if len(line) >= shortest), key=len, reverse=True)
 
 
 def parse_scale(texts: Iterable[str]) -> dict[str, float]:

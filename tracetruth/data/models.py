@@ -52,7 +52,7 @@ class Switch(NamedTuple):
 class Quality(NamedTuple):
     rss: float
     adjusted_r2: float | None
-    """None where there are too few points to tell."""
+    """None for a constant, which explains no variance by definition, and where there are too few points to tell."""
     smape: float
     """In percent."""
     noise: float | None

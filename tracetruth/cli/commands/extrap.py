@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _LAYOUTS = ("all", "all-python", "functions", "functions-python", "callpaths", "metrics", "parameters")
 _MODELERS = ("default", "basic", "refining", "multi-parameter", "segmented")
-_DIGITS = 16
+_DIGITS = 14
 
 
 @app.command()
@@ -105,4 +105,5 @@ def _model_lines(model: "Model", raised: str) -> Iterator[str]:
         yield f"Model {number}: {formula} for {where.replace(' ', '')}" if where else f"Model: {formula}"
     r2 = model.quality.adjusted_r2
     yield f"RSS: {model.quality.rss:.2E}"
-    yield f"Adjusted R^2: {float('nan') if r2 is None else r2:.2E}"
+    # Extra-P prints 1 for a constant.
+    yield f"Adjusted R^2: {1 if r2 is None else r2:.2E}"
