@@ -146,10 +146,11 @@ def _clarity(values: Floats, noise: float, first: int, last: int) -> float:
 
 
 def _sharing(values: Floats, noise: Floats, row: int, first: int, last: int) -> Ints:
-    swing = np.quantile(np.abs(_offsets(values, first, last)), 0.75, axis=1)
-    unrest = _unrest(values, first, last)
-    alike = swing > np.maximum(swing[row] / 3, SWING_SIGMAS * noise)
-    alike &= unrest > np.maximum(unrest[row] / 10, 2 * noise)
+    """The rows that are erratic in the same stretch. That is given, so they need show far less than the first did."""
+    swing = np.quantile(np.abs(_offsets(values, first, last)), 0.85, axis=1)
+    unrest = np.abs(bends(np.log(values[:, first : last + 1]))).mean(axis=1)
+    alike = swing > np.maximum(swing[row] / 3, (SWING_SIGMAS + 1) * noise)
+    alike &= unrest > np.maximum(unrest[row] / 6, 2 * noise)
     return np.union1d(np.flatnonzero(alike), [row])
 
 

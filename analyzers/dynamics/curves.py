@@ -15,12 +15,10 @@ from tracetruth.analyzers.dynamics.rises import regress
 from tracetruth.data.columns import Floats, Ints
 
 PARAMETER_COST = 10.0
-"""What an end before the run's end, or a reset, must explain, in long-run variances of the noise: BIC's for a change."""
+"""What an early end or a reset must explain, in long-run variances of the noise: about BIC's cost of a change."""
 BEND_COST = 1.5
 """The same for an accelerating ramp over a straight one, which has no further parameter but is the rarer."""
 SHORTEST_RAMP = 4
-SHORTEST_USUAL = 0.05
-"""The share of the run that must show the usual cost. A shorter cheap start is the program getting under way."""
 _POWERS = {Shape.STEP: 0, Shape.RAMP: 1, Shape.ACCELERATING: 2}
 _GRID = 48
 
@@ -129,7 +127,7 @@ class _PrefixSums:
         # Over a very short ramp the difference of prefix sums loses its digits, and a step fits as well.
         shortest = max(SHORTEST_RAMP, self.count // 100) if power else SHORTEST_RAMP - 1
         # A step needs a before: one from the start that ends is an improvement.
-        earliest = 0 if power else max(2, round(SHORTEST_USUAL * self.count))
+        earliest = 0 if power else 2
         usable = (last - first >= shortest) & (first >= earliest) & (covariance > 0) & (variance > 1e-6)
         return np.where(usable, covariance**2 / np.maximum(variance, 1e-6), 0.0)
 

@@ -38,7 +38,9 @@ def find_hot_spot(values: Floats, noise: Floats) -> Pattern | None:
     hottest = (capped[:, :-2] + 1.1 * capped[:, 1:-1] + capped[:, 2:]).argmax(axis=0)
     hot = during > height / 2
     visited, width = np.flatnonzero(hot.any(axis=1)), float(np.median(hot.sum(axis=0)))
-    if len(np.unique(hottest)) < FEWEST_VISITED or not _travels(hottest.astype(float), locations, width):
+    if min(len(np.unique(hottest)), len(visited)) < FEWEST_VISITED:
+        return None
+    if not _travels(hottest.astype(float), locations, width):
         return None
     if np.median(hot[visited].mean(axis=1)) > LONGEST_STAY:
         return None
@@ -54,7 +56,7 @@ def _travels(place: Floats, locations: int, width: float) -> bool:
     """Whether the place of a spot of that width moves steadily one way, perhaps around the end of the ranks."""
     path = np.unwrap(place, period=locations)
     moves = np.diff(path)
-    steady = np.mean(np.abs(moves - moves.mean()) <= max(1.0, width / 2))
+    steady = np.mean(np.abs(moves - moves.mean()) <= max(1.0, width / 2) + min(abs(moves.mean()), 0.5))
     # An unwrapped random walk can look straight too, but it goes back nearly as often as forth.
     strides = np.diff(path[:: max(len(path) // _STRIDES, 1)])
     one_way = abs(strides.sum()) / max(np.abs(strides).sum(), 1)

@@ -1,5 +1,6 @@
 """A way in which some locations' cost changes over the iterations."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
@@ -50,6 +51,11 @@ class Pattern:
     @property
     def length(self) -> int:
         return self.last - self.first + 1
+
+    def renumbered(self, numbers: Sequence[int]) -> "Pattern":
+        """With the first and last iteration and the period in the iterations' own numbers."""
+        period = self.period and round(self.period * float(np.median(np.diff(numbers))))
+        return replace(self, first=int(numbers[self.first]), last=int(numbers[self.last]), period=period)
 
     def joined(self, other: "Pattern") -> "Pattern":
         """This pattern, also on the rows of `other` that it lacks."""

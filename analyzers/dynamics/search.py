@@ -73,6 +73,4 @@ def _put_back(pattern: Pattern, rows: Ints, columns: Ints, ran: Flags) -> Patter
     rows = rows[pattern.rows]
     excess = np.zeros((len(rows), ran.shape[1]))
     excess[:, columns] = pattern.excess
-    period = pattern.period and round(pattern.period * float(np.median(np.diff(columns))))
-    first, last = int(columns[pattern.first]), int(columns[pattern.last])
-    return replace(pattern, rows=rows, first=first, last=last, excess=excess * ran[rows], period=period)
+    return replace(pattern.renumbered(columns.tolist()), rows=rows, excess=excess * ran[rows])

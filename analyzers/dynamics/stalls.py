@@ -65,6 +65,7 @@ def find_periodic_stalls(values: Floats, noise: Floats, least: float) -> list[Pa
     for (period, _), beats_by_row in groups.items():
         beats = np.unique(np.concatenate(list(beats_by_row.values())))
         size = np.median([np.median(heights[row, own]) for row, own in beats_by_row.items()])
+        beats = _extended(values[list(beats_by_row)], beats, period, size)
         # A row whose stalls are partly lost in its noise still belongs, if it is raised on most beats.
         lifts = _lifts(values, beats)
         rows = np.union1d(list(beats_by_row), np.flatnonzero(np.median(lifts, axis=1) > size / 2))
@@ -72,6 +73,14 @@ def find_periodic_stalls(values: Floats, noise: Floats, least: float) -> list[Pa
         excess[:, beats] = np.clip(lifts[rows], 0, ALIKE * size)
         patterns.append(replace(_stall(values, noise, rows, excess), shape=Shape.PERIODIC_STALL, period=period))
     return patterns
+
+
+def _extended(values: Floats, beats: Ints, period: int, size: float) -> Ints:
+    """The beats, and those before and after them for as long as the rows are raised there too."""
+    grid = np.arange(beats[0] % period or period, values.shape[1], period)
+    raised = np.isin(grid, beats) | (np.median(_lifts(values, grid), axis=0) > size / 2)
+    runs = np.split(grid[raised], np.flatnonzero(np.diff(grid[raised]) > period) + 1)
+    return np.union1d(beats, np.concatenate([run for run in runs if np.isin(run, beats).any()]))
 
 
 def _lifts(values: Floats, beats: Ints) -> Floats:

@@ -26,11 +26,13 @@ def find_suspects(
     *,
     others: Sequence[Floats] = (),
     runtime_s: float | None = None,
+    numbers: Sequence[int] = (),
 ) -> list[Suspect]:
     """Delays, degradation, variability and a drifting hot spot in one region's work by location and iteration.
 
     `others` is the work of the other regions, which tells the machine's drift from this region's own. The excesses
-    of the suspects do not overlap: with all of them taken off, what is left of the work is steady.
+    of the suspects do not overlap: with all of them taken off, what is left of the work is steady. `numbers` are
+    what the findings call the iterations, if not 0, 1, 2 and so on.
     """
     if not work_s.size:
         return []
@@ -38,7 +40,7 @@ def find_suspects(
     if work_s.max(axis=0).sum() < least_s:
         return []
     patterns = find_patterns(work_s, least_s, witnesses(work_s, others))
-    return [suspect(region, pattern, work_s, locations) for pattern in patterns]
+    return [_suspect(region, each.renumbered(numbers) if numbers else each, work_s, locations) for each in patterns]
 
 
 def witnesses(work_s: Floats, others: Sequence[Floats]) -> list[Floats]:
@@ -48,14 +50,14 @@ def witnesses(work_s: Floats, others: Sequence[Floats]) -> list[Floats]:
     return [others[index] for index in np.argsort(-totals)[:MOST_WITNESSES] if totals[index] >= least]
 
 
-def suspect(region: str, pattern: Pattern, work_s: Floats, locations: Sequence[Location]) -> Suspect:
+def _suspect(region: str, pattern: Pattern, work_s: Floats, locations: Sequence[Location]) -> Suspect:
     excess_s = np.zeros(work_s.shape)
     excess_s[pattern.rows] = pattern.excess
     if pattern.shape is Shape.HOT_SPOT:
         working = work_s > 0
         excess_s -= working * excess_s.sum(axis=0) / np.maximum(working.sum(axis=0), 1)
     ranks, threads = members(pattern.rows.tolist(), locations)
-    evidence = {"shape": pattern.shape.value, "usual_s": pattern.usual, "peak_s": pattern.peak}
+    evidence = {"shape": pattern.shape.value, "usual_s": round(pattern.usual, 9), "peak_s": round(pattern.peak, 9)}
     finding = Finding(
         kind=KIND_OF[pattern.shape],
         region=region,

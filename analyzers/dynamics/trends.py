@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetruth.analyzers.dynamics.curves import SHORTEST_USUAL, Curve, fit_curve
+from tracetruth.analyzers.dynamics.curves import Curve, fit_curve
 from tracetruth.analyzers.dynamics.machine import MOST_DRIFT, Machine
 from tracetruth.analyzers.dynamics.noise import block_medians, running_median, spread, typical
 from tracetruth.analyzers.dynamics.pattern import Pattern, Shape
@@ -24,6 +24,8 @@ PASSING_RISE = 1.5
 """A rise that goes away again is what wander looks like, so it must be this much clearer."""
 LEAST_MEMBER_SHARE = 0.3
 """A row that rises by less than this share of the leader's rise is not part of the same cause."""
+SHORTEST_USUAL = 0.05
+"""The share of the run that must come before the rise. A shorter cheap start is the program getting under way."""
 LONGEST_WARM_UP = 1 / 3
 SAME_ONSET = 0.1
 """Rises in one region that begin within this share of the run are one cause."""
@@ -86,7 +88,7 @@ def _warm_up(series: Floats) -> int:
     margin = float(spread(np.diff(np.log(series))))
     if start[0] - start.min() < max(LEAST_RISE, LEAST_RISE_SIGMAS * margin):
         return 0
-    return int(np.argmax(start <= start.min() + 2 * margin))
+    return int(np.argmax(start <= start.min() + max(2 * margin, LEAST_RISE / 2)))
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,7 @@ class _Search:
             return None
         curve = curve.shifted(start)
         template = curve.template(len(series))
-        if np.sum(1 - template[start:]) < max(2.0, SHORTEST_USUAL * len(series)):
+        if np.sum(1 - template[: curve.last + 1]) < max(2.0, SHORTEST_USUAL * len(series)):
             return None
         # Coming back from a dip is no rise.
         before = np.median(series[: max(curve.first, 1)])

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from tracetruth.analyzers.dynamics.pattern import Pattern, Shape
 from tracetruth.data.definitions import Location
 from tracetruth.support.wording import duration, numbered
@@ -29,11 +31,16 @@ _COURSE = {
 }
 
 
+def during(first: int, last: int) -> str:
+    return f"iteration {first}" if first == last else f"iterations {first}-{last}"
+
+
 def course(pattern: Pattern, amount: Callable[[float], str] = duration) -> str:
     """What the series does, as the predicate of a sentence."""
-    when = numbered("iteration", range(pattern.first, pattern.last + 1))
-    if pattern.shape is Shape.STALL and (times := int((pattern.excess > 0).any(axis=0).sum())) < pattern.length:
-        when = f"{times} of {when}"
+    when = during(pattern.first, pattern.last)
+    stalled = np.flatnonzero((pattern.excess > 0).any(axis=0))
+    if pattern.shape is Shape.STALL and len(stalled) <= np.ptp(stalled):
+        when = f"{len(stalled)} of {when}"
     words = {"when": when, "period": pattern.period, "usual": amount(pattern.usual), "peak": amount(pattern.peak)}
     return _COURSE[pattern.shape].format(**words)
 
@@ -51,3 +58,8 @@ def members(
 
 def place(ranks: Sequence[int] | None, threads: Sequence[int] | None) -> str:
     return numbered("rank", ranks) + ("" if threads is None else f", {numbered('thread', threads)}")
+
+
+def amount_in(unit: str) -> Callable[[float], str]:
+    """How a value with this unit reads."""
+    return duration if unit == "s" else lambda value: f"{value:.3g} {unit}".strip()

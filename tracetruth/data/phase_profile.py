@@ -3,8 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+import pandas as pd
+
 from tracetruth.data.columns import Floats
 from tracetruth.data.definitions import Location
+
+TIME = "time"
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,3 +22,24 @@ class PhaseProfile:
     """For each metric, an array indexed by region, location and iteration."""
     units: Mapping[str, str] = field(default_factory=dict)
     """`s` for the metrics that are times."""
+    numbers: tuple[int, ...] = ()
+    """What the iterations are called, if not 0, 1, 2 and so on."""
+    runtime_regions: frozenset[str] = frozenset()
+    """The calls into MPI or OpenMP, whose time is mostly waiting: it shows a cause, but is none."""
+
+    @property
+    def iterations(self) -> tuple[int, ...]:
+        return self.numbers or tuple(range(next((values.shape[2] for values in self.values.values()), 0)))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each iteration, region and location in which anything was measured, and a column per metric."""
+        measured = np.any([values != 0 for values in self.values.values()], axis=0)
+        iteration, region, location = np.nonzero(measured.transpose(2, 0, 1))
+        columns = {
+            "iteration": np.array(self.iterations, dtype=int)[iteration],
+            "region": np.array(self.regions, dtype=object)[region],
+            "rank": np.array([each.rank for each in self.locations], dtype=int)[location],
+            "thread": np.array([each.thread for each in self.locations], dtype=int)[location],
+        }
+        metrics = {name: values[region, location, iteration] for name, values in self.values.items()}
+        return pd.DataFrame(columns | metrics)

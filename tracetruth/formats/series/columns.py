@@ -1,0 +1,186 @@
+"""What each column of a per-iteration table holds, from its name and its values."""
+
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from tracetruth.data.phase_profile import TIME
+from tracetruth.formats.tables import find_column
+from tracetruth.formats.tables_layout import name_key
+from tracetruth.support.errors import InputError, TracetruthWarning
+
+ITERATION = ("iteration", "iter", "step", "timestep", "cycle", "epoch")
+KEYS = {
+    "iteration": ITERATION,
+    "region": ("region", "callpath", "function", "phase", "kernel", "timer"),
+    "rank": ("rank", "mpirank", "process", "proc", "location"),
+    "thread": ("thread",),
+    "metric": ("metric",),
+    "unit": ("unit", "units"),
+}
+EXPECTED = (*(name for names in KEYS.values() for name in names), "value")
+TEXT = (*KEYS["region"], *KEYS["metric"], *KEYS["unit"])
+WHOLE_ITERATION = "iteration"
+"""The region of values for which the table names none."""
+
+SECONDS_IN = {"s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "ms": 1e-3, "msec": 1e-3, "milliseconds": 1e-3}
+SECONDS_IN |= {"us": 1e-6, "μs": 1e-6, "usec": 1e-6, "microseconds": 1e-6, "ns": 1e-9, "nanoseconds": 1e-9, "min": 60.0}
+
+_UNIT_IN_BRACKETS = re.compile(r"(.+?)\s*[(\[]\s*(?:in )?([^()\[\]]+?)\s*[)\]]")
+_LAST_WORD = re.compile(r"(.+?)[ _/-]+(?:in[ _])?([^\W_]+)")
+# Outside brackets, `min` is more often a minimum.
+_BARE_UNITS = SECONDS_IN.keys() - {"min"}
+_DURATION = re.compile(r"value|(wall|run|elapsed|exclusive|excl|step|iteration|iter|cpu)?(time|duration)|elapsed|wall")
+_WAITING = re.compile(r"late(sender|receiver|broadcast)|earlyreduce|waitat\w+")
+_CLOCK = re.compile(r"t|time|timestamp|elapsed|elapsedtime|wall|walltime|clock|simtime")
+_OF_RANK = re.compile(r"(?:(.*?)[ _.:/-]*(?:rank|process|proc)|r|p|)[ _-]*(\d+)", re.IGNORECASE)
+_OF_ITERATION = re.compile(rf"({'|'.join(ITERATION)}|it|i|)[ _-]*(\d+)", re.IGNORECASE)
+_FEWEST_ITERATION_COLUMNS = 4
+
+
+@dataclass(frozen=True)
+class Values:
+    """A column of numbers, and what its name says about them. What it leaves open, the key columns say."""
+
+    column: str
+    metric: str = TIME
+    unit: str = ""
+    region: str = WHOLE_ITERATION
+    rank: int | None = None
+    iteration: int | None = None
+    is_clock: bool = False
+    """Whether it counts up from the start, so that each iteration's time is the rise since the one before."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    keys: dict[str, str]
+    """The column for each of `KEYS` that the table has."""
+    values: tuple[Values, ...]
+
+
+def has_iterations(names: Sequence[str]) -> bool:
+    """Whether this is the header of a per-iteration table."""
+    return bool(find_column(names, *ITERATION) and len(names) > 1) or bool(_iteration_columns(names))
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """`solve` and `ms` for `solve (ms)` or `solve_ms`; a unit of time alone may be a name too."""
+    if name_key(name) in _BARE_UNITS:
+        return TIME, name_key(name)
+    if match := _UNIT_IN_BRACKETS.fullmatch(name):
+        return match[1], name_key(match[2])
+    if (last := _LAST_WORD.fullmatch(name)) and name_key(last[2]) in _BARE_UNITS:
+        return last[1], name_key(last[2])
+    return name, ""
+
+
+def as_metric(name: str, unit: str = "") -> tuple[str, str]:
+    """The metric that a name stands for, and its unit. Times are in seconds unless they say otherwise."""
+    base, own_unit = split_unit(name)
+    key, unit = name_key(base), own_unit or name_key(unit)
+    if _DURATION.fullmatch(key) and (not unit or unit in SECONDS_IN):
+        return TIME, unit or "s"
+    if _WAITING.fullmatch(key):
+        return base.lower(), unit or "s"
+    return ("visits" if key == "visits" else base), unit
+
+
+def plan_columns(table: pd.DataFrame, source: str) -> Plan:
+    names = list(table.columns)
+    keys = {key: found for key, aliases in KEYS.items() if (found := find_column(names, *aliases))}
+    numeric = [name for name in names if name not in keys.values() and table[name].dtype.kind in "if"]
+    numeric = [name for name in numeric if table[name].notna().any() and not _is_row_number(table[name], keys)]
+    if not numeric:
+        raise InputError(
+            f"{source} has no column of measured values. It should look like `iteration,region,rank,time`, "
+            "or have a column for each region beside `iteration`."
+        )
+    units = table.attrs.get("units", {})
+    if numbered := _iteration_columns(names):
+        values = [Values(name, unit=units.get(name, ""), iteration=at) for name, at in numbered.items()]
+    elif "region" in keys or "metric" in keys:
+        values = _metric_columns(_without_clocks(table, numeric, keys, source), units)
+    else:
+        values = _wide_columns(table, _without_clocks(table, numeric, keys, source), keys, units)
+    if len(values) == 1 and "iteration" in keys and _is_clock(table, values[0].column, keys):
+        warnings.warn(f"{source}: {values[0].column!r} counts up, so its rises are used.", TracetruthWarning, 2)
+        values = [replace(values[0], is_clock=True)]
+    return Plan(keys, tuple(values))
+
+
+def _iteration_columns(names: Iterable[str]) -> dict[str, int]:
+    """Columns such as `step 0`, `step 1`; or plain 0, 1, 2 and so on, beside a column for the region or the rank."""
+    names = list(names)
+    matches = {name: match for name in names if (match := _OF_ITERATION.fullmatch(name))}
+    numbers = [int(match[2]) for match in matches.values()]
+    if find_column(names, *ITERATION) or len(matches) < _FEWEST_ITERATION_COLUMNS:
+        return {}
+    is_named = all(match[1] for match in matches.values())
+    is_placed = find_column(names, *KEYS["region"], *KEYS["rank"]) and set(np.diff(numbers)) == {1}
+    return dict(zip(matches, numbers, strict=True)) if is_named or is_placed else {}
+
+
+def _is_row_number(column: "pd.Series[float]", keys: dict[str, str]) -> bool:
+    """The index that pandas and R write, or a second count of the iterations."""
+    is_named_so = re.fullmatch(r"column1|unnamed:0|index|id|row|#|no\.?", name_key(str(column.name)))
+    is_count = "iteration" in keys and find_column([str(column.name)], *ITERATION)
+    return bool((is_named_so or is_count) and column.dtype.kind == "i" and column.is_monotonic_increasing)
+
+
+def _is_clock(table: pd.DataFrame, name: str, keys: dict[str, str]) -> bool:
+    """Whether a column with a clock's name rises without fail, and from about zero or from very far."""
+    if not _CLOCK.fullmatch(name_key(split_unit(name)[0])) or len(table) < _FEWEST_ITERATION_COLUMNS:
+        return False
+    series = table.groupby(keys["iteration"])[name].max() if "iteration" in keys else table[name]
+    steps = np.diff(series.to_numpy(dtype=float))
+    if len(steps) < _FEWEST_ITERATION_COLUMNS or not (steps > 0).all():
+        return False
+    return bool(series.iloc[0] <= 2 * steps[:_FEWEST_ITERATION_COLUMNS].max() or name_key(name) == "timestamp")
+
+
+def _without_clocks(table: pd.DataFrame, numeric: list[str], keys: dict[str, str], source: str) -> list[str]:
+    clocks = [name for name in numeric if _is_clock(table, name, keys)]
+    if len(clocks) == len(numeric):
+        return numeric[:1]
+    for name in clocks:
+        warnings.warn(f"{source}: {name!r} counts up like a clock, and is left out.", TracetruthWarning, 2)
+    return [name for name in numeric if name not in clocks]
+
+
+def _metric_columns(numeric: list[str], units: dict[str, str]) -> list[Values]:
+    values: list[Values] = []
+    for name in numeric:
+        metric, unit = as_metric(name, units.get(name, ""))
+        taken = any(other.metric == metric for other in values)
+        values.append(Values(name, split_unit(name)[0] if taken else metric, unit))
+    timed = [index for index, each in enumerate(values) if each.unit in SECONDS_IN]
+    if len(timed) == 1:
+        values[timed[0]] = replace(values[timed[0]], metric=TIME)
+    return values
+
+
+def _wide_columns(table: pd.DataFrame, numeric: list[str], keys: dict[str, str], units: dict[str, str]) -> list[Values]:
+    """A column for each region or rank. Where some are plainly times, the others are further metrics."""
+    parts = {name: split_unit(name) for name in numeric}
+    unit_of = {name: unit or name_key(units.get(name, "")) for name, (_, unit) in parts.items()}
+    timed = [name for name in numeric if unit_of[name] in SECONDS_IN]
+    if not timed:
+        timed = [name for name in numeric if not unit_of[name] and (table[name].min() >= 0 or name_key(name) == TIME)]
+        fractional = [name for name in timed if table[name].dtype.kind == "f" or as_metric(name)[0] == TIME]
+        timed = fractional if fractional and not all(_OF_RANK.fullmatch(name) for name in timed) else timed
+    values = []
+    for name, (base, _) in parts.items():
+        of_rank = _OF_RANK.fullmatch(base) if "rank" not in keys and len(timed) > 1 else None
+        if name not in timed:
+            values.append(Values(name, base, unit_of[name]))
+        elif of_rank:
+            values.append(Values(name, TIME, unit_of[name], of_rank[1] or WHOLE_ITERATION, int(of_rank[2])))
+        else:
+            is_all = as_metric(base)[0] == TIME and len(timed) == 1
+            values.append(Values(name, TIME, unit_of[name], WHOLE_ITERATION if is_all else base))
+    return values
