@@ -50,7 +50,7 @@ def study_profile(study: Study, recorded: Trace) -> Profile:
     derived = _aligned(_wait_states(study), study.with_polling, base)
     for metrics in METRICS.values():
         derived |= _aligned(metrics(study), study.trace, base)
-    metadata = {"runtime_s": f"{study.trace.runtime_s:.9g}", "iterations": str(study.iterations.count)}
+    metadata = {"runtime_s": f"{study.trace.runtime_s:.6g}", "iterations": str(study.iterations.count)}
     if found := efficiencies(study):
         metadata["load_balance"] = f"{found.load_balance:.6f}"
         metadata["communication_efficiency"] = f"{found.communication:.6f}"

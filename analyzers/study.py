@@ -10,6 +10,7 @@ from tracetruth.analyzers.suspect import Suspect
 from tracetruth.analyzers.waits.states import Waits, find_waits
 from tracetruth.analyzers.work_queue import WorkQueue, find_work_queue
 from tracetruth.data.columns import NONE, Floats, Ints
+from tracetruth.data.events import Kind
 from tracetruth.data.trace import Trace
 from tracetruth.structure.clocks import corrected
 from tracetruth.structure.dependences import Dependences, find_dependences
@@ -86,6 +87,15 @@ class Study:
         if self.queue and region in self.queue.regions:
             work_s *= self.queue.pieces[self.queue.pieces > 0].mean() / np.maximum(self.queue.pieces, 1)
         return self.mean_by_rank(work_s)[self.trace.rank_of] if region in self.pooled else work_s
+
+    def visit_counts(self, region: str) -> Ints:
+        """How often the region is entered, by location and iteration."""
+        own, events = self.stretches(region), self.trace.events
+        is_named = np.array([each.name == region for each in self.trace.definitions.regions], dtype=bool)
+        entries = own[events.kind[own] == Kind.ENTER]
+        shape = len(self.trace.definitions.locations), self.iterations.count
+        cells = self._cells(entries[is_named[events.ref[entries]]])
+        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
     def mean_by_rank(self, by_location: Floats) -> Floats:
         """A row for each rank: the mean of its threads' rows."""

@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from tracetruth.analyzers.contention.memory import cannot_tell
+from tracetruth.analyzers.repetitions import is_only_more_visits
 from tracetruth.analyzers.stage import STAGES, Change, Claim
 from tracetruth.analyzers.study import Study
+from tracetruth.analyzers.suspect import Suspect
 from tracetruth.analyzers.waits.symptoms import symptom_of
 from tracetruth.data.columns import NONE
 from tracetruth.data.finding import Finding
@@ -38,7 +41,7 @@ def diagnose(study: Study) -> list[Finding]:
         others = [other for _, other in fixes if other is not change]
         alone_s = all_s - study.saving_s(*others) if others else now_s
         if max(now_s, alone_s) >= least_s:
-            findings.append(_weighed(_located(study, claim), now_s, alone_s, *symptom_of(study, change, now_s)))
+            findings.append(_weighed(study, _located(study, claim), change, now_s, alone_s))
     return findings
 
 
@@ -46,6 +49,8 @@ def _claims(study: Study) -> list[Claim]:
     claims = []
     for stage in sorted(STAGES.values(), key=lambda stage: stage.order):
         for found in stage.run(study):
+            if isinstance(found, Suspect) and is_only_more_visits(study, found):
+                continue
             claim = found if isinstance(found, Claim) else Claim(found.finding, study.change_for(found))
             if claim.change is not None:
                 study.set_aside(claim.change)
@@ -84,10 +89,12 @@ def _main_callpath(study: Study, region: str, change: Change) -> str:
     return "/".join(names[: len(names) - names[::-1].index(region)])
 
 
-def _weighed(finding: Finding, now_s: float, alone_s: float, symptom: str, evidence: dict[str, Any]) -> Finding:
+def _weighed(study: Study, finding: Finding, fix: Change, now_s: float, alone_s: float) -> Finding:
+    symptom, evidence = symptom_of(study, fix, now_s)
     sentences = [finding.explanation, symptom]
     if now_s < _MASKED * alone_s:
         sentences.append(f"Other causes hide it now; once they are fixed, it will cost {duration(alone_s)}.")
+    sentences.append(cannot_tell(study, finding))
     return finding.model_copy(
         update={
             "impact_s": round(max(now_s, 0.0), 9),

@@ -41,16 +41,16 @@ class WorkQueue:
         """The time that the iterations would take if the stretches had these costs."""
         cost_s, dealt = cost_ns[self.stretches] / 1e9, self._part >= 0
         workers = np.flatnonzero(self.pieces.any(axis=1))
-        before_s, after_s = (
-            np.bincount(self._cell, cost_s * (self._part == part), self.pieces.size).reshape(self.pieces.shape)[workers]
-            for part in (_BEFORE, _AFTER)
-        )
+        before_s, after_s = (self._by_cell(cost_s * (self._part == part))[workers] for part in (_BEFORE, _AFTER))
         piece_s = np.bincount(self._part[dealt], cost_s[dealt], len(self._piece_cell))
         location, iteration = np.divmod(self._piece_cell, self.pieces.shape[1])
         slowness = np.maximum(pd.Series(piece_s).groupby(location).median().to_numpy(), 1e-12)
         sizes = piece_s / slowness[np.searchsorted(workers, location)]
         by_iteration = np.split(sizes[np.argsort(iteration, kind="stable")], np.cumsum(self.pieces.sum(axis=0))[:-1])
         return sum(_deal(own, slowness, before_s[:, i], after_s[:, i]) for i, own in enumerate(by_iteration))
+
+    def _by_cell(self, values: Floats) -> Floats:
+        return np.bincount(self._cell, values, self.pieces.size).reshape(self.pieces.shape).astype(np.float64)
 
 
 def _deal(sizes: Floats, slowness: Floats, before_s: Floats, after_s: Floats) -> float:
@@ -70,7 +70,7 @@ def find_work_queue(trace: Trace, iterations: Iterations, work: Work, cost_ns: I
         return location[events].astype(np.int64) * shape[1] + iterations.of_event[events]
 
     pieces = np.bincount(cells(handed), minlength=shape[0] * shape[1]).reshape(shape)
-    is_worker = pieces.any(axis=1)
+    is_worker = pieces.sum(axis=1) > 0
     if is_worker.sum() < 2 or np.ptp(pieces[is_worker], axis=0).max() == 0:
         return None
     stretches = np.flatnonzero((work.of_stretch != NONE) & (iterations.of_event != NONE) & is_worker[location])

@@ -1,4 +1,6 @@
-"""Waiting, charged to the excess work that caused it (Böhme, Geimer, Wolf and Arnold, ICPP 2010).
+"""Waiting, charged to the excess work that caused it.
+
+After "Identifying the Root Causes of Wait States in Large-Scale Parallel Applications", ACM TOPC 3(2).
 
 For each wait, from the last to the first, the two locations are compared since they last synchronised. The wait is
 shared between the call paths in which the late one spent more time, and the late one's own waits. Those pass their

@@ -24,8 +24,8 @@ def efficiencies(study: Study) -> Efficiencies | None:
     """None for a run with no useful time. Locations that never run the application's code are not counted."""
     useful = np.flatnonzero((study.work.of_stretch != NONE) & (study.iterations.of_event != NONE))
     events = study.trace.events
-    useful_s = np.bincount(events.location[useful], events.until_next_ns()[useful])[np.unique(events.location[useful])]
-    if not useful_s.any() or not study.iterations.span_s:
+    location, span_ns = events.location[useful], study.iterations.end_ns - study.iterations.start_ns
+    useful_ns = np.bincount(location, events.until_next_ns()[useful])[np.unique(location)]
+    if not useful_ns.any() or not span_ns:
         return None
-    useful_s /= 1e9
-    return Efficiencies(float(useful_s.mean() / useful_s.max()), min(1.0, useful_s.max() / study.iterations.span_s))
+    return Efficiencies(float(useful_ns.mean() / useful_ns.max()), min(1.0, float(useful_ns.max() / span_ns)))

@@ -82,7 +82,8 @@ def _late_receivers(trace: Trace, late_senders: Waits) -> Waits:
     """A call that both sends and receives counts its late sender in full, and only the rest as a late receiver."""
     messages, visits = trace.messages, trace.visits
     done, posted = messages.send_done_visit, messages.post_visit
-    rows = are_calls(trace, done, posted) & needs_receiver(trace) & (visits.enter_ns[posted] < visits.leave_ns[done])
+    rows = are_calls(trace, done, posted) & needs_receiver(trace)
+    rows[rows] = visits.enter_ns[posted[rows]] < visits.leave_ns[done[rows]]
     calls, causes = _last_to_enter(trace, done[rows], posted[rows])
     begin_ns = visits.enter_ns.copy()
     begin_ns[late_senders.visit] = late_senders.end_ns

@@ -83,7 +83,7 @@ def test_a_cycle_of_messages_is_broken_and_the_times_are_kept():
     assert np.array_equal(graph.retimed(graph.cost_ns), graph.time_ns)
 
 
-def polling_run(between=None):
+def polling_run(between=None, pieces_after=0):
     run = Sketch(2)
     run[0].region("solve", 0, 30).send(1, 30, 30)
     run[1].irecv(0, 1)
@@ -92,6 +92,8 @@ def polling_run(between=None):
         if between:
             run[1].region(between, now + 0.1, now + 1)
     run[1].wait(30, 31, received={1: 0}, name="MPI_Test")
+    for now in range(31, 31 + pieces_after):
+        run[1].region(between, now, now + 1)
     return run.trace()
 
 
@@ -101,8 +103,12 @@ def test_a_polling_loop_becomes_one_waiting_call():
     assert saved_ms(polling_run(), "solve", 0, 20) == 20
 
 
+def test_a_region_that_only_passes_the_time_between_polls_is_waiting():
+    assert saved_ms(polling_run(between="back_off"), "solve", 0, 20) == 20
+
+
 def test_tests_between_pieces_of_work_are_not_polling():
-    trace = polling_run(between="interior")
+    trace = polling_run(between="interior", pieces_after=10)
     assert without_polling(trace) is trace
 
 

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
-from waits_helpers import lockstep
+from waits_helpers import calls, lockstep
 
 from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.ground_truth.case import simulate
+from tracetruth.scenarios.scenario import Scenario
 
 
 def places(findings):
@@ -57,3 +59,17 @@ def test_noise_is_not_an_imbalance():
 def test_an_uneven_start_up_is_not_a_finding():
     trace = lockstep(lambda rank, step: {"pack": 5, "solve": 10} if step else {"read": 10 + 50 * rank})
     assert analyze(trace) == []
+
+
+@pytest.mark.parametrize("region", ["prepare", "evaluate"])
+def test_a_slow_worker_of_a_work_queue_costs_what_its_twin_measures(region):
+    cause = {"kind": "imbalance", "region": region, "ranks": [2], "factor": 2.0}
+    case = simulate(Scenario({"program": {"name": "master-worker", "ranks": 6, "iterations": 24}, "cause": [cause]}))
+    (finding,) = analyze(case.data)
+    assert places([finding]) == [("imbalance", region, (2,))]
+    assert finding.impact_s == pytest.approx(case.truth.causes[0].impact_s, rel=0.25)
+
+
+def test_a_solver_that_needs_more_rounds_now_and_then_has_not_stalled():
+    rounds = [9 if step % 5 == 4 else 3 for step in range(30)]
+    assert analyze(calls(*["".join("assemble " + "solve " * count for count in rounds)] * 2)) == []

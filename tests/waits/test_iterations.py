@@ -32,6 +32,11 @@ def test_an_inner_loop_is_part_of_its_iteration():
     assert numbers(trace, "sweep") == [0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3]
 
 
+def test_a_small_outer_loop_that_encloses_the_inner_one_is_the_main_loop():
+    trace = calls(("assemble " + "smooth restrict MPI_Sendrecv " * 3 + "MPI_Allreduce ") * 4)
+    assert numbers(trace, "assemble") == [0, 1, 2, 3]
+
+
 @pytest.mark.parametrize("step", ["a b MPI_Allreduce ", "step( a MPI_Allreduce ) "])
 def test_output_every_third_step_is_not_the_loop(step):
     trace = calls((step * 3 + "output MPI_Gather ") * 4)

@@ -5,14 +5,21 @@ import numpy as np
 from tracetruth.cli.printing import print_table
 from tracetruth.data.profile import Profile
 from tracetruth.support.wording import duration
+from tracetruth.whatif.efficiency import Efficiencies
 
 _MOST_CALLPATHS = 15
 _LONGEST_CALLPATH = 70
-_EFFICIENCIES = ("load_balance", "communication_efficiency", "parallel_efficiency")
 
 
-def print_summary(profile: Profile) -> None:
+def print_summary(profile: Profile, efficiencies: Efficiencies | None = None) -> None:
     print(_overview(profile))
+    if efficiencies:
+        print(
+            f"Parallel efficiency {efficiencies.parallel:.1%}, without start-up and shutdown\n"
+            f"  load balance {efficiencies.load_balance:.1%}\n"
+            f"  communication {efficiencies.communication:.1%} "
+            f"(serialisation {efficiencies.serialisation:.1%}, transfer {efficiencies.transfer:.1%})"
+        )
     metrics = [metric for metric, values in profile.values.items() if values.any()]
     if not metrics:
         return
@@ -29,11 +36,11 @@ def _overview(profile: Profile) -> str:
     facts = [_counted(ranks, "rank")]
     if len(profile.locations) > ranks:
         facts.append(_counted(len(profile.locations), "thread"))
-    if not all(name in known for name in _EFFICIENCIES):
-        return ", ".join(facts)
-    facts += [_counted(int(known["iterations"]), "iteration"), duration(float(known["runtime_s"]))]
-    shares = ", ".join(f"{name.replace('_', ' ')} {float(known[name]):.1%}" for name in _EFFICIENCIES)
-    return f"{', '.join(facts)}\nWithout start-up and shutdown: {shares}"
+    if known.get("iterations", "").isdecimal():
+        facts.append(_counted(int(known["iterations"]), "iteration"))
+    if "runtime_s" in known:
+        facts.append(f"{known['runtime_s']} s")
+    return ", ".join(facts)
 
 
 def _counted(count: int, noun: str) -> str:

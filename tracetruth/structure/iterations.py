@@ -1,9 +1,9 @@
 """The iterations of a run's main loop, whether or not a region marks them.
 
 Call paths that every rank visits equally often, all through the busiest part of the run, belong to the loop. Their
-counts propose levels, such as every step, twice per step, or every tenth step. The outermost level wins unless the
-next has at least twice its regions, as when the outer one is only output. Each rank's calls are then cut where the
-pattern of that level repeats.
+counts propose levels, such as every step, twice per step, or every tenth step. The outermost level wins, unless it
+looks like occasional output: an inner level has twice its regions, and it lies on one side of that level only. Each
+rank's calls are then cut where the pattern of the chosen level repeats.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ import numpy as np
 
 from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.trace import Trace
-from tracetruth.structure.loop_level import Level, main_loop
+from tracetruth.structure.loop_level import COUNT_TOLERANCE, Level, main_loop
 from tracetruth.structure.mpi_calls import mpi_calls
 from tracetruth.support.errors import unknown_name
 
@@ -72,10 +72,11 @@ def _cuts_at_level(trace: Trace, level: Level) -> Cuts:
     visits, cuts = trace.visits, {}
     for location, own in _by_location(trace, level.visits).items():
         paths = visits.callpath[own]
-        marks = np.flatnonzero((np.bincount(paths) == level.count)[paths] & level.is_marker[paths])
-        if len(marks):
-            firsts, last = _first_calls(paths, marks, level.count)
-            cuts[location] = np.append(visits.enter_event[own[firsts]], visits.leave_event[own[last]])
+        counts = np.bincount(paths)[paths] * level.is_marker[paths]
+        count = int(counts[np.argmin(np.abs(counts - level.count))])
+        if abs(count / level.count - 1) <= COUNT_TOLERANCE:
+            firsts, last = _first_calls(paths, np.flatnonzero(counts == count), count)
+            cuts[location] = np.append(visits.enter_event[own[firsts[: level.count]]], visits.leave_event[own[last]])
     return cuts
 
 

@@ -10,6 +10,8 @@ from tracetruth.data.definitions import Paradigm, Region, Role
 from tracetruth.data.trace import Trace
 from tracetruth.structure.mpi_calls import mpi_calls
 
+COUNT_TOLERANCE = 0.05
+"""How far a rank's count may be from the usual one, when records are lost, and still be the same loop."""
 _FEWEST_REPEATS = 3
 """Twice is usually once before the loop and once after it."""
 _AGREEING_RANKS = 0.7
@@ -52,7 +54,7 @@ def main_loop(trace: Trace) -> Level | None:
     looping = np.unique(visits.location[own[np.isin(visits.callpath[own], paths.index)]])
     if not len(looping) or 2 * len(looping) < is_main.sum():
         return None
-    busiest = paths.loc[paths["inclusive_ns"].idxmax()]
+    busiest = paths.iloc[int(paths["inclusive_ns"].argmax())]
     overlap_ns = paths["last_ns"].clip(upper=busiest["last_ns"]) - paths["first_ns"].clip(lower=busiest["first_ns"])
     paths = paths[overlap_ns >= _LEAST_OVERLAP * (busiest["last_ns"] - busiest["first_ns"])]
     paths = paths[(paths["agreement"] >= _AGREEING_RANKS) & (paths["usual"] >= _FEWEST_REPEATS)]
@@ -70,7 +72,8 @@ def _continues_a_burst(trace: Trace) -> Flags:
     follows = np.zeros(len(visits), dtype=bool)
     follows[1:] = (visits.callpath[1:] == visits.callpath[:-1]) & (visits.location[1:] == visits.location[:-1])
     follows[1:] &= visits.enter_ns[1:] - visits.leave_ns[:-1] < _LONGEST_GAP_IN_BURST_NS
-    return follows & is_message[visits.region]
+    follows &= is_message[visits.region]
+    return follows
 
 
 def _summary(trace: Trace, own: Ints) -> pd.DataFrame:
@@ -83,8 +86,10 @@ def _summary(trace: Trace, own: Ints) -> pd.DataFrame:
     by_path = tally.sort_values(["ranks", "count"]).groupby("path")
     times = pd.DataFrame({"first_ns": enter_ns, "last_ns": leave_ns, "inclusive_ns": leave_ns - enter_ns})
     paths = times.groupby(path).agg({"first_ns": "min", "last_ns": "max", "inclusive_ns": "sum"})
-    agreement = by_path["ranks"].last() / by_path["ranks"].sum()
-    return paths.assign(usual=by_path["count"].last(), most=by_path["count"].max(), agreement=agreement)
+    usual = by_path["count"].last()
+    agrees = (tally["count"] / tally["path"].map(usual) - 1).abs() <= COUNT_TOLERANCE
+    agreement = (tally["ranks"] * agrees).groupby(tally["path"]).sum() / by_path["ranks"].sum()
+    return paths.assign(usual=usual, most=by_path["count"].max(), agreement=agreement)
 
 
 def _walk_call_tree(trace: Trace, is_repeated: Flags) -> tuple[Flags, Flags, Ints]:
@@ -115,10 +120,19 @@ def _vote(region: Region) -> int:
 
 
 def _outermost_real_level(paths: pd.DataFrame) -> int:
-    levels = paths.groupby("usual")["votes"].sum()
-    votes = levels.to_numpy()
-    votes = votes // (_REGION_VOTE if votes.max() >= _REGION_VOTE else _COLLECTIVE_VOTE)
-    return int(levels.index[np.argmax(votes > votes.max() / 2)])
+    votes = paths.groupby("usual")["votes"].sum()
+    votes //= _REGION_VOTE if votes.max() >= _REGION_VOTE else _COLLECTIVE_VOTE
+    count = int((votes > votes.max() / 2).idxmax())
+    for outer in votes.index[(votes.index < count) & (votes > 0) & (count % votes.index == 0)]:
+        if _encloses(paths[paths["usual"] == outer], paths[paths["usual"] == count]):
+            return int(outer)
+    return count
+
+
+def _encloses(outer: pd.DataFrame, inner: pd.DataFrame) -> bool:
+    """An outer loop has one call before its inner loop and another after it. Occasional output is on one side only."""
+    opens, closes = outer["first_ns"] < inner["first_ns"].min(), outer["last_ns"] > inner["last_ns"].max()
+    return bool((opens & ~closes).any() and (closes & ~opens).any())
 
 
 def _working_ns(trace: Trace) -> float:

@@ -42,7 +42,7 @@ def mpi_dependences(trace: Trace) -> MpiDependences:
 def needs_receiver(trace: Trace) -> Flags:
     """For each message, whether its send is likely to block until the receive is posted."""
     is_synchronous = np.append(is_mpi(trace, "mpi_ssend", "mpi_issend")[trace.visits.region], False)
-    return is_synchronous[trace.messages.send_visit] | (trace.messages.nbytes >= RENDEZVOUS_BYTES)
+    return np.asarray(is_synchronous[trace.messages.send_visit] | (trace.messages.nbytes >= RENDEZVOUS_BYTES))
 
 
 def _message_edges(trace: Trace) -> Edges:
@@ -55,7 +55,7 @@ def _message_edges(trace: Trace) -> Edges:
         before = previous_calls(trace, np.maximum(messages.post_visit[known], 0))
         probed = np.isin(before, probes) & (visits.enter_ns[sends] <= visits.leave_ns[before])
         sends, receives = np.append(sends, sends[probed]), np.append(receives, before[probed])
-    return Edges.pairs(visits.enter_event[sends], visits.leave_event[receives])
+    return _where_they_held(trace, Edges.pairs(visits.enter_event[sends], visits.leave_event[receives]))
 
 
 def _collective_edges(trace: Trace) -> Edges:
@@ -83,7 +83,7 @@ def _between(trace: Trace, sources: Ints, source_groups: Ints, targets: Ints, ta
 
 
 def _where_they_held(trace: Trace, edges: Edges) -> Edges:
-    """A call that returned well before its last source did not wait for it, as when there is no data to move."""
+    """A call that returned well before its last source did not wait for it: it had no data, or records are lost."""
     time_ns = trace.events.time_ns
     held = edges.release_ns(time_ns) <= time_ns[edges.target_event] + CLOCK_ERROR_NS
     return Edges(edges.source_event, edges.source_group, edges.target_event[held], edges.target_group[held])

@@ -17,8 +17,9 @@ _RECEIVES = ("mpi_recv", "mpi_irecv", "mpi_mrecv", "mpi_imrecv")
 
 _LONGEST_PAUSE_NS = 2_000_000
 """Between two polls with no region entered. Loops that back off sleep for up to a millisecond."""
-_LONGEST_DETOUR_NS = 50_000
-"""Between two polls with regions in between, such as a wrapper. Anything longer is work that overlaps the message."""
+_WRAPPER_NS = 50_000
+"""Between two polls with regions in between. Anything longer is either filler or work that overlaps the message."""
+_LEAST_SHARE_OF_FILLER = 0.95
 
 
 def without_polling(trace: Trace) -> Trace:
@@ -31,12 +32,9 @@ def without_polling(trace: Trace) -> Trace:
         return trace
     events = trace.events
     begins, ends = trace.visits.enter_event[first], trace.visits.enter_event[last]
-    change = np.zeros(len(events), dtype=np.int8)
-    change[begins] = 1
-    change[ends] = -1
     time_ns = events.time_ns.copy()
     time_ns[ends] = time_ns[begins]
-    shorter = kept(replace(events, time_ns=time_ns), np.cumsum(change, dtype=np.int8) == 0)
+    shorter = kept(replace(events, time_ns=time_ns), ~_from_until(begins, ends, len(events)))
     return replace(assemble(trace.definitions, shorter), skipped=trace.skipped)
 
 
@@ -54,14 +52,32 @@ def _loops(trace: Trace) -> tuple[Ints, Ints]:
 
     this, following = polls[:-1], polls[1:]
     caller = trace.callpaths.parent[visits.callpath]
-    longest_ns = np.where(following == this + 1, _LONGEST_PAUSE_NS, _LONGEST_DETOUR_NS)
     goes_on = ~succeeds[:-1] & (previous_calls(trace, following) == this) & (caller[this] == caller[following])
-    goes_on &= visits.enter_ns[following] - visits.leave_ns[this] <= longest_ns
     goes_on &= ~_any_between(records, visits.enter_event[this], visits.enter_event[following])
+    is_bare = following == this + 1
+    is_short = visits.enter_ns[following] - visits.leave_ns[this] <= np.where(is_bare, _LONGEST_PAUSE_NS, _WRAPPER_NS)
+    is_filler = _only_between(trace, *_runs(polls, goes_on, succeeds))
+    return _runs(polls, goes_on & (is_short | (~is_bare & is_filler[visits.callpath[this + 1]])), succeeds)
 
+
+def _runs(polls: Ints, goes_on: Flags, succeeds: Flags) -> tuple[Ints, Ints]:
     edges = np.diff(goes_on.astype(np.int8), prepend=0, append=0)
     first, last = np.flatnonzero(edges == 1), np.flatnonzero(edges == -1)
     return polls[first[succeeds[last]]], polls[last[succeeds[last]]]
+
+
+def _only_between(trace: Trace, first: Ints, last: Ints) -> Flags:
+    """For each call path, whether it runs only to pass the time in these loops. Real work goes on after them."""
+    callpath = trace.visits.callpath
+    inside = np.bincount(callpath, _from_until(first, last, len(callpath)), len(trace.callpaths))
+    return inside >= _LEAST_SHARE_OF_FILLER * np.bincount(callpath, minlength=len(trace.callpaths))
+
+
+def _from_until(begins: Ints, ends: Ints, count: int) -> Flags:
+    change = np.zeros(count, dtype=np.int8)
+    change[begins] = 1
+    change[ends] = -1
+    return np.cumsum(change, dtype=np.int8) > 0
 
 
 def _any_between(events: Ints, after: Ints, before: Ints) -> Flags:

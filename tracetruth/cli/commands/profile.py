@@ -1,12 +1,15 @@
 """`tracetruth profile`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tracetruth.cli.app import app
 from tracetruth.cli.trace_options import IterationRegion
+
+if TYPE_CHECKING:
+    from tracetruth.whatif.efficiency import Efficiencies
 
 
 @app.command()
@@ -28,4 +31,11 @@ def profile(
     if csv:
         print(table_text(result.to_frame()), end="")
     else:
-        print_summary(result)
+        print_summary(result, _efficiencies(data, iteration_region))
+
+
+def _efficiencies(data: object, iteration_region: str | None) -> "Efficiencies | None":
+    from tracetruth.data.trace import Trace
+    from tracetruth.whatif.efficiency import efficiencies
+
+    return efficiencies(data, iteration_region=iteration_region) if isinstance(data, Trace) else None
