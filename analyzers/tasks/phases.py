@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetruth.data.columns import NONE, Columns, Ints
-from tracetruth.data.definitions import Role
 from tracetruth.structure.strands import TaskGraph
 
 
@@ -32,8 +31,7 @@ def barrier_cuts_ns(graph: TaskGraph) -> Ints:
 def quiet_taskwaits_ns(graph: TaskGraph) -> Ints:
     """When a thread leaves a taskwait with nothing else running or queued in its team: as good as a barrier."""
     trace, strands = graph.threads.trace, graph.strands
-    resumed = graph.strand_at(trace.visits.leave_event[graph.threads.waits([Role.TASK_WAIT])])
-    resumed = resumed[(resumed != NONE) & (strands.owner[resumed] >= len(trace.tasks))]
+    resumed = graph.after_taskwait[strands.owner[graph.after_taskwait] >= len(trace.tasks)]
     moments_ns = strands.start_ns[resumed]
     if not len(moments_ns):
         return moments_ns

@@ -14,11 +14,11 @@ from tracetruth.simulator.survey import Survey
 from tracetruth.simulator.work import Site, Work
 from tracetruth.support.errors import InputError
 
-_PLACES = {plan.Spawn: "a task", plan.Loop: "a parallel loop", plan.Block: "a parallel region"}
+_PLACES = {plan.Spawn: "a task", plan.Loop: "a parallel loop", plan.Locked: "a lock", plan.Block: "a parallel region"}
 
 
-class InTeam(InRegion, Cause):
-    """A cause in a region that a construct of the sort `needs` runs."""
+class TeamChange(InRegion):
+    """A change to a region that a construct of the sort `needs` runs."""
 
     needs: ClassVar[type[plan.Block]] = plan.Block
     _is_checked: bool = False
@@ -28,10 +28,7 @@ class InTeam(InRegion, Cause):
         if survey.threads == 1:
             raise InputError(f"{self.kind} needs a team of threads. Set `threads` under [program].")
         if self.threads is not None:
-            raise InputError(f"{self.kind} is a problem of the whole team. Leave out `threads`.")
-
-    def describe(self, survey: Survey) -> TrueCause:
-        return self.located(survey)
+            raise InputError(f"{self.kind} concerns the whole team. Leave out `threads`.")
 
     def rewritten(self, setup: Setup, sort: type[RegionRewrite], **settings: Any) -> Setup:
         self.check_plans(setup)
@@ -46,6 +43,15 @@ class InTeam(InRegion, Cause):
                     f"{self.kind} needs a region in {_PLACES[self.needs]}, and {self.region!r} is in none."
                 )
             self._is_checked = True
+
+
+class InTeam(TeamChange, Cause):
+    def fixed(self, setup: Setup, survey: Survey) -> Setup:
+        # So that both twins of a replay are scheduled anew, and differ by the cause alone.
+        return with_rewrite(setup, None) if setup.recorded else setup
+
+    def describe(self, survey: Survey) -> TrueCause:
+        return self.located(survey)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ def enter(word: str, line: plan.Line | None) -> Action:
 
 def _compute(worker: Worker, step: plan.Compute) -> Program:
     actor = worker.actor
+    if step.iteration is not None and step.iteration != actor.iteration:
+        actor.move_to_iteration(step.iteration)
     if step.region:
         worker.enter(step.region)
     actor.open_scopes.append(actor.region(worker.task.regions[-1]))

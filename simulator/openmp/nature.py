@@ -19,7 +19,7 @@ from tracetruth.simulator.openmp import plan, rewrites
 from tracetruth.simulator.openmp.cause import Scaled
 from tracetruth.simulator.openmp.levels import chain_lengths
 from tracetruth.simulator.openmp.plan import Block, Compute, Spawn, walk
-from tracetruth.simulator.openmp.policy import with_rewrite
+from tracetruth.simulator.openmp.policy import policy_of, with_rewrite
 from tracetruth.simulator.openmp.sampling import sample
 from tracetruth.simulator.setup import Setup
 from tracetruth.simulator.survey import Survey
@@ -71,7 +71,7 @@ def thread_problems(setup: Setup) -> list[Cause]:
     found, outside = sample(short)
     ranks: dict[Problem, set[int]] = {}
     for rank, threads, root in found.plans:
-        for problem in _problems_in(root, threads, setup.machine):
+        for problem in _problems_in(root, threads, setup):
             ranks.setdefault(problem, set()).add(rank)
     in_teams = {plan.region_of(step) for step in walk([root for _, _, root in found.plans])}
     for region in outside.tallies:
@@ -116,7 +116,13 @@ def _work_by_region(block: Block, machine: Machine, *, into_tasks: bool = False)
     return Counter(work_s)
 
 
-def _problems_in(root: Block, threads: int, machine: Machine) -> Iterator[Problem]:
+def _problems_in(root: Block, threads: int, setup: Setup) -> Iterator[Problem]:
+    machine, policy = setup.machine, policy_of(setup.runtime)
+    # Without its costs any task graph is scheduled a little differently, which must not pass for their impact.
+    task_s = (policy.create_s + policy.switch_s) * policy.overhead
+    least_s = NEGLIGIBLE * _work_by_region(root, machine, into_tasks=True).total()
+    tasks = Counter(step.line for step in walk([root]) if isinstance(step, Spawn))
+    small = {line for line, count in tasks.items() if count * task_s >= least_s}
     for step in walk([root]):
         if not isinstance(step, Block) or type(step) is Block:
             continue
@@ -125,7 +131,7 @@ def _problems_in(root: Block, threads: int, machine: Machine) -> Iterator[Proble
         if isinstance(step, plan.Single) or (isinstance(step, plan.OnThread) and step.line):
             yield from (_serial(region, threads) for region in own)
             yield from _chain_problems(step, threads, machine)
-        elif chief and isinstance(step, Spawn):
+        elif chief and isinstance(step, Spawn) and step.line in small:
             yield Problem("task_overhead", chief, _rewriting(rewrites.FreeTasks(chief)))
         elif chief and isinstance(step, plan.Locked):
             yield Problem("contention", chief, _rewriting(rewrites.Unshare(chief)), {"resource": "lock"})

@@ -14,6 +14,8 @@ class Line(NamedTuple):
 
     file: str
     number: int
+    last: int = 0
+    """Where it ends, if that is known."""
 
 
 @dataclass(eq=False, slots=True)
@@ -32,9 +34,11 @@ class Compute(Step):
     work: Work
     item: int
     """Keys its noise, so that the noise goes with the work to whichever thread does it."""
+    iteration: int | None = None
+    """In a replay, where the main loop may be inside the parallel region."""
 
     def part(self, share: float) -> "Compute":
-        return Compute(self.region, self.work.scaled(share), self.item)
+        return Compute(self.region, self.work.scaled(share), self.item, self.iteration)
 
 
 @dataclass(eq=False, slots=True)

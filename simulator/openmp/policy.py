@@ -42,8 +42,9 @@ class Rewrite(Protocol):
         """Change `plan` in place."""
 
 
-def with_rewrite(setup: Setup, rewrite: Rewrite) -> Setup:
-    return setup.with_runtime(**{_REWRITES: (*rewrites_of(setup.runtime), rewrite)})
+def with_rewrite(setup: Setup, rewrite: Rewrite | None) -> Setup:
+    """Even None makes a replay schedule its threads anew."""
+    return setup.with_runtime(**{_REWRITES: (*rewrites_of(setup.runtime), *([rewrite] if rewrite else []))})
 
 
 def rewrites_of(runtime: Mapping[str, Any]) -> tuple[Rewrite, ...]:

@@ -54,7 +54,7 @@ def _own_blocks(root: Block) -> Iterator[tuple[Block, str | None]]:
 
 @dataclass(frozen=True)
 class SplitTasks(RegionRewrite):
-    """The region's work in a task is shared among `pieces` child tasks, or among as many as there are threads."""
+    """The region's work in a task is shared among `pieces` child tasks, or at once among all threads."""
 
     pieces: int | None = None
     costs: bool = True
@@ -65,7 +65,8 @@ class SplitTasks(RegionRewrite):
 
             def split(work: Compute, task: Spawn = task) -> Step:
                 part = work.part(1 / pieces)
-                children = [Spawn([part], task.line, priority=task.priority, costs=self.costs) for _ in range(pieces)]
+                priority = task.priority if self.pieces else -LOWEST_PRIORITY
+                children = [Spawn([part], task.line, priority=priority, costs=self.costs) for _ in range(pieces)]
                 return plan.TaskGroup(list(children), task.line)
 
             replace_work(task, self.region, split)

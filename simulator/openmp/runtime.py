@@ -1,9 +1,10 @@
 """The state that OpenMP keeps: for the whole run, for each rank, and for each team."""
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
+from pathlib import PurePath
 
 import simpy
 
@@ -63,11 +64,20 @@ class Runtime:
         self.simulation = simulation
         self.policy = policy_of(simulation.setup.runtime)
         self.rewrites = rewrites_of(simulation.setup.runtime)
-        costs = ((name, seconds) for name, seconds in self.policy if name.endswith("_s"))
-        self.cost_ns = {name.removesuffix("_s"): to_ns(seconds * self.policy.overhead) for name, seconds in costs}
+        self.cost_ns: dict[str, int] = {}
+        self.assume({})
         self._processes: dict[int, Process] = {}
         self._constructs: dict[tuple[str, Line | None], str] = {}
         self._refs: dict[str, int] = {}
+
+    def assume(self, costs_s: Mapping[str, float]) -> None:
+        """Use these costs wherever the scenario gives none."""
+        policy = self.policy
+        for name in (name for name in type(policy).model_fields if name.endswith("_s")):
+            seconds = (
+                costs_s[name] if name in costs_s and name not in policy.model_fields_set else getattr(policy, name)
+            )
+            self.cost_ns[name.removesuffix("_s")] = to_ns(seconds * policy.overhead)
 
     def process(self, mpi: Rank) -> Process:
         if mpi.rank not in self._processes:
@@ -79,7 +89,9 @@ class Runtime:
         if (word, line) not in self._constructs:
             region = Region(word, Paradigm.OPENMP, Role.WRAPPER, "OMP")
             if line:
-                region = Region(f"!$omp {word} @{line.file}:{line.number}", Paradigm.OPENMP, _ROLES[word], *line)
+                number = line.last if line.last and word == "implicit barrier" else line.number
+                name = f"!$omp {word}" + (f" @{PurePath(line.file).name}:{number}" if line.file else "")
+                region = Region(name, Paradigm.OPENMP, _ROLES[word], line.file, number)
             self.simulation.regions.setdefault(region.name, region)
             self._constructs[word, line] = region.name
         return self._constructs[word, line]

@@ -11,8 +11,9 @@ import simpy
 
 from tracetruth.data.columns import NONE
 from tracetruth.data.events import FIRST_WITH_DETAILS, Kind
-from tracetruth.simulator.clock import Program
+from tracetruth.simulator.clock import Program, Steps
 from tracetruth.simulator.mpi.rank import Rank
+from tracetruth.simulator.openmp.replay import RecordedTeams
 from tracetruth.simulator.recorder import code_of
 from tracetruth.simulator.replay.calls import Network
 from tracetruth.simulator.replay.readings import Readings
@@ -25,6 +26,9 @@ _STAMPED_ON_ENTRY = frozenset({Kind.SEND, Kind.ISEND, Kind.IRECV_REQUEST, Kind.C
 
 def replayed(mpi: Rank, *, script: Script, new_network: bool) -> Program:
     """The program of a replay. With `new_network`, the machine prices its communication."""
+    if teams := mpi.simulation.part(script.teams_to_rebuild):
+        yield from Player(mpi, script, script.locations_of[mpi.rank][0], new_network, teams).play()
+        return
     actors = {
         index: mpi if location.thread == 0 else Rank(mpi.simulation, mpi.rank, location.thread)
         for index in script.locations_of[mpi.rank]
@@ -44,7 +48,11 @@ class _Progress:
 
 
 class Player:
-    def __init__(self, actor: Rank, script: Script, location: int, new_network: bool) -> None:
+    def __init__(
+        self, actor: Rank, script: Script, location: int, new_network: bool, teams: RecordedTeams | None = None
+    ) -> None:
+        """With `teams`, those play the parallel regions, and this is a master thread."""
+        self._teams = teams
         events = script.trace.events
         self._actor, self._script = actor, script
         self._gates = script.remaining_gates if new_network else script.recorded_gates
@@ -65,7 +73,7 @@ class Player:
 
     def play(self) -> Program:
         actor, previous = self._actor, NONE
-        for here in (index for index, inside in enumerate(self._inside_call) if not inside):
+        for here in (index for index, inside in enumerate(self._inside_call) if not inside and index > previous):
             start_ns = actor.now_ns
             if self._first + here in self._gates.waits_for:
                 yield from self._wait(self._first + here)
@@ -73,12 +81,23 @@ class Player:
             actor.now_ns = max(actor.now_ns, start_ns)
             if here > previous + 1:
                 self._write_inside_call(previous, here, start_ns)
-            self._write(here, actor.now_ns)
-            self._feed(self._first + here)
-            if self._iteration[here] != actor.iteration:
-                actor.move_to_iteration(self._iteration[here])
-            previous = here
+            if self._teams and self._kind[here] == Kind.FORK and self._first + here in self._teams.by_fork:
+                previous = yield from self._hand_over(self._teams, here)
+            else:
+                self._write(here, actor.now_ns)
+                self._feed(self._first + here)
+                previous = here
+            if self._iteration[previous] != actor.iteration:
+                actor.move_to_iteration(self._iteration[previous])
         actor.move_to_iteration(OUTSIDE_LOOP)
+
+    def _hand_over(self, teams: RecordedTeams, fork: int) -> Steps[int]:
+        """Let the OpenMP runtime play a parallel region, and skip its records. Returns its JOIN."""
+        join = teams.by_fork[self._first + fork].join_event - self._first
+        yield from teams.play(self._actor, self._first + fork)
+        for _ in (kind for kind in self._kind[fork:join] if kind >= FIRST_WITH_DETAILS):
+            next(self._details)
+        return join
 
     def _start(self) -> tuple[()]:
         """A location begins when it did, or as long after whatever started it."""

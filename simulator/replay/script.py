@@ -10,7 +10,10 @@ import numpy as np
 from tracetruth.data.columns import NONE, Flags, Floats, Ints
 from tracetruth.data.definitions import Region
 from tracetruth.data.trace import Trace
+from tracetruth.simulator.openmp.recorded import CannotRebuildError
+from tracetruth.simulator.openmp.replay import RecordedTeams
 from tracetruth.simulator.replay.calls import Call, recorded_calls
+from tracetruth.simulator.simulation import Simulation
 from tracetruth.structure.clocks import corrected
 from tracetruth.structure.dependences import all_edges, find_dependences
 from tracetruth.structure.edges import Edges
@@ -20,6 +23,7 @@ from tracetruth.structure.mpi_dependences import mpi_dependences
 from tracetruth.structure.polling import without_polling
 from tracetruth.structure.thread_dependences import thread_edges
 from tracetruth.structure.work import find_work
+from tracetruth.support.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,24 @@ class Script:
     def calls(self) -> dict[int, Call]:
         """For a network that is simulated anew: each call that moves data, by its LEAVE event."""
         return recorded_calls(self.trace, self.is_inside_call)
+
+    @cached_property
+    def _teams(self) -> RecordedTeams | CannotRebuildError:
+        try:
+            return RecordedTeams(self.trace, self.iterations.of_event)
+        except CannotRebuildError as error:
+            return error
+
+    def teams_to_rebuild(self, simulation: Simulation) -> RecordedTeams | None:
+        """Threads keep their recorded order, which is exact, unless this run would have scheduled them otherwise."""
+        setup = simulation.setup
+        if not setup.runtime and not (setup.work_changes and len(self.trace.teams)):
+            return None
+        if isinstance(self._teams, RecordedTeams):
+            return self._teams if setup.runtime or self._teams.would_move(simulation, self.iterations.count) else None
+        if setup.runtime:
+            raise InputError(f"The trace's parallel regions cannot be scheduled anew, because {self._teams}.")
+        return None
 
     @cached_property
     def recorded_gates(self) -> Gates:

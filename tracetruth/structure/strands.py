@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from tracetruth.data.columns import NONE, Columns, Ints
+from tracetruth.data.columns import NONE, Columns, Flags, Ints
 from tracetruth.data.definitions import Role
 from tracetruth.data.events import Kind
 from tracetruth.structure.grouping import pick
 from tracetruth.structure.hidden_edges import hidden_edges
-from tracetruth.structure.threads import Threads
+from tracetruth.structure.threads import Threads, constructs
 
 
 class Why(IntEnum):
@@ -109,41 +109,63 @@ class TaskGraph:
         why = np.repeat(np.array(list(pairs), dtype=np.int8), [len(pair[0]) for pair in pairs.values()])
         return Edges(before, after, why).take((before != NONE) & (after != NONE))
 
+    @cached_property
+    def after_taskwait(self) -> Ints:
+        """The strands that follow a taskwait. EZTrace records none, but a task that lets others run must be in one."""
+        trace, strands, order = self.threads.trace, self.strands, self.by_owner
+        waits = self.threads.waits([Role.TASK_WAIT])
+        recorded = self.strand_at(trace.visits.leave_event[waits[~self._is_group(waits)]])
+        stopped = strands.last_event[order[:-1]]
+        pauses = (trace.events.kind[stopped] == Kind.TASK_SWITCH) & (np.diff(strands.owner[order]) == 0)
+        creating = constructs(trace, [Role.TASK_CREATE])[trace.visits.region[trace.running[stopped[pauses] - 1]]]
+        return np.concatenate([recorded[recorded != NONE], order[1:][pauses][~creating]])
+
+    @cached_property
+    def _place(self) -> Ints:
+        """Each strand's position in `by_owner`."""
+        place = np.empty(len(self.strands), dtype=np.int32)
+        place[self.by_owner] = np.arange(len(place))
+        return place
+
+    def _is_group(self, visits: Ints) -> Flags:
+        trace = self.threads.trace
+        is_group = np.array(["taskgroup" in region.name.lower() for region in trace.definitions.regions] + [False])
+        found: Flags = is_group[pick(trace.visits.region, visits)]
+        return found
+
+    def _next_of_owner(self, candidates: Ints, after: Ints) -> Ints:
+        """For each strand of `after`, the position in `candidates` of the first that follows it in the same task."""
+        order = np.argsort(self._place[candidates])
+        found = np.append(order, NONE)[np.searchsorted(self._place[candidates[order]], self._place[after], "right")]
+        return np.where(pick(self.strands.owner, pick(candidates, found)) == self.strands.owner[after], found, NONE)
+
     def _joins(self) -> Ints:
         """For each explicit task, the strand that begins once a taskwait or taskgroup has waited for it."""
-        threads, trace, strands = self.threads, self.threads.trace, self.strands
-        joins = np.full(len(trace.tasks), NONE, dtype=np.int32)
-        place = np.empty(len(strands), dtype=np.int32)
-        place[self.by_owner] = np.arange(len(strands))
-        waits = threads.waits([Role.TASK_WAIT])
-        is_group = np.array(["taskgroup" in region.name.lower() for region in trace.definitions.regions] + [False])
-        grouped = is_group[trace.visits.region[waits]]
+        strands, last = self.strands, self.ends[1]
+        joins = np.full(len(last), NONE, dtype=np.int32)
+        tasks = np.flatnonzero((self.creator != NONE) & (last != NONE))
+        resumes = pick(self.after_taskwait, self._next_of_owner(self.after_taskwait, self.creator[tasks]))
+        joins[tasks] = np.where(strands.end_ns[last[tasks]] <= strands.start_ns[resumes], resumes, NONE)
+        self._join_groups(joins, tasks)
+        return joins
 
-        def next_wait(chosen: Ints, creator: Ints) -> tuple[Ints, Ints]:
-            resumes = self.strand_at(trace.visits.leave_event[chosen])
-            order = np.flatnonzero(resumes != NONE)
-            order = order[np.argsort(place[resumes[order]])]
-            found = np.append(order, NONE)[np.searchsorted(place[resumes[order]], place[creator], side="right")]
-            strand = pick(resumes, found)
-            same = pick(strands.owner, strand) == strands.owner[creator]
-            return np.where(same, strand, NONE), pick(chosen, found)
-
-        tasks = np.flatnonzero((self.creator != NONE) & (self.ends[1] != NONE))
-        joins[tasks] = next_wait(waits[~grouped], self.creator[tasks])[0]
+    def _join_groups(self, joins: Ints, tasks: Ints) -> None:
+        """A taskgroup waits for the tasks that were created inside it, and for their descendants."""
+        trace, strands = self.threads.trace, self.strands
+        waits = self.threads.waits([Role.TASK_WAIT])
+        waits = waits[self._is_group(waits) & (self.strand_at(trace.visits.leave_event[waits]) != NONE)]
+        resumes, group = self.strand_at(trace.visits.leave_event[waits]), trace.visits.parent[waits]
+        opened_ns = np.where(self._is_group(group), trace.visits.enter_ns[group], NONE)
         ancestors = tasks
-        # A taskgroup also waits for the descendants of the tasks that were created inside it.
-        while grouped.any() and len(tasks):
-            strand, wait = next_wait(waits[grouped], self.creator[ancestors])
-            group = pick(trace.visits.parent, wait)
-            opened_ns = np.where(is_group[pick(trace.visits.region, group)], trace.visits.enter_ns[group], NONE)
-            inside = (strand != NONE) & (trace.events.time_ns[trace.tasks.create_event[ancestors]] >= opened_ns)
-            inside &= strands.end_ns[self.ends[1][tasks]] <= strands.start_ns[strand]
-            sooner = inside & ((joins[tasks] == NONE) | ((tasks == ancestors) & (place[strand] < place[joins[tasks]])))
-            joins[tasks[sooner]] = strand[sooner]
+        while len(waits) and len(tasks):
+            wait = self._next_of_owner(resumes, self.creator[ancestors])
+            inside = (wait != NONE) & (trace.events.time_ns[trace.tasks.create_event[ancestors]] >= opened_ns[wait])
+            inside &= strands.end_ns[self.ends[1][tasks]] <= strands.start_ns[resumes[wait]]
+            inside &= (joins[tasks] == NONE) | (self._place[resumes[wait]] < self._place[joins[tasks]])
+            joins[tasks[inside]] = resumes[wait[inside]]
             parents = trace.tasks.parent[ancestors]
             climbs = (joins[tasks] == NONE) & (pick(self.creator, parents) != NONE)
             tasks, ancestors = tasks[climbs], parents[climbs]
-        return joins
 
     @cached_property
     def inferred(self) -> tuple[Ints, Ints]:

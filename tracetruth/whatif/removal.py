@@ -15,6 +15,12 @@ from tracetruth.simulator.setup import Setup
 from tracetruth.structure.work import UNINSTRUMENTED
 from tracetruth.support.errors import InputError
 
+_THREAD_FIXES: dict[str | None, str] = {
+    "critical_path_imbalance": "split_tasks",
+    "task_overhead": "free_tasks",
+    "lock": "unlock",
+}
+
 
 def without_findings(scenario: Scenario, setup: Setup, findings: Iterable[Finding]) -> tuple[Scenario, Setup]:
     effects = list(scenario.tables.get("effect", ()))
@@ -35,6 +41,8 @@ def _effect_for(finding: Finding, threads: int) -> dict[str, Any]:
     slowdown = finding.evidence.get("slowdown_per_instruction")
     if finding.kind == "imbalance":
         return {"kind": "even_out", **region}
+    if fix := _THREAD_FIXES.get(finding.resource or finding.kind):
+        return {"kind": fix, **region, **finding.model_dump(mode="json", include={"ranks"}, exclude_none=True)}
     if finding.kind == "serialization":
         return {"kind": "speed_up", **region, "factor": threads}
     if finding.resource == "memory" and slowdown:
