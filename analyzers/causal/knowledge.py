@@ -1,11 +1,12 @@
 """What the user knows before looking at the data."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import networkx as nx
 
 from tracetruth.analyzers.causal.preparation import columns_named
+from tracetruth.data.causal_graph import CausalGraph, Definition
 from tracetruth.support.errors import InputError
 
 Arrow = tuple[str, str]
@@ -38,6 +39,24 @@ def checked_knowledge(
             reason = f"{effect} is a knob, which nothing causes" if effect in knobs else "it is also forbidden"
             raise InputError(f"The edge {cause} -> {effect} is required, but {reason}. Drop one of the two.")
     return knowledge
+
+
+def graph_in_columns(graph: CausalGraph, columns: Sequence[str], knobs: Sequence[str] = ()) -> CausalGraph:
+    """A user's graph in the columns' own spelling and with these further knobs, or an error if it has a cycle."""
+    spelling = dict(zip(graph.variables, columns_named(columns, graph.variables), strict=True))
+    edges = {(spelling[edge.cause], spelling[edge.effect]): edge for edge in graph.edges}
+    require_no_cycle(edges, "The graph's edges")
+    knobs = tuple(dict.fromkeys([*columns_named(columns, graph.knobs), *knobs]))
+    definitions = [
+        Definition(spelling[entry.variable], {spelling[a]: power for a, power in entry.powers.items()}, entry.factor)
+        for entry in graph.definitions
+    ]
+    return CausalGraph(
+        tuple(dict.fromkeys(spelling.values())),
+        tuple(replace(edge, cause=cause, effect=effect) for (cause, effect), edge in edges.items()),
+        tuple(knob for knob in knobs if knob in spelling.values()),
+        tuple(definitions),
+    )
 
 
 def require_no_cycle(arrows: Iterable[Arrow], what: str) -> None:

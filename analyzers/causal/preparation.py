@@ -46,10 +46,10 @@ def columns_named(columns: Iterable[str], names: Iterable[str], source: str | Pa
     return tuple(require_column(known, name, source) for name in ([names] if isinstance(names, str) else names))
 
 
-def prepared(experiment: Experiment) -> Experiment:
-    """Complete rows, and columns that vary and are numbers or categories."""
+def prepared(experiment: Experiment, *, keep_all: bool = False) -> Experiment:
+    """Complete rows, and columns that vary and are numbers or categories. With `keep_all`, any other is an error."""
     VARIABLES.check(len(experiment.table.columns), "The table")
-    table = pd.DataFrame({name: _cleaned(values) for name, values in experiment.table.items()}).dropna(how="all")
+    table = experiment.table.reset_index(drop=True).apply(_cleaned).dropna(how="all")
     _require_rows(table, "rows")
     table = _without_unusable_columns(table)
     incomplete = table.isna().any(axis=1)
@@ -58,6 +58,8 @@ def prepared(experiment: Experiment) -> Experiment:
         _warn(f"Left out {incomplete.sum()} of {len(table)} rows, which lack a value in {gaps}.")
         _require_rows(table[~incomplete], "complete rows")
         table = _without_unusable_columns(table[~incomplete])
+    if keep_all and (lost := [name for name in experiment.table.columns if name not in table]):
+        raise InputError(f"The graph has {', '.join(lost)}, which this table cannot tell about. Take that out of it.")
     if len(table.columns) < 2:
         raise InputError("The table needs at least two columns whose values vary.")
     knobs = tuple(name for name in table.columns if name in experiment.knobs or _counts_rows(table[name]))
@@ -80,11 +82,7 @@ def _cleaned(values: "pd.Series[Any]") -> "pd.Series[Any]":
     values = values.infer_objects()
     if pd.api.types.is_numeric_dtype(values):
         return values.astype(float).replace([np.inf, -np.inf], np.nan)
-    return (
-        _one_spelling(values.dropna().astype(str)).reindex(values.index)
-        if values.index.is_unique
-        else values.astype(str)
-    )
+    return _one_spelling(values.dropna().astype(str)).reindex(values.index)
 
 
 def _one_spelling(words: "pd.Series[str]") -> "pd.Series[str]":

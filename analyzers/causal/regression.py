@@ -65,7 +65,10 @@ def fit_curve(target: Column, inputs: Sequence[Column]) -> Fit:
 
 
 def candidate_terms(inputs: Sequence[Column], laws: PowerSum | None, rows: int) -> Floats:
-    """[term, row]: the constant, the laws' value, straight lines, bends and interactions, simplest first."""
+    """[term, row]: the constant, the laws' value, straight lines, bends and interactions, simplest first.
+
+    Saved models refer to terms by their position here, so a change to the order needs a new model format.
+    """
     planes = plane_features(inputs, rows)
     blocks = [planes[:1], laws(planes)[None], planes[1:]] if laws else [planes]
     curved = [column for column in inputs if column.variable.knots]

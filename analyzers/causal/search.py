@@ -7,7 +7,7 @@ Noise may be passed on from cause to effect, or lie in the measurements alone. I
 screens its own causes off, so the search is repeated on values with the noise removed. The cheaper account wins.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import networkx as nx
 import numpy as np
@@ -48,15 +48,16 @@ def search_edges(table: pd.DataFrame, knowledge: Knowledge, resamples: int) -> l
     return edges
 
 
-def without_noise(columns: Sequence[Column], parents: dict[int, Sequence[int]]) -> tuple[list[Column], float]:
-    """Each column as its causes alone would make it, and the cost of the table so. `parents` lists causes first."""
-    clean, cost = list(columns), 0.0
+def without_noise(columns: Sequence[Column], parents: Mapping[int, Sequence[int]]) -> tuple[list[Column], float]:
+    """Each column as its causes alone would make it, and the nats saved by such inputs. `parents` lists causes first."""
+    clean, saved = list(columns), 0.0
     for child, causes in parents.items():
         fit = fit_curve(columns[child], [clean[cause] for cause in causes])
-        cost += fit.cost
+        if any(clean[cause] is not columns[cause] for cause in causes):
+            saved += fit_curve(columns[child], [columns[cause] for cause in causes]).cost - fit.cost
         if causes and not columns[child].variable.levels:
             clean[child] = Column(columns[child].variable, fit.fitted)
-    return clean, cost
+    return clean, saved
 
 
 def _with_noise_in_measurements(
@@ -68,8 +69,8 @@ def _with_noise_in_measurements(
     best_cost = _cost(families, order)
     for _ in range(_DENOISING_ROUNDS):
         parents = parents_in(families, order)
-        clean, cost = without_noise(columns, {child: members(causes) for child, causes in parents.items()})
-        if cost > best_cost + _PROMISING_LOSS * len(columns[0].values):
+        clean, saved = without_noise(columns, {child: members(causes) for child, causes in parents.items()})
+        if saved < -_PROMISING_LOSS * len(columns[0].values):
             break
         # What has no causes keeps its noise, and would be explained perfectly by its own effects.
         roots = tuple(columns[child].variable.name for child, causes in parents.items() if not causes)

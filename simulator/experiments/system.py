@@ -27,7 +27,7 @@ class ExperimentSettings(Settings):
     noise: float = Field(0.03, ge=0, le=1)
     """The relative standard deviation of a typical variable."""
     noise_mode: Literal["process", "measurement", "exact-counts"] = "process"
-    """Noise is passed on to a variable's effects; or it is only in what is recorded; or passed on, but not in counts."""
+    """Noise is passed on to effects; or it is only in what is recorded; or it is passed on, but counts have none."""
     set: dict[str, float | str] = Field(default_factory=dict)
     """An intervention: these variables are held at these values, whatever their causes."""
     variables: int = Field(10, ge=3, le=200)
@@ -51,6 +51,8 @@ class Equation:
     is_count: bool = False
     noisiness: float = 1.0
     """Its noise, as a multiple of the experiment's."""
+    arguments: tuple[str, ...] = ()
+    """What `function` takes instead, if it runs a simulation that needs more than the variable depends on."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,8 @@ def run_experiment(system: System, settings: ExperimentSettings, seed: int) -> E
         actual[knob.name] = _held(knob.name, drawn, settings) if knob.name in settings.set else drawn
     recorded = dict(actual)
     for equation in system.equations:
-        ideal = np.broadcast_to(equation.function(*(actual[name] for name in equation.parents)), settings.rows)
+        arguments = (actual[name] for name in equation.arguments or equation.parents)
+        ideal = np.broadcast_to(equation.function(*arguments), settings.rows)
         if equation.name in settings.set:
             actual[equation.name] = recorded[equation.name] = _held(equation.name, ideal, settings)
             continue

@@ -69,7 +69,8 @@ def parse_graph(document: Any, source: str) -> CausalGraph:
     entry = validate(_Graph, document, source)
     edges = [Edge(edge.cause, edge.effect, edge.directed, edge.confidence) for edge in entry.edges]
     definitions = tuple(Definition(found.variable, found.powers, found.factor) for found in entry.definitions)
-    return CausalGraph(_names(entry.variables, edges), tuple(edges), tuple(entry.knobs), definitions)
+    defined = (name for found in definitions for name in (*found.powers, found.variable))
+    return CausalGraph(_names([*entry.variables, *defined], edges), tuple(edges), tuple(entry.knobs), definitions)
 
 
 def read_graph(path: str | Path) -> CausalGraph:

@@ -1,0 +1,135 @@
+"""Which factor matters most, and which upgrade pays best."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracetruth.analyzers.causal.model import CausalModel, Scaled, Setting
+from tracetruth.analyzers.causal.prediction import SIMULATED_RUNS, checked_settings, extrapolations, variable_named
+from tracetruth.analyzers.causal.variables import Floats
+from tracetruth.support.errors import InputError, TracetruthWarning
+
+_GRID_POINTS = 9
+
+
+@dataclass(frozen=True)
+class Factor:
+    variable: str
+    share: float
+    """Of the variance of the target's log that would go if this variable were held still. Interactions count for each."""
+    least_at: float | str
+    most_at: float | str
+    ratio: float | None
+    """The target's mean at `most_at` over that at `least_at`; None unless both are positive."""
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    variable: str
+    to: Setting
+    cost: float = 1.0
+
+    def __str__(self) -> str:
+        if isinstance(self.to, Scaled):
+            return f"{self.variable}*{self.to.factor:g}"
+        return f"{self.variable}={self.to if isinstance(self.to, str) else format(self.to, 'g')}"
+
+
+@dataclass(frozen=True)
+class Payoff:
+    upgrade: Upgrade
+    mean: float
+    """The target's mean after the upgrade."""
+    gain: float
+    """How much better that is, as a share of the mean before."""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def gain_per_cost(self) -> float:
+        return self.gain / self.upgrade.cost
+
+
+def rank_factors(model: CausalModel, target: str) -> list[Factor]:
+    """The knobs, and other variables without causes, that affect `target`; by Sobol's total effect, largest first."""
+    target = _numeric_target(model, target)
+    factors = []
+    for name in _root_causes(model, target):
+        measured = next(sample[name] for sample in model.samples if name in sample)
+        if model.variable(name).levels or measured.nunique() <= _GRID_POINTS:
+            counts = measured.value_counts()
+            grid, weights = counts.index.tolist(), counts.to_numpy()
+        else:
+            grid = np.quantile(measured, (np.arange(_GRID_POINTS) + 0.5) / _GRID_POINTS).tolist()
+            weights = np.ones(_GRID_POINTS)
+        outcomes = np.array([_outcomes(model, target, {name: value}) for value in grid])
+        scaled = np.log(outcomes) if outcomes.min() > 0 else outcomes
+        centres = np.average(scaled, axis=0, weights=weights)
+        own = np.average((scaled - centres) ** 2, axis=0, weights=weights).mean()
+        means = outcomes.mean(axis=1)
+        ratio = float(means.max() / means.min()) if means.min() > 0 else None
+        share = float(own / (own + centres.var())) if own else 0.0
+        factors.append(Factor(name, share, grid[means.argmin()], grid[means.argmax()], ratio))
+    return sorted(factors, key=lambda factor: -factor.share)
+
+
+def rank_upgrades(
+    model: CausalModel,
+    target: str,
+    upgrades: Iterable[Upgrade] = (),
+    *,
+    set: Mapping[str, Setting] | None = None,
+    maximise: bool = False,
+) -> list[Payoff]:
+    """Each upgrade's gain in `target`, best per cost first, starting from the runs in which `set` holds.
+
+    Without `upgrades`, each root cause gets the best of being doubled, being halved, or taking one of its levels.
+    """
+    target, start = _numeric_target(model, target), checked_settings(model, set or {})
+    before = float(_outcomes(model, target, start).mean())
+
+    def payoff(upgrade: Upgrade) -> Payoff:
+        if not upgrade.cost > 0:
+            raise InputError(f"The cost of {upgrade} must be positive, not {upgrade.cost:g}.")
+        ((name, to),) = checked_settings(model, {upgrade.variable: upgrade.to}).items()
+        held = start.get(name)
+        settings = start | {name: held * to.factor if isinstance(to, Scaled) and isinstance(held, float) else to}
+        recorded, actual = model.simulate(SIMULATED_RUNS, settings, [target])
+        after = float(recorded[target].mean())
+        gain = (after - before if maximise else before - after) / (abs(before) or 1.0)
+        doubts = extrapolations(model, target, settings, actual, np.ones(SIMULATED_RUNS))
+        return Payoff(Upgrade(name, to, upgrade.cost), after, gain, tuple(doubts))
+
+    payoffs = [payoff(upgrade) for upgrade in upgrades] or [
+        max((payoff(Upgrade(name, to)) for to in _usual_changes(model, name)), key=lambda found: found.gain)
+        for name in _root_causes(model, target)
+    ]
+    for found in payoffs:
+        for doubt in found.warnings[:1]:
+            warnings.warn(f"With {found.upgrade}: {doubt}", TracetruthWarning, stacklevel=2)
+    return sorted(payoffs, key=lambda found: -found.gain_per_cost)
+
+
+def _usual_changes(model: CausalModel, name: str) -> list[Setting]:
+    variable = model.variable(name)
+    if variable.levels:
+        return list(variable.levels)
+    is_switch = (variable.low, variable.high, variable.knots) == (0, 1, ())
+    return [0.0, 1.0] if is_switch else [Scaled(2), Scaled(0.5)]
+
+
+def _numeric_target(model: CausalModel, target: str) -> str:
+    target = variable_named(model, target)
+    if model.simulate(1, {}, [target])[0][target].dtype.kind != "f":
+        raise InputError(f"{target} is a category. Choose a number as the target.")
+    return target
+
+
+def _root_causes(model: CausalModel, target: str) -> list[str]:
+    upstream = model.upstream([target]) - {target}
+    return [name for sample in model.samples for name in sample.columns if name in upstream]
+
+
+def _outcomes(model: CausalModel, target: str, settings: Mapping[str, Setting]) -> Floats:
+    return model.simulate(SIMULATED_RUNS, settings, [target])[0][target]

@@ -1,0 +1,37 @@
+"""Where the processors' time went in one run (the lost cycles of Crovella and LeBlanc, as section 3.1 uses them)."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tracetruth.analyzers.study import Study
+from tracetruth.data.columns import NONE
+from tracetruth.data.trace import Trace
+from tracetruth.formats.registry import read
+from tracetruth.support.errors import InputError
+
+
+@dataclass(frozen=True)
+class LostCycles:
+    """Means over the ranks and threads, which add up to `runtime_s`. Start-up and shutdown are left out."""
+
+    locations: int
+    computation_s: float
+    communication_s: float
+    """Time in MPI or the OpenMP runtime, other than waiting."""
+    idle_s: float
+    """Waiting for others, or having no work."""
+    runtime_s: float
+
+
+def lost_cycles(source: Trace | str | Path) -> LostCycles:
+    trace = source if isinstance(source, Trace) else read(source)
+    if not isinstance(trace, Trace):
+        raise InputError(f"{source} is not a trace. Only a trace tells waiting from communication.")
+    study = Study(trace)
+    locations, runtime_s = len(trace.definitions.locations), study.iterations.span_s
+    counted, is_work = study.iterations.of_event != NONE, study.work.of_stretch != NONE
+    busy_s = study.dependences.cost_ns / 1e9 / locations
+    computation_s = float(busy_s[counted & is_work].sum())
+    communication_s = max(0.0, float(busy_s[counted & ~is_work].sum()))
+    idle_s = max(0.0, runtime_s - computation_s - communication_s)
+    return LostCycles(locations, computation_s, communication_s, idle_s, computation_s + communication_s + idle_s)

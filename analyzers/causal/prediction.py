@@ -1,0 +1,158 @@
+"""What a model expects of a variable, when others are set or were seen."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tracetruth.analyzers.causal.mechanism import Mechanism, Runs
+from tracetruth.analyzers.causal.model import CausalModel, Scaled, Setting
+from tracetruth.analyzers.causal.variables import Floats, Variable
+from tracetruth.formats.tables import find_column, require_column
+from tracetruth.support.errors import InputError, TracetruthWarning, unknown_name
+
+SIMULATED_RUNS = 4000
+# Evidence rules most simulated runs out, so it takes more of them, and a few must be left.
+_RUNS_WITH_EVIDENCE = 40_000
+_FEWEST_LIKELY_RUNS = 10
+# Noise alone takes a few runs a little past the measured range, or the measured combinations.
+_MOST_RUNS_OUTSIDE = 0.2
+_RANGE_MARGIN = 0.05
+_DISTANCE_MARGIN = 1.5
+# A value this many standard deviations from its mechanism is no longer believed to have come from it.
+_FARTHEST_EVIDENCE = 6.0
+
+
+@dataclass(frozen=True)
+class Prediction:
+    variable: str
+    value: float | str
+    """The median; for a category, the likeliest level."""
+    mean: float | None = None
+    low: float | None = None
+    high: float | None = None
+    """Nine runs in ten lie between `low` and `high`, given the noise and whatever was left unknown."""
+    chances: dict[str, float] = field(default_factory=dict)
+    """For a category: each level's."""
+    warnings: tuple[str, ...] = ()
+    """Where the answer rests on values that were never measured."""
+
+
+def predict(
+    model: CausalModel,
+    target: str,
+    *,
+    set: Mapping[str, Setting] | None = None,
+    given: Mapping[str, float | str] | None = None,
+) -> Prediction:
+    """The `target` if some variables are `set`, and others are seen to have the `given` values.
+
+    Setting a variable changes its effects alone, while seeing it also says something about its causes. Variables in
+    neither vary as they did in the measurements.
+    """
+    target = variable_named(model, target)
+    settings, seen = checked_settings(model, set or {}), checked_settings(model, given or {})
+    for name in settings.keys() & seen.keys():
+        raise InputError(f"{name} is both set and given. Choose one.")
+    evidence = {name: value for name, value in seen.items() if name in model.mechanisms}
+    settings |= {name: value for name, value in seen.items() if name not in evidence}
+    # The effects of noise in a measurement follow from its causes, and not from the value that was seen.
+    held = settings | {name: value for name, value in evidence.items() if model.mechanisms[name].passes_noise_on}
+    recorded, actual = model.simulate(_RUNS_WITH_EVIDENCE if evidence else SIMULATED_RUNS, held, [target, *evidence])
+    weights = np.ones(len(recorded[target]))
+    for name, value in evidence.items():
+        weights *= _likelihood(model.mechanisms[name], actual, value)
+    if not weights.any():
+        raise InputError("The model finds the given values impossible. Check them, or use `set` to force them.")
+    doubts = extrapolations(model, target, settings | evidence, actual, weights)
+    if weights.sum() ** 2 < _FEWEST_LIKELY_RUNS * np.sum(weights**2):
+        doubts.append("Hardly any run fits the given values, so the answer is rough.")
+    for doubt in doubts:
+        warnings.warn(doubt, TracetruthWarning, stacklevel=2)
+    return _summary(target, recorded[target], weights / weights.sum(), tuple(doubts))
+
+
+def variable_named(model: CausalModel, name: str) -> str:
+    return require_column(model.graph.variables, name, "The model")
+
+
+def checked_settings(model: CausalModel, settings: Mapping[str, Setting]) -> dict[str, Setting]:
+    """In the model's own spelling, and with numbers as numbers."""
+    checked = {}
+    for written, value in settings.items():
+        name = variable_named(model, written)
+        for definition in model.graph.definitions:
+            if definition.variable == name:
+                raise InputError(f"{name} is only a definition, {definition}. Use the variables on the right.")
+        checked[name] = _checked_value(model.variable(name), value)
+    return checked
+
+
+def extrapolations(
+    model: CausalModel, target: str, settings: Mapping[str, Setting], runs: Runs, weights: Floats
+) -> list[str]:
+    """A sentence for each place where these runs leave what was measured."""
+    doubts = {
+        name: f"{name} = {value:g} is outside the measured range, {_range(variable)}; the answer is an extrapolation."
+        for name, value in settings.items()
+        if isinstance(value, float) and not (variable := model.variable(name)).low <= value <= variable.high
+    }
+    for effect in sorted(model.upstream([target]) & model.mechanisms.keys()):
+        if effect in settings and not isinstance(settings[effect], Scaled):
+            continue
+        mechanism = model.mechanisms[effect]
+        for variable in (variable for variable in mechanism.inputs if not variable.levels):
+            coded, (low, high) = variable.coded(runs[variable.name]), variable.coded([variable.low, variable.high])
+            share = np.average((coded < low - _RANGE_MARGIN) | (coded > high + _RANGE_MARGIN), weights=weights)
+            if share > _MOST_RUNS_OUTSIDE:
+                message = f"{variable.name} would leave its measured range, {_range(variable)}, in {share:.0%} of runs."
+                doubts.setdefault(variable.name, message)
+        names = [variable.name for variable in mechanism.inputs]
+        unlike = np.average(mechanism.distances(runs) > _DISTANCE_MARGIN, weights=weights)
+        if unlike > _MOST_RUNS_OUTSIDE and not doubts.keys() & names:
+            doubts[f"causes of {effect}"] = f"{effect} was never measured at such a combination of {', '.join(names)}."
+    return list(doubts.values())
+
+
+def _range(variable: Variable) -> str:
+    return f"{variable.low:g} to {variable.high:g}"
+
+
+def _checked_value(variable: Variable, value: Setting) -> Setting:
+    if variable.levels:
+        level = find_column(variable.levels, f"{value:g}" if isinstance(value, float) else str(value))
+        if level is None:
+            raise unknown_name(f"measured value of {variable.name} named", str(value), variable.levels)
+        return level
+    try:
+        number = value.factor if isinstance(value, Scaled) else float(value)
+    except ValueError:
+        raise InputError(f"{variable.name} is a number, and {value!r} is not. Write it like 1500 or 2.5e-3.") from None
+    if not math.isfinite(number) or (variable.shift is not None and number + variable.shift <= 0):
+        raise InputError(
+            f"{variable.name} was measured from {_range(variable)}, and the model cannot reach {number:g}."
+        )
+    return value if isinstance(value, Scaled) else number
+
+
+def _likelihood(mechanism: Mechanism, runs: Runs, value: Setting) -> Floats:
+    centre, coded = mechanism.centre(runs), mechanism.output.coded([value])[0]
+    if mechanism.output.levels:
+        return np.asarray(centre[int(coded)])
+    scatter = np.hypot(mechanism.scatter(runs), mechanism.output.noise_floor)
+    deviations = (coded - centre) / scatter
+    return np.where(np.abs(deviations) < _FARTHEST_EVIDENCE, np.exp(-(deviations**2) / 2) / scatter, 0.0)
+
+
+def _summary(name: str, values: NDArray[Any], weights: Floats, doubts: tuple[str, ...]) -> Prediction:
+    if values.dtype.kind != "f":
+        chances = pd.Series(weights).groupby(values).sum().sort_values(ascending=False)
+        by_level = {str(level): float(chance) for level, chance in chances.items()}
+        return Prediction(name, next(iter(by_level)), chances=by_level, warnings=doubts)
+    low, median, high = np.quantile(values, [0.05, 0.5, 0.95], weights=weights, method="inverted_cdf").tolist()
+    return Prediction(name, median, float(weights @ values), low, high, warnings=doubts)
