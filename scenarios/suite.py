@@ -6,6 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,12 +14,14 @@ from pydantic import Field, PositiveInt, field_validator
 
 from tracetruth.scenarios.scenario import Scenario, load_scenario, shipped_scenarios
 from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.support.randomness import key_of
 from tracetruth.support.text import Settings, check_format, plain_keys, read_toml, validate
 
 SUITE_FORMAT = 1
 SHIPPED = Path(__file__).parent / "suites"
 DEFAULT_SEEDS = 10
 HASH_DIGITS = 16
+_MILLION = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,12 @@ class Generated:
     scenario: Scenario
     """As in its file."""
     settings: Mapping[str, Any] = field(default_factory=dict)
+    seed_offset: int = 0
+    """Added to each seed, so that its draws differ from the other scenarios'."""
 
     def content(self) -> Any:
-        tables = self.scenario.changed(self.settings).tables
-        return {key: table for key, table in tables.items() if key not in ("description", "seed", "format")}
+        tables = self.scenario.changed({**self.settings, "seed": self.seed_offset}).tables
+        return {key: table for key, table in tables.items() if key not in ("description", "format")}
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,7 @@ class _Variant(Settings):
     scenario: str
     name: str | None = None
     changes: dict[str, Any] = Field(default_factory=dict, alias="set")
+    each: dict[str, Any] = Field(default_factory=dict)
 
 
 class _SuiteFile(Settings):
@@ -91,6 +97,7 @@ class _SuiteFile(Settings):
     version: PositiveInt = 1
     description: str = ""
     seeds: PositiveInt = DEFAULT_SEEDS
+    own_seeds: bool = False
     suites: list[str] = Field(default_factory=list)
     scenarios: list[_Variant] = Field(default_factory=list)
     runs: list[str] = Field(default_factory=list)
@@ -142,10 +149,11 @@ def _read(path: Path, including: tuple[Path, ...]) -> Suite:
     try:
         parts = [_load(name, path.parent, (*including, path.resolve())) for name in file.suites]
         listed = [entry for part in parts for entry in part.entries]
-        listed += [_generated(variant, path.parent) for variant in file.scenarios]
+        listed += [entry for variant in file.scenarios for entry in _generated(variant, path.parent)]
         listed += [run for pattern in file.runs for run in _runs_matching(pattern, path.parent)]
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    listed = [_with_own_seeds(entry) if file.own_seeds and isinstance(entry, Generated) else entry for entry in listed]
     entries = [entry for index, entry in enumerate(listed) if entry not in listed[:index]]
     if not entries:
         raise InputError(f"The suite {path} has no cases. List some under scenarios or runs.")
@@ -155,13 +163,22 @@ def _read(path: Path, including: tuple[Path, ...]) -> Suite:
     return Suite(path.stem, tuple(entries), file.version, file.description, file.seeds)
 
 
-def _generated(variant: _Variant, folder: Path) -> Generated:
+def _with_own_seeds(entry: Generated) -> Generated:
+    # In whole millions, so that the seed that was asked for can still be read in the last digits.
+    return replace(entry, seed_offset=(1 + key_of(entry.name) % _MILLION) * _MILLION)
+
+
+def _generated(variant: _Variant, folder: Path) -> Iterator[Generated]:
     beside = folder / variant.scenario
     is_path = beside.is_file() or beside.suffix == ".toml"
     scenario = load_scenario(beside if is_path else variant.scenario)
-    settings = dict(_dotted(variant.changes))
-    changes = "".join(f",{key}={value}" for key, value in settings.items())
-    return Generated(variant.name or Path(scenario.name).stem + changes, scenario, settings)
+    settings, each = dict(_dotted(variant.changes)), dict(_dotted(variant.each))
+    name = variant.name or Path(scenario.name).stem + "".join(f",{key}={value}" for key, value in settings.items())
+    for key, values in each.items():
+        if not isinstance(values, list) or not values:
+            raise InputError(f"each needs a list of values for {key}, not {values!r}.")
+    for values in product(*each.values()):
+        yield Generated("/".join(map(str, (name, *values))), scenario, settings | dict(zip(each, values, strict=True)))
 
 
 def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -179,12 +196,12 @@ def _runs_matching(pattern: str, folder: Path) -> list[Recorded]:
     names = [name for name in found if any((folder / name).rglob("truth.json"))]
     if not names:
         raise InputError(f"No folder with a truth.json matches {folder / pattern}.")
-    return [
-        replace(run, name="/".join(part for part in (Path(name) / inside).parts if part not in ("..", "/")) or run.name)
-        for name in names
-        for run in _runs_in(folder / name)
-        for inside in [run.folder.relative_to(folder / name)]
-    ]
+    runs = []
+    for name in names:
+        for run in _runs_in(folder / name):
+            parts = (name / run.folder.relative_to(folder / name)).parts
+            runs.append(replace(run, name="/".join(part for part in parts if part not in ("..", "/")) or run.name))
+    return runs
 
 
 def _runs_in(folder: Path) -> list[Recorded]:

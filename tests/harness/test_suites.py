@@ -26,6 +26,15 @@ def test_a_suite_joins_suites_variants_and_recorded_runs(tmp_path, recordings):
     assert make_case(planned[2]).data.ranks == 6
 
 
+def test_each_multiplies_a_scenario_and_own_seeds_keep_the_copies_apart(tmp_path):
+    variant = '{scenario = "any-delay", each = {program.name = ["halo", "cg"], program.ranks = [4]}}'
+    (tmp_path / "mine.toml").write_text(f"own_seeds = true\nscenarios = [{variant}]")
+    halo, cg = plan(load_suite(tmp_path / "mine.toml"), 1, 7)
+    assert (halo.id, cg.id) == ("any-delay/halo/4@7", "any-delay/cg/4@7")
+    assert halo.seed != cg.seed
+    assert cg.arguments() == f"any-delay --seed {cg.seed} --set program.name=cg --set program.ranks=4"
+
+
 def test_the_hash_follows_the_values_and_not_the_wording(tmp_path):
     path = small_suite(tmp_path)
     before = load_suite(path).content_hash()

@@ -17,7 +17,7 @@ from tracetruth.formats.findings import read_truth
 from tracetruth.formats.registry import FORMATS, default_format, read, write_into
 from tracetruth.ground_truth.case import simulate
 from tracetruth.harness.fingerprint import fingerprint, generator_hash
-from tracetruth.scenarios.scenario import Scenario, shipped_scenarios
+from tracetruth.scenarios.scenario import Scenario, parse_setting, shipped_scenarios
 from tracetruth.scenarios.suite import Generated, Recorded, Suite, content_hash
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import new_file
@@ -34,11 +34,17 @@ def input_name(data_type: type | str) -> str:
 @dataclass(frozen=True)
 class PlannedCase:
     entry: Generated | Recorded
-    seed: int | None = None
+    number: int | None = None
+    """The seed that the user asked for."""
+
+    @property
+    def seed(self) -> int | None:
+        """The seed that the scenario gets."""
+        return self.entry.seed_offset + (self.number or 0) if isinstance(self.entry, Generated) else None
 
     @property
     def id(self) -> str:
-        return self.entry.name if self.seed is None else f"{self.entry.name}@{self.seed}"
+        return self.entry.name if self.number is None else f"{self.entry.name}@{self.number}"
 
     def arguments(self) -> str:
         """What names this case to `tracetruth reproduce`."""
@@ -49,12 +55,17 @@ class PlannedCase:
 
 
 def _setting_text(key: str, value: Any) -> str:
-    return f"{key}={_inline(value)}"
+    is_word = isinstance(value, str) and parse_setting(f"{key}={value}")[1] == value
+    return f"{key}={value if is_word else _inline(value)}"
 
 
 def _inline(value: Any) -> str:
     if isinstance(value, Mapping):
-        return "{" + ",".join(f"{_inline(key)}={_inline(item)}" for key, item in value.items()) + "}"
+        return (
+            "{"
+            + ",".join(f"{key if key.isidentifier() else _inline(key)}={_inline(item)}" for key, item in value.items())
+            + "}"
+        )
     if isinstance(value, list | tuple):
         return "[" + ",".join(map(_inline, value)) + "]"
     return tomli_w.dumps({"value": value}).removeprefix("value = ").strip()

@@ -140,6 +140,6 @@ def _counterexample(scenario: Scenario, judge: _Judge) -> Counterexample:
     tables["description"] = f"{judge.detectors[0].name}: {'; '.join(faults(graded))}"
     resolved = replace(scenario, tables=tables)
     # The saved file lies in another folder than the one that a relative path started from.
-    if isinstance(trace := tables.get("program", {}).get("trace"), str):
+    if isinstance(trace := tables.get("program", {}).get("trace"), str) and (scenario.folder / trace).exists():
         resolved = resolved.changed({"program.trace": str((scenario.folder / trace).resolve())})
     return Counterexample(resolved, graded, judge.judged)

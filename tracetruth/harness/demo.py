@@ -1,0 +1,36 @@
+"""The whole loop in small: make runs with known causes, diagnose them from their files alone, and score that."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.formats.findings import read_truth
+from tracetruth.ground_truth.case import simulate
+from tracetruth.ground_truth.scoring import Score, score
+from tracetruth.scenarios.scenario import shipped_recordings
+
+
+@dataclass(frozen=True)
+class DemoCase:
+    title: str
+    score: Score
+
+
+def demo() -> Iterator[DemoCase]:
+    """A simulated run, a real recording, and a real recording replayed with an injected cause."""
+    yield _simulated("A simulated run: a stencil code on 16 ranks", "halo-imbalance")
+    recording = shipped_recordings()["mpi11"]
+    findings = analyze(recording / "traces.otf2")
+    yield DemoCase("A real run: a Score-P trace with a planted stall", score(findings, read_truth(recording)))
+    yield _simulated("A real healthy run, replayed with an injected cause", "replayed-imbalance", replays="mpi22")
+
+
+def _simulated(title: str, scenario: str, replays: str | None = None) -> DemoCase:
+    # What the diagnosis also reports without the injection earns it nothing.
+    uninjected = analyze(shipped_recordings()[replays]) if replays else []
+    with TemporaryDirectory() as folder:
+        simulate(scenario).write(folder)
+        findings = analyze(Path(folder) / "data")
+        return DemoCase(title, score(findings, read_truth(folder), uninjected=uninjected))
