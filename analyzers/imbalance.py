@@ -48,13 +48,13 @@ def steady_imbalances(work_s: Mapping[str, Floats]) -> Iterator[Suspect]:
     if not work_s:
         return
     totals_s = np.array([by_rank.sum(axis=1) for by_rank in work_s.values()])
-    whole_s = totals_s.sum(axis=0)
-    roles = [_without_coordinator(ranks, whole_s) for ranks in rank_roles(totals_s)]
-    for (region, by_rank), own_s in zip(work_s.items(), totals_s, strict=True):
+    roles = [_without_coordinator(ranks, totals_s.sum(axis=0)) for ranks in rank_roles(totals_s)]
+    for row, (region, by_rank) in enumerate(work_s.items()):
         for ranks in (ranks for ranks in roles if len(ranks) > 1):
-            split = _split(by_rank[ranks])
-            if split and split.factor >= _least_factor(split, (whole_s - own_s)[ranks], by_rank.shape[1]):
-                yield _suspect(region, by_rank, ranks, split)
+            if split := _split(by_rank[ranks]):
+                elsewhere = _usual_factor(np.delete(totals_s[:, ranks], row, axis=0), split.heavy)
+                if split.factor >= _least_factor(elsewhere, by_rank.shape[1]):
+                    yield _suspect(region, by_rank, ranks, split, elsewhere)
 
 
 def _without_coordinator(ranks: Ints, total_s: Floats) -> Ints:
@@ -92,15 +92,20 @@ def _upper_class(levels: Floats) -> Flags:
     return upper
 
 
-def _least_factor(split: _Split, others_s: Floats, iterations: int) -> float:
+def _usual_factor(totals_s: Floats, heavy: Flags) -> float:
+    """The median, over regions, of how much longer the heavy ranks take than the others."""
+    heavy_s, light_s = totals_s[:, heavy].mean(axis=1), totals_s[:, ~heavy].mean(axis=1)
+    shared = (heavy_s > 0) & (light_s > 0)
+    return float(np.quantile(heavy_s[shared] / light_s[shared], 0.5, method="lower")) if shared.any() else 1.0
+
+
+def _least_factor(elsewhere: float, iterations: int) -> float:
     if iterations < _BLOCKS // 2:
         return _LEAST_FACTOR_ONCE
-    light_s = others_s[~split.heavy].mean()
-    elsewhere = others_s[split.heavy].mean() / light_s if light_s > 0 else 1.0
     return float(np.clip(_LEAST_FACTOR * elsewhere, _LEAST_FACTOR, _LEAST_FACTOR_EVERYWHERE))
 
 
-def _suspect(region: str, work_s: Floats, ranks: Ints, split: _Split) -> Suspect:
+def _suspect(region: str, work_s: Floats, ranks: Ints, split: _Split, elsewhere: float) -> Suspect:
     kept = np.ones(len(work_s))
     kept[ranks] = np.divide(split.level_s.mean(), split.level_s, out=kept[ranks], where=split.level_s > 0)
     culprits, iterations = ranks[split.heavy].tolist(), work_s.shape[1]
@@ -109,6 +114,10 @@ def _suspect(region: str, work_s: Floats, ranks: Ints, split: _Split) -> Suspect
     comparison = f"{split.factor:.3g} times as long in {region} as the others"
     if not light_s:
         comparison = f"time in {region}, which the others do not run"
+    advice = f"Spread the work of {region} evenly over the ranks."
+    if elsewhere >= _LEAST_FACTOR:
+        comparison += f", and {elsewhere:.3g} times as long in other regions"
+        advice = "Check for a larger share of the domain, a slow node, or processes that share a core."
     finding = Finding(
         kind="imbalance",
         region=region,
@@ -116,7 +125,7 @@ def _suspect(region: str, work_s: Floats, ranks: Ints, split: _Split) -> Suspect
         iterations=(0, iterations - 1) if iterations > 1 else None,
         confidence=_confidence(split, iterations),
         explanation=f"{numbered('rank', culprits).capitalize()} {verb} {comparison}.",
-        advice=f"Spread the work of {region} evenly over the ranks. If it is even, check where these ranks run.",
+        advice=advice,
         evidence={"work_per_iteration_s": round(heavy_s, 9), "others_work_per_iteration_s": round(light_s, 9)}
         | ({"factor": round(split.factor, 3)} if light_s else {}),
     )

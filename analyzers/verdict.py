@@ -93,7 +93,7 @@ def _weighed(study: Study, finding: Finding, fix: Change, now_s: float, alone_s:
     symptom, evidence = symptom_of(study, fix, now_s)
     sentences = [finding.explanation, symptom]
     if now_s < _MASKED * alone_s:
-        sentences.append(f"Other causes hide it now; once they are fixed, it will cost {duration(alone_s)}.")
+        sentences.append(f"Other causes hide most of it now; once they are fixed, it will cost {duration(alone_s)}.")
     sentences.append(cannot_tell(study, finding))
     return finding.model_copy(
         update={

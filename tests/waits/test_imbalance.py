@@ -73,3 +73,13 @@ def test_a_slow_worker_of_a_work_queue_costs_what_its_twin_measures(region):
 def test_a_solver_that_needs_more_rounds_now_and_then_has_not_stalled():
     rounds = [9 if step % 5 == 4 else 3 for step in range(30)]
     assert analyze(calls(*["".join("assemble " + "solve " * count for count in rounds)] * 2)) == []
+
+
+def test_a_core_that_is_a_little_slower_throughout_is_not_an_imbalance():
+    assert analyze(lockstep(lambda rank, _: dict.fromkeys(["pack", "solve"], 10.8 if rank == 1 else 10))) == []
+
+
+def test_a_large_imbalance_does_not_excuse_a_small_one_on_the_same_rank():
+    lengths = {"pack": (10, 20), "solve": (30, 33), "update": (5, 5)}
+    trace = lockstep(lambda rank, _: {region: pair[rank == 1] for region, pair in lengths.items()})
+    assert places(analyze(trace)) == [("imbalance", "pack", (1,)), ("imbalance", "solve", (1,))]
