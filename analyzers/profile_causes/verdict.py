@@ -6,14 +6,18 @@ from tracetruth.analyzers.operations.summaries import clock_of
 from tracetruth.analyzers.profile_causes.breakdown import Breakdown
 from tracetruth.analyzers.profile_causes.imbalance import between_ranks, between_threads
 from tracetruth.analyzers.profile_causes.remote import remote_costs
+from tracetruth.analyzers.profile_causes.slack import slack_of
 from tracetruth.analyzers.profile_causes.teams import lock_queues, serial_code
 from tracetruth.analyzers.profile_causes.uses import Use
 from tracetruth.data.finding import Finding
 from tracetruth.data.profile import Profile
 from tracetruth.support.errors import InputError, TracetruthWarning
+from tracetruth.support.wording import numbered
 
 # Causes of 2% of the runtime must be found, and the estimate may be a fifth too low.
 _LEAST_IMPACT = 0.015
+# Slack that is left beside an excess has absorbed it, or could have. Less than this part of the excess is noise.
+_SLACK_THAT_ABSORBS = 0.25
 # Waiting beyond this share that no finding explains is worth a word, since silence would read as health.
 _UNEXPLAINED_WAITING = 0.15
 
@@ -34,17 +38,30 @@ def diagnose(profile: Profile) -> list[Finding]:
     for search in (serial_code, lock_queues, between_threads, between_ranks):
         findings += search(run, time)
     findings = sorted((each for each in findings if _share(each) >= _LEAST_IMPACT), key=_share, reverse=True)
-    _warn_of_unexplained_waiting(run, findings)
+    doubtful = [finding for finding in findings if _may_be_absorbed(run, finding)]
+    findings = [finding for finding in findings if finding not in doubtful]
+    _warn_of_what_is_open(run, findings, doubtful)
     return findings
+
+
+def _may_be_absorbed(run: Breakdown, finding: Finding) -> bool:
+    least_share = max(_LEAST_IMPACT, _SLACK_THAT_ABSORBS * _share(finding))
+    return slack_of(run, finding.ranks or ()) > least_share * run.runtime
 
 
 def _share(finding: Finding) -> float:
     return float(finding.evidence["share_of_runtime"])
 
 
-def _warn_of_unexplained_waiting(run: Breakdown, findings: list[Finding]) -> None:
+def _warn_of_what_is_open(run: Breakdown, findings: list[Finding], doubtful: list[Finding]) -> None:
+    for finding in doubtful:
+        message = (
+            f"Possibly {finding.kind} in {finding.region} on {numbered('rank', finding.ranks)}, worth up to "
+            f"{_share(finding):.0%} of the run. But slack may absorb it, and only a trace can tell."
+        )
+        warnings.warn(message, TracetruthWarning, stacklevel=2)
     waiting = run.time[run.rows(Use.TEAM_WAIT, Use.OTHER_WAIT, Use.LOCK_WAIT)].sum(axis=0).mean() / run.runtime
-    if waiting - sum(map(_share, findings)) > _UNEXPLAINED_WAITING:
+    if not doubtful and waiting - sum(map(_share, findings)) > _UNEXPLAINED_WAITING:
         message = (
             f"The threads spend {waiting:.0%} of the run communicating or waiting, which is more than the profile can "
             "explain. A trace would show what they wait for."

@@ -36,7 +36,7 @@ def _problems(setup: Setup) -> list[Cause]:
 def alignment(mpi: Rank, *, sequences: PositiveInt = 400, pair_s: PositiveFloat = 2e-4) -> Program:
     """Compares each protein sequence with all later ones, in a triangular OpenMP loop with a static schedule."""
     lengths = mpi.random("lengths").uniforms(sequences, 0.5, 1.5)
-    later_lengths = lengths.sum() - lengths.cumsum()
+    later_lengths = lengths[::-1].cumsum()[::-1] - lengths
 
     def distance_matrix(omp: Team) -> None:
         with omp.region("outer_loop"):

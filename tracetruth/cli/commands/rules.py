@@ -48,6 +48,7 @@ def rules(
     if path is None:
         raise InputError("Name the profile to apply the rules to, as in: tracetruth rules profile.cubex")
     rule_set, model = load_rules(*files or ()), load_power_model(power)
+    only_for_bench = {rule.name for rule in rule_set.rules if not (rule.message or rule.advice or rule.asserts)}
     documents = []
     for name, profile in _profiles(path, where).items():
         inference = apply_rules(profile, rule_set)
@@ -56,7 +57,7 @@ def rules(
             documents.append({**({"trial": name} if name else {}), **inference.document(), "power": _records(energy)})
             continue
         print(f"== {name}\n" if name else "", end="")
-        _print_inference(inference)
+        _print_inference(inference, only_for_bench)
         if energy is not None:
             _print_power(energy, model.description)
     if as_json:
@@ -88,20 +89,23 @@ def _profiles(path: Path, where: list[str] | None) -> dict[str, "Profile"]:
     return {trial.metadata["trial"]: trial for trial in trials}
 
 
-def _print_inference(inference: "Inference") -> None:
+def _print_inference(inference: "Inference", only_for_bench: set[str]) -> None:
     spoken = [conclusion for conclusion in inference.conclusions if conclusion.message or conclusion.advice]
     used = {step for conclusion in inference.conclusions for step in conclusion.premises}
-    # A rule that only reports is for `bench`. One that only asserts shows in the reasoning of those that use its fact.
-    unused = [each for each in inference.conclusions if each.facts and each not in used and each not in spoken]
+    # A rule that only asserts shows in the reasoning of those that use its fact.
+    unused = [each for each in inference.conclusions if not (each in used or each.message or each.advice)]
+    unused = [each for each in unused if each.rule not in only_for_bench or not each.premises]
     for conclusion in spoken + unused:
-        print(f"[{conclusion.rule}] {conclusion.message or ', '.join(conclusion.facts)}")
+        print(
+            f"[{conclusion.rule}] {conclusion.message or ', '.join([*conclusion.facts, *map(' in '.join, conclusion.reports)])}"
+        )
         if conclusion.advice:
             print(f"  Advice: {conclusion.advice}")
         for number, line in enumerate(conclusion.reasoning()):
             print(f"  {'after' if number else 'by'} {line}")
         print()
-    if inference.silent:
-        print(f"Did not fire: {', '.join(inference.silent)}.")
+    if silent := [name for name in inference.silent if name not in only_for_bench]:
+        print(f"Did not fire: {', '.join(silent)}.")
     for entry in inference.not_applicable:
         print(f"Not applicable: {entry.rule} (needs {', '.join(entry.missing)}).")
 

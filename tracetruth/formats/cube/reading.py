@@ -95,18 +95,19 @@ def _exclusive(metric: Metric, anchor: Anchor, members: dict[str, bytes]) -> Flo
     table[nodes] = np.frombuffer(raw, dtype).reshape(len(positions), table.shape[1])
     if not metric.inclusive:
         return table
-    return _tasks_counted_once(_without_callees(table, np.array(anchor.parents, dtype=np.int64)), table, anchor)
+    return _without_callees(table, anchor)
 
 
-def _without_callees(inclusive: Floats, parents: Ints) -> Floats:
-    exclusive = inclusive.copy()
+def _without_callees(inclusive: Floats, anchor: Anchor) -> Floats:
+    exclusive, parents = inclusive.copy(), np.array(anchor.parents, dtype=np.int64)
     with np.errstate(all="ignore"):
         np.subtract.at(exclusive, parents[parents != NONE], inclusive[parents != NONE])
+        _count_tasks_once(exclusive, inclusive, anchor)
         exclusive[np.abs(exclusive) < _ROUNDING * np.abs(inclusive)] = 0.0
     return exclusive
 
 
-def _tasks_counted_once(exclusive: Floats, inclusive: Floats, anchor: Anchor) -> Floats:
+def _count_tasks_once(exclusive: Floats, inclusive: Floats, anchor: Anchor) -> None:
     """Score-P stores a task's time below TASKS and again where it ran, which leaves the root a negative time."""
     for node, path in enumerate(anchor.callpaths):
         root = anchor.parents[node]
@@ -114,7 +115,6 @@ def _tasks_counted_once(exclusive: Floats, inclusive: Floats, anchor: Anchor) ->
             exclusive[root] += inclusive[node]
             is_task = [anchor.regions[other[-1]].role in _TASKS and other[:2] != path for other in anchor.callpaths]
             exclusive[is_task] = 0.0
-    return exclusive
 
 
 def _index(raw: bytes, nodes: int, name: str) -> tuple[str, Ints]:
