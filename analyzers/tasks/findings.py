@@ -11,7 +11,7 @@ from tracetruth.support.wording import duration, numbered
 
 ADVICE = {
     "critical_path_imbalance": "Shorten the chain, or split its tasks so that the idle threads can share them.",
-    "critical_path_suspension": "Create the chain's tasks first, or give them a higher priority.",
+    "critical_path_suspension": "Create the chain's tasks first or give them a priority; untie tasks that wait.",
     "task_overhead": "Make fewer and larger tasks, with a cut-off or a larger grain size.",
     "contention": "Do less while holding the lock, or use finer locks, atomics or a reduction.",
     "serialization": "Share this work among the threads, or overlap it with parallel work.",

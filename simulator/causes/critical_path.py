@@ -6,10 +6,10 @@ from pydantic import Field
 
 from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import CAUSES
-from tracetruth.simulator.openmp.cause import InTeam, Scaled
+from tracetruth.simulator.openmp.cause import InTeam, Scaled, critical_path_first
 from tracetruth.simulator.openmp.plan import Block, Spawn
 from tracetruth.simulator.openmp.policy import Tidy
-from tracetruth.simulator.openmp.rewrites import HoldBack, SplitTasks
+from tracetruth.simulator.openmp.rewrites import HoldBack, ShareTasks
 from tracetruth.simulator.setup import Setup
 from tracetruth.simulator.survey import Survey
 
@@ -26,7 +26,7 @@ class LongChain(InTeam):
         return setup.with_work_change(Scaled(self.region, self.factor, self))
 
     def fixed(self, setup: Setup, survey: Survey) -> Setup:
-        return self.rewritten(self.present(setup, survey), SplitTasks, costs=False)
+        return self.rewritten(self.present(setup, survey), ShareTasks, costs=False)
 
 
 @CAUSES.register("critical_path_suspension")
@@ -42,7 +42,7 @@ class SuspendedChain(InTeam):
         return self.rewritten(setup, HoldBack, from_start=self.when == "start")
 
     def fixed(self, setup: Setup, survey: Survey) -> Setup:
-        return setup.with_runtime(scheduler="critical-path-first")
+        return critical_path_first(setup)
 
     def describe(self, survey: Survey) -> TrueCause:
         return self.located(survey, **({"blames": self.blames} if self.blames else {}))

@@ -17,7 +17,7 @@ class SplitTasks(TeamChange):
     needs: ClassVar[type[Block]] = Spawn
 
     def present(self, setup: Setup, survey: Survey) -> Setup:
-        return self.rewritten(setup, rewrites.SplitTasks)
+        return self.rewritten(setup, rewrites.ShareTasks)
 
 
 @EFFECTS.register("free_tasks")

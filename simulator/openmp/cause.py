@@ -7,7 +7,7 @@ from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import Cause, InRegion
 from tracetruth.simulator.openmp import plan
 from tracetruth.simulator.openmp.policy import with_rewrite
-from tracetruth.simulator.openmp.rewrites import RegionRewrite
+from tracetruth.simulator.openmp.rewrites import RegionRewrite, Untie
 from tracetruth.simulator.openmp.sampling import sample
 from tracetruth.simulator.setup import Setup
 from tracetruth.simulator.survey import Survey
@@ -52,6 +52,11 @@ class InTeam(TeamChange, Cause):
 
     def describe(self, survey: Survey) -> TrueCause:
         return self.located(survey)
+
+
+def critical_path_first(setup: Setup) -> Setup:
+    """The twin of a suspension. Its tasks are untied, or a thread might have to idle beside the ready path."""
+    return with_rewrite(setup.with_runtime(scheduler="critical-path-first"), Untie(None))
 
 
 @dataclass(frozen=True)

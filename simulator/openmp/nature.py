@@ -16,7 +16,7 @@ from tracetruth.simulator.engine import run
 from tracetruth.simulator.machine import Machine
 from tracetruth.simulator.noise import QUIET
 from tracetruth.simulator.openmp import plan, rewrites
-from tracetruth.simulator.openmp.cause import Scaled
+from tracetruth.simulator.openmp.cause import Scaled, critical_path_first
 from tracetruth.simulator.openmp.levels import chain_lengths
 from tracetruth.simulator.openmp.plan import Block, Compute, Spawn, walk
 from tracetruth.simulator.openmp.policy import policy_of, with_rewrite
@@ -157,9 +157,7 @@ def _chain_problems(producer: Block, threads: int, machine: Machine) -> Iterator
     on_chain = [region for region in total_s if chain_s(region) <= (1 - ON_THE_CHAIN) * longest_s]
     region = on_chain[0] if len(on_chain) == 1 else None
     if longest_s > (1 + NEGLIGIBLE) * total_s.total() / threads:
-        yield Problem("critical_path_imbalance", region, _rewriting(rewrites.SplitTasks(region, costs=False)))
+        yield Problem("critical_path_imbalance", region, _rewriting(rewrites.ShareTasks(region, costs=False)))
     others = total_s.keys() - on_chain
     blames = {"blames": others.pop()} if len(others) == 1 else {}
-    yield Problem(
-        "critical_path_suspension", region, partial(Setup.with_runtime, scheduler="critical-path-first"), blames
-    )
+    yield Problem("critical_path_suspension", region, critical_path_first, blames)

@@ -10,7 +10,8 @@ from tracetruth.simulator.openmp import plan
 from tracetruth.simulator.openmp.chunks import shared_chunks, static_share
 from tracetruth.simulator.openmp.plan import Block, Compute, Loop, Spawn, Step, runs, walk
 
-LOWEST_PRIORITY = -(1 << 31)
+HIGHEST_PRIORITY = 1 << 31
+LOWEST_PRIORITY = -HIGHEST_PRIORITY
 
 
 @dataclass(frozen=True)
@@ -54,22 +55,40 @@ def _own_blocks(root: Block) -> Iterator[tuple[Block, str | None]]:
 
 @dataclass(frozen=True)
 class SplitTasks(RegionRewrite):
-    """The region's work in a task is shared among `pieces` child tasks, or at once among all threads."""
+    """The region's work in a task is done by `pieces` child tasks."""
 
-    pieces: int | None = None
+    pieces: int = 2
+
+    def change(self, root: Block, threads: int) -> None:
+        for task in self.constructs(root, Spawn):
+            replace_work(task, self.region, partial(_in_pieces, task, self.pieces, True))
+
+
+@dataclass(frozen=True)
+class ShareTasks(RegionRewrite):
+    """The whole team shares the region's work in a task, before anything else."""
+
     costs: bool = True
 
     def change(self, root: Block, threads: int) -> None:
-        pieces = self.pieces or threads
+        for task in [task for task in self.constructs(root, Spawn) if task.priority != HIGHEST_PRIORITY]:
+            # Untied, or its thread would idle while the others finish their pieces.
+            task.untied, task.priority = True, HIGHEST_PRIORITY
+            replace_work(task, self.region, partial(_in_pieces, task, threads, self.costs))
+
+
+def _in_pieces(task: Spawn, pieces: int, costs: bool, work: Compute) -> Step:
+    part = work.part(1 / pieces)
+    return plan.TaskGroup(
+        [Spawn([part], task.line, priority=task.priority, costs=costs) for _ in range(pieces)], task.line
+    )
+
+
+@dataclass(frozen=True)
+class Untie(RegionRewrite):
+    def change(self, root: Block, threads: int) -> None:
         for task in self.constructs(root, Spawn):
-
-            def split(work: Compute, task: Spawn = task) -> Step:
-                part = work.part(1 / pieces)
-                priority = task.priority if self.pieces else -LOWEST_PRIORITY
-                children = [Spawn([part], task.line, priority=priority, costs=self.costs) for _ in range(pieces)]
-                return plan.TaskGroup(list(children), task.line)
-
-            replace_work(task, self.region, split)
+            task.untied = True
 
 
 @dataclass(frozen=True)
