@@ -56,7 +56,12 @@ def simulate(
     if not makers:
         tables = ", ".join(f"[{table}]" for table in CASE_MAKERS)
         raise InputError(f"{scenario.name} does not say what to simulate. It needs one of the tables {tables}.")
-    return with_origin(max(makers, key=lambda maker: maker.priority).make(scenario), scenario)
+    try:
+        return with_origin(max(makers, key=lambda maker: maker.priority).make(scenario), scenario)
+    except InputError as error:
+        if str(error).startswith(scenario.name):
+            raise
+        raise InputError(f"{scenario.name}: {error}") from error
 
 
 def with_origin(case: Case, scenario: Scenario) -> Case:

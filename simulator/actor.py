@@ -20,6 +20,7 @@ from tracetruth.simulator.simulation import Simulation
 from tracetruth.simulator.source import program_line
 from tracetruth.simulator.survey import Tally
 from tracetruth.simulator.work import OUTSIDE_LOOP, Site, Work
+from tracetruth.support import limits
 from tracetruth.support.errors import InputError
 from tracetruth.support.randomness import Stream
 
@@ -92,6 +93,8 @@ class Actor:
         """The program's main loop. It leaves no mark in the trace, and a second such loop counts on from the first."""
         if self.iteration != OUTSIDE_LOOP:
             raise InputError("iterations() is for the main loop alone. Use range() for a loop inside it.")
+        # Each iteration enters and leaves at least one region on each rank.
+        limits.EVENTS.check(2 * count * self.simulation.setup.ranks, "At the least, this run")
         try:
             for number in range(count):
                 self.move_to_iteration(self._next_iteration)

@@ -14,6 +14,8 @@ class Route(NamedTuple):
     overhead_ns: int
     gap_ns: int
     ns_per_byte: float
+    answer_ns: int
+    """From the match of a rendezvous until its data can leave."""
     links: tuple[Resource, ...] = ()
     """The shared ones. With none, the end of a transfer is known when it starts."""
 
@@ -79,4 +81,10 @@ class Hardware:
 
 def _route(costs: LogGP, extra_latency_s: float = 0.0) -> Route:
     latency_ns = to_ns(costs.latency_s + extra_latency_s)
-    return Route(latency_ns, to_ns(costs.overhead_s), to_ns(costs.gap_s), 1e9 / costs.bandwidth)
+    return Route(
+        latency_ns,
+        to_ns(costs.overhead_s),
+        to_ns(costs.gap_s),
+        1e9 / costs.bandwidth,
+        latency_ns + to_ns(costs.handshake_s),
+    )

@@ -28,6 +28,8 @@ class LogGP(Settings):
     gap_s: NonNegativeFloat = 0.0
     """The least time between two eager messages of one rank."""
     bandwidth: Rate = UNLIMITED
+    handshake_s: NonNegativeFloat = 0.0
+    """What a rendezvous costs beyond its two further flights, such as registering memory."""
 
 
 class Machine(Settings):

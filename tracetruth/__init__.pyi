@@ -19,8 +19,10 @@ from .harness.benchmark import bench as bench
 from .harness.benchmark import merge_results as merge_results
 from .harness.blind import export_blind as export_blind
 from .harness.blind import score_folder as score_folder
+from .harness.catalogue import catalogue as catalogue
 from .harness.curves import detection_curve as detection_curve
 from .harness.curves import load_curves as load_curves
+from .harness.demo import demo as demo
 from .harness.detector import Detector as Detector
 from .harness.detector import detector as detector
 from .harness.detector import list_detectors as list_detectors

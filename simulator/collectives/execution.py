@@ -24,6 +24,7 @@ class _PricedRound(NamedTuple):
     receivers: Ints
     overhead_ns: Ints
     latency_ns: Ints
+    answer_ns: Ints
     wire_ns: Ints
     eager: Flags
 
@@ -59,9 +60,9 @@ class _Plan:
         """The arithmetic of `Endpoint` and `Mailbox`, on whole columns."""
         time_ns = np.zeros(len(self._members), np.int64)
         time_ns[list(arrivals_ns)] = list(arrivals_ns.values())
-        for senders, receivers, overhead_ns, latency_ns, wire_ns, eager in self._priced or self._price():
+        for senders, receivers, overhead_ns, latency_ns, answer_ns, wire_ns, eager in self._priced or self._price():
             posted_ns = time_ns[senders] + overhead_ns
-            cleared_ns = np.maximum(posted_ns + latency_ns, time_ns[receivers]) + latency_ns
+            cleared_ns = np.maximum(posted_ns + latency_ns, time_ns[receivers]) + answer_ns
             left_ns = np.where(eager, posted_ns, cleared_ns) + wire_ns
             time_ns[senders] = np.where(eager, posted_ns, left_ns)
             time_ns[receivers] = np.maximum(time_ns[receivers], left_ns + latency_ns) + overhead_ns
@@ -71,7 +72,7 @@ class _Plan:
     def _price(self) -> Iterator[_PricedRound]:
         hardware = self._hardware
         routes = [hardware.within_node, hardware.within_switch, hardware.between_switches]
-        latency_ns, overhead_ns, _, ns_per_byte = (np.array(costs) for costs in list(zip(*routes, strict=True))[:4])
+        latency_ns, overhead_ns, _, ns_per_byte, answer_ns, _ = map(np.array, zip(*routes, strict=True))
         node = np.array(hardware.placement.node)[self._members]
         switch = np.array(hardware.placement.switch)[self._members]
         kept, transfers = [], 0
@@ -79,7 +80,7 @@ class _Plan:
             far = (node[senders] != node[receivers]).astype(int) + (switch[senders] != switch[receivers])
             wire_ns = np.rint(nbytes * ns_per_byte[far]).astype(np.int64)
             eager = np.asarray(nbytes < hardware.machine.eager_limit_bytes)
-            priced = _PricedRound(senders, receivers, overhead_ns[far], latency_ns[far], wire_ns, eager)
+            priced = _PricedRound(senders, receivers, overhead_ns[far], latency_ns[far], answer_ns[far], wire_ns, eager)
             transfers += len(senders)
             if len(senders) and transfers <= _MOST_TRANSFERS_KEPT:
                 kept.append(priced)

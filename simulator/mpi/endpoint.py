@@ -49,7 +49,7 @@ class Endpoint(Actor):
         route = self._routes.get(receiver)
         if route is None:
             route = self._routes[receiver] = self.simulation.hardware.route(self.rank, receiver)
-        latency_ns, overhead_ns, gap_ns, ns_per_byte, links = route
+        latency_ns, overhead_ns, gap_ns, ns_per_byte, _, links = route
         now_ns = self.now_ns = self.now_ns + overhead_ns
         send = Request(True, (context, self.rank, tag), receiver, now_ns)
         send.route, send.size, send.value, send.arrival_ns = route, nbytes, None, None

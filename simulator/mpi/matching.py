@@ -145,7 +145,7 @@ class Mailbox:
         receive.partner = send
         if not send.eager:
             # The receiver answers the announcement, and the data leaves when the answer is back.
-            start_ns = max(_announced_ns(send), receive.posted_ns) + send.route.latency_ns
+            start_ns = max(_announced_ns(send), receive.posted_ns) + send.route.answer_ns
             send.partner = receive
             self._simulation.hardware.transfer(send.route, send.size, start_ns, partial(last_byte_left, send))
         elif send.arrival_ns is None:

@@ -56,19 +56,23 @@ def _timings(data: object) -> tuple[str, Floats, Floats]:
 
 
 def _from_ping_pong(sizes: Floats, times_s: Floats) -> dict[str, Any]:
-    """One way takes 2o + L + size / bandwidth, and from the eager limit up 2L more for the handshake."""
+    """One way takes 2o + L + size / bandwidth, and from the eager limit up 2L and the handshake more."""
     from scipy.optimize import nnls
 
     def fit(limit: float) -> tuple[float, float, Floats]:
-        terms = np.column_stack([np.full(len(sizes), 2.0), 1.0 + 2 * (sizes >= limit), sizes]) / times_s[:, None]
-        scale = terms.max(axis=0)
+        terms = np.column_stack([np.ones(len(sizes)), sizes >= limit, sizes]) / times_s[:, None]
+        scale = np.where(terms.any(axis=0), terms.max(axis=0), 1.0)
         costs, misfit = nnls(terms / scale, np.ones(len(sizes)))
         return misfit, limit, costs / scale
 
-    plain, switched = fit(np.inf), min(map(fit, sizes[1:]), key=lambda result: result[0])
-    _, limit, (overhead_s, latency_s, s_per_byte) = switched if switched[0] < _WORTH_A_SWITCH * plain[0] else plain
-    if limit == np.inf:
-        limit, overhead_s, latency_s = sizes.max() + 1, 0.0, latency_s + 2 * overhead_s
-    costs = {"latency_s": rounded(latency_s), "overhead_s": rounded(overhead_s)}
-    costs["bandwidth"] = rounded(1 / s_per_byte) if s_per_byte else np.inf
+    plain, switched = fit(sizes.max() + 1), min(map(fit, sizes[1:]), key=lambda result: result[0])
+    has_switch = switched[0] < _WORTH_A_SWITCH * plain[0] - 1e-9
+    _, limit, (fixed_s, jump_s, s_per_byte) = switched if has_switch else plain
+    latency_s = min(fixed_s, jump_s / 2) if has_switch else fixed_s
+    costs = {
+        "latency_s": rounded(latency_s),
+        "overhead_s": rounded((fixed_s - latency_s) / 2),
+        "bandwidth": rounded(1 / s_per_byte) if s_per_byte else np.inf,
+        "handshake_s": rounded(max(0.0, jump_s - 2 * latency_s)),
+    }
     return {"eager_limit_bytes": int(limit), "within_node": costs, "between_nodes": costs}
