@@ -52,3 +52,9 @@ def test_nesting_past_the_limit_is_refused(monkeypatch):
     run[0].enter("a", 0).enter("a", 1).enter("a", 2)
     with pytest.raises(InputError, match="3 nested regions"):
         run.trace()
+
+
+def test_one_lost_leave_does_not_swallow_the_rest_of_the_run():
+    run = Sketch()
+    run[0].enter("main", 0).enter("solve", 0).region("output", 2, 3).region("solve", 3, 5).leave("main", 5)
+    assert ms_by_path(run.trace()) == {"main": 0, "main/solve": 4, "main/output": 1}

@@ -77,14 +77,23 @@ class Events:
         """The event that each row of `details` belongs to."""
         return np.flatnonzero(self.kind >= FIRST_WITH_DETAILS)
 
+    @cached_property
+    def detailed_kind(self) -> Ints:
+        """The kind for each row of `details`."""
+        return self.kind[self.with_details]
+
+    def rows_of(self, *kinds: int) -> Ints:
+        """The rows of `details` that belong to events of these kinds."""
+        return np.flatnonzero(_among(self.detailed_kind, kinds))
+
     def of_kind(self, *kinds: Kind) -> Ints:
         """The events of these kinds."""
         return np.flatnonzero(_among(self.kind, kinds))
 
     def detailed(self, *kinds: Kind) -> tuple[Ints, Ints]:
         """The events of these kinds, which must have details, and their rows of details."""
-        rows = np.flatnonzero(_among(self.kind[self.with_details], kinds))
-        return self.with_details[rows], self.details[rows]
+        rows = self.rows_of(*kinds)
+        return self.with_details[rows], self.details.take(rows, axis=0)
 
     def until_next_ns(self) -> Ints:
         """The time from each event to the next one on its location; 0 for the last."""
@@ -97,7 +106,7 @@ class Events:
         return self.starts, self.time_ns, self.kind, self.ref, self.details
 
 
-def _among(kind: Ints, kinds: tuple[Kind, ...]) -> Flags:
+def _among(kind: Ints, kinds: tuple[int, ...]) -> Flags:
     found = np.zeros(len(kind), np.bool_)
     for each in kinds:
         found |= kind == int(each)

@@ -87,9 +87,6 @@ def _with_sorted_parameters(definitions: Definitions, events: Events) -> tuple[D
 
 def _visits(events: Events, nesting: Nesting, callpath: Ints, task: Ints) -> Visits:
     enter, leave = nesting.enter_event, nesting.leave_event
-    # The extra last cell takes the time outside all visits.
-    exclusive_ns = np.zeros(len(enter) + 1, np.int64)
-    np.add.at(exclusive_ns, nesting.running, events.until_next_ns())
     nesting.running.flags.writeable = False
     return Visits(
         location=events.location[enter].astype(np.int64),
@@ -99,7 +96,7 @@ def _visits(events: Events, nesting: Nesting, callpath: Ints, task: Ints) -> Vis
         task=task,
         enter_ns=events.time_ns[enter],
         leave_ns=events.time_ns[leave],
-        exclusive_ns=exclusive_ns[:-1],
+        exclusive_ns=nesting.exclusive_ns,
         enter_event=enter,
         leave_event=leave,
     )

@@ -19,7 +19,9 @@ def combined(*columns: Ints) -> Ints:
         if size * width > LARGEST_KEY:
             key, column, low = numbered(key), numbered(column), 0
             size, width = int(key.max()) + 1, int(column.max()) + 1
-        key = key * width + (column.astype(np.int64, copy=False) - low)
+        key *= width
+        key += column
+        key -= low
         size *= width
     return key
 
@@ -68,4 +70,6 @@ def pick(values: Ints, rows: Ints) -> Ints:
     """`values[rows]`, and -1 where the row is -1."""
     if not len(values):
         return np.full(len(rows), NONE)
-    return np.where(rows == NONE, NONE, values[rows].astype(np.int64, copy=False))
+    picked = values[rows].astype(np.int64, copy=False)
+    picked[rows == NONE] = NONE
+    return picked

@@ -9,95 +9,82 @@ from tracetruth.data.definitions import Definitions
 from tracetruth.data.events import Events, Kind
 from tracetruth.data.tables import Collectives, Locks, Messages
 from tracetruth.structure.grouping import changes, combined, least, numbered, numbered_by, occurrence, pick
+from tracetruth.structure.requests import request_partners
+from tracetruth.support.compiled import compiled
 
-PEER, TAG, BYTES, REQUEST = range(4)
+PEER, TAG, BYTES = range(3)
 OPERATION, ROOT, SENT, RECEIVED = range(4)
 UNSENT = "receives without a send"
 
 
-def request_partners(events: Events, rank_of: Ints) -> Ints:
-    """For each row of details, the event at the other end of its request: its start, completion or cancellation."""
-    kinds = events.kind[events.with_details]
-    rows = np.flatnonzero((kinds >= Kind.ISEND) & (kinds <= Kind.REQUEST_CANCELLED) & (kinds != Kind.RECV))
-    event, request = events.with_details[rows], events.details[rows, REQUEST]
-    location, kind = events.location[event], kinds[rows]
-    is_start = (kind == Kind.ISEND) | (kind == Kind.IRECV_REQUEST)
-    key = combined(rank_of[location], request)
-    if changes(rank_of).all():
-        order = np.argsort(key, kind="stable")
-    else:
-        # Any thread may complete a request, unless two threads hold the same id at once: then each has its own ids.
-        order = np.lexsort((events.time_ns[event], key))
-        one, other = order[:-1], order[1:]
-        clash = (key[one] == key[other]) & is_start[one] & is_start[other] & (location[one] != location[other])
-        key = combined(key, np.where(np.isin(key, key[one[clash]]), location, NONE))
-        order = order[np.argsort(key[order], kind="stable")]
-    adjacent = np.flatnonzero(~changes(key[order])[1:] & is_start[order[:-1]] & ~is_start[order[1:]])
-    start, end = order[adjacent], order[adjacent + 1]
-    fits = kind[end] != np.where(kind[start] == Kind.ISEND, Kind.IRECV, Kind.ISEND_COMPLETE)
-    start, end = start[fits], end[fits]
-    partner = np.full(len(kinds), NONE)
-    partner[rows[start]], partner[rows[end]] = event[end], event[start]
-    return partner
-
-
 def match_messages(events: Events, running: Ints, rank_of: Ints, skipped: Counter[str]) -> Messages:
     """Within a communicator, sender, receiver and tag, the n-th send meets the n-th receive to be posted."""
-    kinds, details = events.kind[events.with_details], events.details
-    partner = request_partners(events, rank_of)
-    sends = np.flatnonzero((kinds == Kind.SEND) | (kinds == Kind.ISEND))
-    sends = sends[pick(events.kind, partner[sends]) != Kind.REQUEST_CANCELLED]
-    receives = np.flatnonzero((kinds == Kind.RECV) | (kinds == Kind.IRECV))
-    send, receive = events.with_details[sends], events.with_details[receives]
-    done = np.where(kinds[sends] == Kind.SEND, send, partner[sends])
-    post = np.where(partner[receives] == NONE, receive, partner[receives])
+    kinds, partner = events.detailed_kind, request_partners(events, rank_of)
+    sends, receives = events.rows_of(Kind.SEND, Kind.ISEND), events.rows_of(Kind.RECV, Kind.IRECV)
+    if len(cancelled := events.rows_of(Kind.REQUEST_CANCELLED)):
+        sends = sends[~np.isin(events.with_details[sends], partner[cancelled])]
+    send, receive, posted = events.with_details[sends], events.with_details[receives], partner[receives]
+    done = np.where(kinds[sends] == int(Kind.SEND), send, partner[sends])
+    post = np.where(posted == NONE, receive, posted)
 
+    peer, tag, nbytes = (events.details[:, column] for column in (PEER, TAG, BYTES))
     channel = combined(
-        np.concatenate([rank_of[events.location[send]], details[receives, PEER]]),
-        np.concatenate([details[sends, PEER], rank_of[events.location[receive]]]),
-        events.ref[np.concatenate([send, receive])],
-        details[np.concatenate([sends, receives]), TAG],
+        np.concatenate([rank_of[events.location[send]], peer[receives]]),
+        np.concatenate([peer[sends], rank_of[events.location[receive]]]),
+        np.concatenate([events.ref[send], events.ref[receive]]),
+        np.concatenate([tag[sends], tag[receives]]),
     )
-    met = _first_come(channel[: len(send)], _in_order(events, send), channel[len(send) :], _in_order(events, post))
-    matched = np.flatnonzero(met != NONE)
-    skipped["sends without a receive"] = len(send) - len(matched)
-    skipped[UNSENT] = len(receive) - len(matched)
-    skipped["receives that never complete"] = int(np.sum((kinds == Kind.IRECV_REQUEST) & (partner == NONE)))
+    send_order, post_order = (_in_order(events, each, rank_of) for each in (send, post))
+    met = _first_come(channel[: len(send)], send_order, channel[len(send) :], post_order)
+    matched = met != NONE
+    skipped["sends without a receive"] = len(send) - int(matched.sum())
+    skipped[UNSENT] = len(receive) - int(matched.sum())
+    skipped["receives that never complete"] = int(np.sum(partner[events.rows_of(Kind.IRECV_REQUEST)] == NONE))
 
-    sends, send, receive, post = sends[matched], send[matched], receive[met[matched]], post[met[matched]]
+    if not matched.all():
+        sends, send, done, met = sends[matched], send[matched], done[matched], met[matched]
+    receive = receive[met]
     return Messages(
         sender=events.location[send].astype(np.int64),
         receiver=events.location[receive].astype(np.int64),
         communicator=events.ref[send].astype(np.int64),
-        tag=details[sends, TAG],
-        nbytes=details[sends, BYTES],
+        tag=tag[sends],
+        nbytes=nbytes[sends],
         send_ns=events.time_ns[send],
         receive_ns=events.time_ns[receive],
         send_visit=running[send],
-        send_done_visit=pick(running, done[matched]),
-        post_visit=running[post],
+        send_done_visit=pick(running, done),
+        post_visit=running[post[met]],
         receive_visit=running[receive],
         send_event=send,
         receive_event=receive,
     )
 
 
-def _in_order(events: Events, event: Ints) -> Ints:
-    """An order by time, which keeps each thread's own order."""
+def _in_order(events: Events, event: Ints, rank_of: Ints) -> Ints:
+    """An order in which each rank's events go by time, and each thread's as they were recorded."""
     order = np.argsort(event, kind="stable")
-    return order[np.argsort(events.time_ns[event[order]], kind="stable")]
+    return order if changes(rank_of).all() else order[np.argsort(events.time_ns[event[order]], kind="stable")]
 
 
 def _first_come(send_channel: Ints, send_order: Ints, receive_channel: Ints, receive_order: Ints) -> Ints:
     """The receive that each send meets."""
     sends = send_order[np.argsort(send_channel[send_order], kind="stable")]
     receives = receive_order[np.argsort(receive_channel[receive_order], kind="stable")]
-    channel, queues = send_channel[sends], receive_channel[receives]
-    place = np.searchsorted(queues, channel) + occurrence(channel)
-    place[place >= len(queues)] = NONE
-    met = np.empty(len(sends), np.int64)
-    met[sends] = np.where(pick(queues, place) == channel, pick(receives, place), NONE)
+    met = np.full(len(sends), NONE)
+    _merge_queues(send_channel, sends, receive_channel, receives, met)
     return met
+
+
+@compiled
+def _merge_queues(send_channel: Ints, sends: Ints, receive_channel: Ints, receives: Ints, met: Ints) -> None:
+    waiting = 0
+    for send in sends:
+        while waiting < len(receives) and receive_channel[receives[waiting]] < send_channel[send]:
+            waiting += 1
+        if waiting < len(receives) and receive_channel[receives[waiting]] == send_channel[send]:
+            met[send] = receives[waiting]
+            waiting += 1
 
 
 def match_collectives(
@@ -107,7 +94,7 @@ def match_collectives(
     event, details = events.detailed(Kind.COLLECTIVE_END)
     if not len(event):
         return Collectives.empty()
-    order = _in_order(events, event)
+    order = np.argsort(events.time_ns[event], kind="stable")
     event, details = event[order], details[order]
     location, communicator = events.location[event].astype(np.int64), events.ref[event].astype(np.int64)
     size = np.array([len(each.members) for each in definitions.communicators])[communicator]

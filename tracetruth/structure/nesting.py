@@ -26,6 +26,7 @@ class Nesting:
     unclosed: Ints
     """The visits without a LEAVE, inner ones first."""
     depth: int
+    exclusive_ns: Ints
 
     @property
     def is_sound(self) -> bool:
@@ -36,6 +37,7 @@ def nest(events: Events, stretches: Stretches, regions: int) -> Nesting:
     enter_event = np.flatnonzero(events.kind == ENTER)
     running, stray = np.empty(len(events), np.int64), np.zeros(len(events), np.bool_)
     leave_event, parent, unclosed = (np.empty(len(enter_event), np.int64) for _ in range(3))
+    exclusive_ns = np.zeros(len(enter_event), np.int64)
     order = stretches.by_owner(events)
     begin = stretches.begin[order]
     is_last = np.diff(stretches.owner[order], append=NONE) != 0
@@ -44,7 +46,8 @@ def nest(events: Events, stretches: Stretches, regions: int) -> Nesting:
         begin, stretches.end[order], np.searchsorted(enter_event, begin), is_last,
         np.zeros(regions, np.int64), running, stray, leave_event, parent, unclosed,
     )  # fmt: skip
-    return Nesting(running, stray, enter_event, leave_event, parent, unclosed[:count], depth)
+    _add_up_time(events.starts, events.time_ns, running, exclusive_ns)
+    return Nesting(running, stray, enter_event, leave_event, parent, unclosed[:count], depth, exclusive_ns)
 
 
 @compiled
@@ -83,10 +86,19 @@ def _walk(
     return count, deepest
 
 
+@compiled
+def _add_up_time(starts: Ints, time_ns: Ints, running: Ints, exclusive_ns: Ints) -> None:
+    for location in range(len(starts) - 1):
+        for event in range(starts[location], starts[location + 1] - 1):
+            if running[event] != NONE:
+                exclusive_ns[running[event]] += time_ns[event + 1] - time_ns[event]
+
+
 def _likely_ends(events: Events, nesting: Nesting) -> Ints:
     """An unclosed visit ends before the first call that its region's closed visits never make, or else when it must.
 
-    Otherwise one lost LEAVE would put all that follows inside that region.
+    Otherwise one lost LEAVE would put all that follows inside that region. A region that its location never closes,
+    such as `main` in a run that was killed, lasts as long as it can.
     """
     region, parent = events.ref[nesting.enter_event], nesting.parent
     is_closed = np.ones(len(region), np.bool_)
@@ -95,7 +107,8 @@ def _likely_ends(events: Events, nesting: Nesting) -> Ints:
     call = combined(region[parent[child]], region[child])
     in_closed = is_closed[parent[child]]
     child = child[~in_closed][~np.isin(call[~in_closed], call[in_closed])]
-    child = child[np.isin(region[parent[child]], region[is_closed])]
+    where = combined(events.location[nesting.enter_event], region)
+    child = child[np.isin(where[parent[child]], where[is_closed])]
     foreign = least(parent[child], child, len(region))[nesting.unclosed]
     return np.where(foreign == NONE, nesting.leave_event[nesting.unclosed], nesting.enter_event[foreign] - 1)
 

@@ -40,7 +40,9 @@ class Stretches:
     """Whose region stack the events use: a number for each location and for each explicit task."""
 
     def task_at(self, events: Ints) -> Ints:
-        return pick(self.task, np.searchsorted(self.begin, events, side="right") - 1)
+        if self.task.max(initial=NONE) == NONE:
+            return np.full(len(events), NONE)
+        return np.where(events == NONE, NONE, self.task[np.searchsorted(self.begin, events, side="right") - 1])
 
     def by_owner(self, events: Events) -> Ints:
         """The stretches of one owner after another, each owner's in the order of time, on whatever thread."""

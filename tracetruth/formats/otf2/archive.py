@@ -4,17 +4,17 @@ import ctypes
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 import _otf2
 import numpy as np
 
 from tracetruth.data.columns import Ints
-from tracetruth.data.events import FIRST_WITH_DETAILS, Events
+from tracetruth.data.events import DETAILS_PER_EVENT, FIRST_WITH_DETAILS
 from tracetruth.formats.otf2 import callbacks
 from tracetruth.formats.otf2.anchor import definitions_file
 from tracetruth.formats.otf2.enums import LocationType
@@ -30,35 +30,50 @@ MOST_BYTES_PER_EVENT = 100
 """Real events take 5 to 30 bytes, so files of more than this times the limit hold too many."""
 MOST_PADDING = 64
 """An anchor ends with a zero byte, and a hook in version control may have added a newline to any file."""
-LEAST_PATIENCE_S = 10
-BYTES_PER_S = 100_000
-"""Under a tenth of the speed for definitions, which are the slowest part. A library that is slower is stuck."""
+LEAST_PATIENCE_S = 2.0
+DEFINITION_BYTES_PER_S, EVENT_BYTES_PER_S = 200_000, 5_000_000
+"""Under a tenth of the usual speeds. A library that takes longer over one file is caught in a loop."""
 NOT_THREADS: dict[int, str] = {
     LocationType.ACCELERATOR_STREAM: "records on GPU streams",
     LocationType.METRIC: "records on metric locations",
 }
+COLUMN_TYPES = (np.int64, np.int8, np.int32, np.int64)
+"""Of times, kinds, refs and details."""
+Batch = list[bytes]
 
 
 @dataclass(frozen=True)
 class Archive:
     records: Records
     layout: Layout
-    events: Events
-    """In the file's ticks and ids, and with `RawKind`s."""
+    columns: tuple[Ints, ...]
+    """Those of `Events`, in the file's ticks and ids, and with `RawKind`s."""
     skipped: dict[str, int]
 
 
 def load(anchor: Path, folder: Path) -> Archive:
     """Read in a child process, because the library can crash or loop on a damaged file."""
-    files = [anchor, definitions_file(folder), *(file for file in folder.iterdir() if file.suffix in (".evt", ".def"))]
-    size = sum(file.stat().st_size for file in files)
+    sizes = [file.stat().st_size for file in folder.glob("*.evt") if file.is_file()]
+    size = sum(sizes)
     limits.EVENTS.check(size // MOST_BYTES_PER_EVENT, f"By its size, {anchor}")
+    patience_s = LEAST_PATIENCE_S + max(sizes, default=0) / EVENT_BYTES_PER_S
+    patience_s += definitions_file(folder).stat().st_size / DEFINITION_BYTES_PER_S
     _event_callbacks()
+    buffers = [bytearray() for _ in COLUMN_TYPES]
+
+    def receive(batch: Batch) -> None:
+        for buffer, part in zip(buffers, batch, strict=True):
+            buffer.extend(part)
+        if len(buffers[1]) > size:
+            raise damaged(anchor, "the OTF2 library finds more events in it than it has bytes")
+
     try:
         with _library_name(anchor, folder) as name:
-            return isolated(lambda: _load(name, anchor, folder), LEAST_PATIENCE_S + size // BYTES_PER_S)
+            archive = isolated(partial(_load, name, anchor, folder), receive, patience_s)
     except CrashError as error:
         raise damaged(anchor, "the OTF2 library cannot get through it") from error
+    *columns, details = (np.frombuffer(buffer, dtype) for buffer, dtype in zip(buffers, COLUMN_TYPES, strict=True))
+    return replace(archive, columns=(*archive.columns, *columns, details.reshape(-1, DETAILS_PER_EVENT)))
 
 
 def damaged(file: Path, cause: object) -> InputError:
@@ -105,7 +120,8 @@ def _is_complete(file: Path) -> bool:
         return stream.read().rstrip(b"\0\r\n").endswith(END_OF_FILE)
 
 
-def _load(name: Path, anchor: Path, folder: Path) -> Archive:
+def _load(name: Path, anchor: Path, folder: Path, send: Callable[[Batch], None]) -> Archive:
+    """The archive with only its first column, because the others are sent while they are read."""
     with reported_errors():
         with _reading(anchor):
             reader = handle("Reader_Open", "s", os.fsencode(name))
@@ -120,57 +136,56 @@ def _load(name: Path, anchor: Path, folder: Path) -> Archive:
                 call("Reader_SelectLocation", "pq", reader, location)
             call("Reader_OpenDefFiles", "p", reader)
             call("Reader_OpenEvtFiles", "p", reader)
-        rows = _Rows(anchor)
+        rows = _Rows(anchor, send)
         starts = [0]
         for location in layout.ids:
-            _read_location(reader, folder, location, records.locations[location].events, rows)
+            _read_location(reader, folder, records, location, rows)
             starts.append(len(rows))
+            rows.send_batch()
         skipped = dict.fromkeys(NOT_THREADS.values(), 0)
         for location, record in records.locations.items():
             if record.sort in NOT_THREADS:
-                skipped[NOT_THREADS[record.sort]] += _read_location(reader, folder, location, record.events, None)
+                skipped[NOT_THREADS[record.sort]] += _read_location(reader, folder, records, location, None)
+                rows.send_batch()
         function("OTF2_Reader_Close", "p")(reader)
-    return Archive(records, layout, rows.events(starts), skipped | rows.tallies())
+    return Archive(records, layout, (np.array(starts),), skipped | rows.tallies())
 
 
 class _Rows:
-    """The batch that the callbacks fill, and the columns of the batches before it."""
+    """The batch that the callbacks fill. Each full one is sent on as the bytes of its columns."""
 
-    def __init__(self, anchor: Path) -> None:
+    def __init__(self, anchor: Path, send: Callable[[Batch], None]) -> None:
         self.batch = np.zeros(callbacks.BATCH_SIZE, np.int64)
         self._anchor = anchor
-        self._parts: list[tuple[Ints, ...]] = []
-        self._stored = 0
+        self._send = send
+        self._sent = 0
 
     def __len__(self) -> int:
-        return self._stored + int(self.batch[0])
+        return self._sent + int(self.batch[0])
 
-    def empty_batch(self) -> None:
+    def send_batch(self) -> None:
         limits.EVENTS.check(len(self), f"The first part of {self._anchor} alone")
         rows = self.batch[callbacks.HEADER :][: self.batch[0] * callbacks.ROW].reshape(-1, callbacks.ROW)
-        kind = rows[:, 1].astype(np.int8)
-        details = rows.take(np.flatnonzero(kind >= FIRST_WITH_DETAILS), axis=0)[:, 3:].copy()
-        self._parts.append((rows[:, 0].copy(), kind, rows[:, 2].astype(np.int32), details))
-        self._stored, self.batch[0] = len(self), 0
-
-    def events(self, starts: list[int]) -> Events:
-        self.empty_batch()
-        return Events(np.array(starts), *map(np.concatenate, zip(*self._parts, strict=True)))
+        details = rows.take(np.flatnonzero(rows[:, 1] >= FIRST_WITH_DETAILS), axis=0)[:, 3:]
+        columns = zip((rows[:, 0], rows[:, 1], rows[:, 2], details), COLUMN_TYPES, strict=True)
+        self._send([column.astype(dtype).tobytes() for column, dtype in columns])
+        self._sent, self.batch[0] = len(self), 0
 
     def tallies(self) -> dict[str, int]:
         return dict(zip(callbacks.UNMODELLED, self.batch[callbacks.TALLIES : callbacks.SCRATCH].tolist(), strict=True))
 
 
-def _read_location(reader: int, folder: Path, location: int, declared: int, rows: _Rows | None) -> int:
+def _read_location(reader: int, folder: Path, records: Records, location: int, rows: _Rows | None) -> int:
     """Add a location's records to `rows`, if given, and count them. Only one location's files are open at a time."""
     definitions, file = (folder / f"{location % 2**64}.{suffix}" for suffix in ("def", "evt"))
+    declared = records.locations[location].events
     if not declared and not file.exists():
         return 0
     count, total = ctypes.c_uint64(), 0
     with _reading(file):
         events = handle("Reader_GetEvtReader", "pq", reader, location)
-        if definitions.exists():
-            # They hold the location's id mappings and clock offsets, which the library then applies.
+        # They hold id mappings and clock offsets. The format lets them be absent, but Score-P's ids need them.
+        if definitions.exists() or records.creator.startswith("Score-P"):
             with _reading(definitions):
                 local = handle("Reader_GetDefReader", "pq", reader, location)
                 call("Reader_ReadAllLocalDefinitions", "ppp", reader, local, ctypes.byref(count))
@@ -182,7 +197,7 @@ def _read_location(reader: int, folder: Path, location: int, declared: int, rows
             total += count.value
             if code != INTERRUPTED or rows is None:
                 break
-            rows.empty_batch()
+            rows.send_batch()
         check(code)
         call("Reader_CloseEvtReader", "pp", reader, events)
     # Fewer than declared means loss. More does not: EZTrace declares 2 for every location.

@@ -8,17 +8,28 @@ import resource
 import signal
 import warnings
 from collections.abc import Callable
+from enum import Enum, auto
 from typing import NoReturn, TypeVar, cast
 
-T = TypeVar("T")
+Part = TypeVar("Part")
+Result = TypeVar("Result")
 
 
 class CrashError(Exception):
     """The child process died, or used up its time."""
 
 
-def isolated(work: Callable[[], T], cpu_s: int) -> T:
-    """The result or the exception of `work`, run in a forked child."""
+class _Sent(Enum):
+    PART = auto()
+    RESULT = auto()
+    ERROR = auto()
+
+
+def isolated(work: Callable[[Callable[[Part], None]], Result], receive: Callable[[Part], None], cpu_s: float) -> Result:
+    """The result or the exception of `work(send)`, run in a forked child. What it sends is given to `receive` here.
+
+    The child is ended when it has computed for `cpu_s` without sending anything.
+    """
     source, sink = os.pipe()
     with warnings.catch_warnings():
         # Python warns of forking beside other threads. The child imports nothing and takes none of their locks.
@@ -30,7 +41,8 @@ def isolated(work: Callable[[], T], cpu_s: int) -> T:
     os.close(sink)
     try:
         with os.fdopen(source, "rb") as pipe:
-            result, error = pickle.load(pipe)
+            while (message := pickle.load(pipe))[0] == _Sent.PART:
+                receive(message[1])
     except (EOFError, pickle.UnpicklingError):
         raise CrashError from None
     finally:
@@ -38,26 +50,29 @@ def isolated(work: Callable[[], T], cpu_s: int) -> T:
         with contextlib.suppress(ProcessLookupError, ChildProcessError):
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
-    if error is not None:
-        raise error
-    return cast(T, result)
+    if message[0] == _Sent.ERROR:
+        raise message[1]
+    return cast(Result, message[1])
 
 
-def _serve(work: Callable[[], object], sink: int, cpu_s: int) -> NoReturn:
+def _serve(work: Callable[[Callable[[Part], None]], object], sink: int, cpu_s: float) -> NoReturn:
     try:
         _crash_quietly(cpu_s)
-        outcome: tuple[object, Exception | None]
-        try:
-            outcome = work(), None
-        except Exception as error:
-            outcome = None, error
         with os.fdopen(sink, "wb") as pipe:
-            pickle.dump(outcome, pipe, pickle.HIGHEST_PROTOCOL)
+
+            def send(content: object, sort: _Sent = _Sent.PART) -> None:
+                signal.setitimer(signal.ITIMER_PROF, cpu_s)
+                pickle.dump((sort, content), pipe, pickle.HIGHEST_PROTOCOL)
+
+            try:
+                send(work(send), _Sent.RESULT)
+            except Exception as error:
+                send(error, _Sent.ERROR)
     finally:
         os._exit(0)
 
 
-def _crash_quietly(cpu_s: int) -> None:
+def _crash_quietly(cpu_s: float) -> None:
     faulthandler.disable()
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

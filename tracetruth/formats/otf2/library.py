@@ -66,7 +66,7 @@ def handle(name: str, arguments: str, *values: object) -> int:
     """Call `OTF2_name`, which returns a pointer."""
     pointer: int | None = function(f"OTF2_{name}", arguments, "p")(*values)
     if pointer is None:
-        raise LibraryError(f"OTF2_{name} failed")
+        raise LibraryError(describe(_reported[-1]) if _reported else f"OTF2_{name} failed")
     return pointer
 
 

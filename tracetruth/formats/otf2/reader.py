@@ -25,7 +25,7 @@ from tracetruth.structure.grouping import pick
 
 NS_PER_S = 10**9
 LONGEST_RUN_S = 366 * 24 * 3600
-MESSAGE_KINDS = (Kind.SEND, Kind.ISEND, Kind.RECV, Kind.IRECV)
+MESSAGE_KINDS = (Kind.SEND, Kind.ISEND, Kind.RECV, Kind.IRECV, RawKind.MRECV, RawKind.IMRECV)
 TEAM_KINDS = (Kind.TEAM_BEGIN, Kind.TEAM_END, Kind.TASK_CREATE, Kind.TASK_DEPENDS, Kind.TASK_SWITCH, Kind.TASK_COMPLETE)
 
 
@@ -40,18 +40,18 @@ def read_otf2(path: Path) -> Trace:
 
 
 def _translated(archive: Archive, anchor: Path) -> tuple[Definitions, Events, dict[str, int]]:
-    records, draft = archive.records, Draft(archive.events, archive.skipped)
+    records, draft = archive.records, Draft(archive.columns, archive.skipped)
     communicators = read_communicators(records, archive.layout)
     if eztrace.is_eztrace(records) and len(draft.raw.of_kind(*TEAM_KINDS)):
         communicators = communicators.including(UNDEFINED, eztrace.UNNAMED_TEAM)
     regions = _read_regions(draft, records, anchor)
     _read_matched_probes(draft)
     _read_mpi(draft, communicators, np.array([each.rank for each in archive.layout.locations], np.int64))
-    read_dependences(draft, records)
     _read_threads(draft, communicators)
+    read_dependences(draft, records)
     counters, parameters = read_counters(draft, records), read_parameters(draft, records)
     definitions = Definitions(archive.layout.locations, regions, communicators.definitions, counters, parameters)
-    events = draft.finished(_nanoseconds(archive.events.time_ns, records, anchor))
+    events = draft.finished(_nanoseconds(draft.raw.time_ns, records, anchor))
     if eztrace.is_eztrace(records):
         definitions, events = eztrace.normalised(definitions, events)
     return definitions, events, draft.skipped
@@ -81,23 +81,18 @@ def _read_regions(draft: Draft, records: Records, anchor: Path) -> tuple[Region,
     for raw_kind, kind in ((RawKind.CONTEXT_ENTER, Kind.ENTER), (RawKind.CONTEXT_LEAVE, Kind.LEAVE)):
         event, _ = draft.rows(raw_kind)
         draft.kind[event], draft.ref[event] = kind, look_up(records.context_regions, draft.ref[event])
-    visits = np.flatnonzero(draft.kind <= Kind.LEAVE)
-    region = look_up(number_of, draft.ref[visits])
-    if len(region) and region.min() == NONE:
+    used = draft.renumber_regions(number_of)
+    if NONE in used:
         raise damaged(anchor, "an event names a region that is not defined")
-    programs, program = _read_programs(draft, records, regions)
-    draft.ref[visits], draft.ref[programs] = region, program
+    used |= _read_programs(draft, records, regions)
     if records.creator == CREATOR:
         return tuple(regions)
-    used = np.zeros(len(regions), np.bool_)
-    used[region] = used[program] = True
-    renumbered = np.cumsum(used) - 1
-    draft.ref[visits], draft.ref[programs] = renumbered[region], renumbered[program]
-    return tuple(each for each, is_used in zip(regions, used, strict=True) if is_used)
+    draft.renumber_regions({number: place for place, number in enumerate(sorted(used))})
+    return tuple(region for region, number in regions.items() if number in used)
 
 
-def _read_programs(draft: Draft, records: Records, regions: dict[Region, int]) -> tuple[Ints, Ints]:
-    """The events that begin and end a program, and their regions, which are added to `regions` if they are new."""
+def _read_programs(draft: Draft, records: Records, regions: dict[Region, int]) -> set[int]:
+    """Turn a program's begin and end into a visit, and return the regions, which are added to `regions` if new."""
     (begins, _), (ends, _) = draft.rows(RawKind.PROGRAM_BEGIN), draft.rows(RawKind.PROGRAM_END)
     defined = {region.name: region for region in regions if region.role == Role.PROGRAM}
     names = {each: records.text(each) for each in np.unique(draft.ref[begins]).tolist()}
@@ -107,9 +102,10 @@ def _read_programs(draft: Draft, records: Records, regions: dict[Region, int]) -
     }
     begun = look_up(number_of, draft.ref[begins])
     ended = pick(begun, np.searchsorted(begins, ends) - 1)
+    draft.ref[begins], draft.ref[ends] = begun, ended
     draft.kind[begins], draft.kind[ends] = Kind.ENTER, Kind.LEAVE
     draft.drop(ends[ended == NONE], "regions left but never entered")
-    return np.concatenate([begins, ends[ended != NONE]]), np.concatenate([begun, ended[ended != NONE]])
+    return set(number_of.values())
 
 
 def _read_matched_probes(draft: Draft) -> None:
@@ -140,22 +136,21 @@ def _numbers(communicators: Communicators, paradigm: Paradigm) -> dict[int, int]
 
 def _read_mpi(draft: Draft, communicators: Communicators, rank_of: Ints) -> None:
     numbers = _numbers(communicators, Paradigm.MPI)
-    kinds = draft.kind[draft.raw.with_details]
     for wanted, column in ((MESSAGE_KINDS, 0), ((Kind.COLLECTIVE_END,), 1)):
-        rows = np.flatnonzero(np.isin(kinds, wanted, kind="table"))
-        event = draft.raw.with_details[rows]
+        event, rows = draft.rows(*wanted)
         draft.ref[event] = communicator = look_up(numbers, draft.ref[event])
         known = communicator != NONE
         draft.drop(event[~known], "MPI records on undefined communicators")
-        rows, own, inner = rows[known], rank_of[draft.raw.location[event[known]]], draft.details[rows[known], column]
-        world = communicators.world_rank(communicator[known], inner, own)
-        draft.details[rows, column] = np.where(inner == ROOT_IS_SELF, own, world) if column else world
+        if known.any():
+            ranks, own = draft.details[:, column], rank_of[draft.raw.location[event]]
+            world = communicators.world_rank(communicator, ranks[rows], own)
+            ranks[rows] = np.where(ranks[rows] == ROOT_IS_SELF, own, world) if column else world
     event, rows = draft.rows(Kind.COLLECTIVE_END)
     draft.drop(event[draft.details[rows, 0] > max(Operation)], "records of unknown type")
 
 
 def _read_threads(draft: Draft, communicators: Communicators) -> None:
-    event = np.flatnonzero(np.isin(draft.kind, TEAM_KINDS, kind="table"))
+    event = draft.raw.of_kind(*TEAM_KINDS)
     draft.ref[event] = look_up(_numbers(communicators, Paradigm.OPENMP), draft.ref[event])
     draft.drop(event[draft.ref[event] == NONE], "records of undefined thread teams")
     _, rows = draft.rows(Kind.ACQUIRE_LOCK, Kind.RELEASE_LOCK)

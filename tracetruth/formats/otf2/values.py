@@ -78,6 +78,7 @@ def read_dependences(draft: Draft, records: Records) -> None:
     more, rows = more[wanted], np.concatenate([rows, more_rows[wanted]])
     creates, _ = draft.rows(Kind.TASK_CREATE)
     draft.kind[more] = Kind.TASK_DEPENDS
+    draft.drop(more[np.searchsorted(creates, more) == 0], "records of undefined thread teams")
     draft.ref[more] = pick(draft.ref, pick(creates, np.searchsorted(creates, more) - 1))
     packed = draft.details[rows, 0]
     draft.details[rows, 0], draft.details[rows, 1] = packed >> 32, packed & LOW_HALF

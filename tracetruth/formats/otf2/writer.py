@@ -109,8 +109,8 @@ def _write_locations(archive: int, definitions: Definitions, events: Events, ids
 def _with_inner_ranks(definitions: Definitions, events: Events) -> Ints:
     """The details, with each peer and root as a rank within its communicator."""
     memberships = Memberships([each.members for each in definitions.communicators])
-    kinds, details = events.kind[events.with_details], events.details.copy()
+    details = events.details.copy()
     for wanted, column in (((Kind.SEND, Kind.ISEND, Kind.RECV, Kind.IRECV), 0), ((Kind.COLLECTIVE_END,), 1)):
-        rows = np.flatnonzero(np.isin(kinds, wanted, kind="table"))
+        rows = events.rows_of(*wanted)
         details[rows, column] = memberships.inner_rank(events.ref[events.with_details[rows]], details[rows, column])
     return details
