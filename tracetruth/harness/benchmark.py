@@ -88,7 +88,10 @@ def _shard(planned: Sequence[PlannedCase], number: int, count: int) -> list[Plan
     if not 1 <= number <= count <= len(planned):
         raise InputError(f"There is no shard {number}/{count} of {len(planned)} cases. Shards count from 1, as in 1/4.")
     # Shuffled, so that a detector that remembers its earlier cases learns nothing from their order.
-    return sorted(planned, key=lambda case: content_hash(case.id))[number - 1 :: count]
+    mine = sorted(planned, key=lambda case: content_hash(case.id))[number - 1 :: count]
+    # One case of each scenario goes first, so that a mistake in any of them shows early.
+    samples = {case.entry.name: case.id for case in mine}
+    return sorted(mine, key=lambda case: samples[case.entry.name] != case.id)
 
 
 def _run(jobs: Sequence[Job], workers: int | None, scheduler: str | None) -> Generator[CaseRecord, None, None]:
