@@ -1,6 +1,6 @@
 """Scaling models on planted formulas, beside Extra-P on the same data.
 
-python benchmarks/scaling_synthetic.py [terms switches sparse speed cube] [--seed 10000] [--series 200] [--alone]
+python benchmarks/scaling_synthetic.py [terms switches sparse speed cube] [--seed 10000] [--series 300] [--alone]
 """
 
 import argparse
@@ -14,7 +14,7 @@ from tracetruth.analyzers.scaling.modeler import fit_models
 from tracetruth.analyzers.scaling.prediction import predict
 from tracetruth.data.measurements import SeriesName
 from tracetruth.simulator.sweeps.design import full_design, sparse_design
-from tracetruth.simulator.sweeps.formulas import measure, random_series
+from tracetruth.simulator.sweeps.formulas import Planted, measure, random_series
 from tracetruth.support.randomness import Stream
 
 NOISES = (0, 0.01, 0.05, 0.1, 0.2)
@@ -23,15 +23,24 @@ TEN = [2**power for power in range(1, 11)]
 FURTHER = 4
 
 
-def experiment(options, points, noise, count, switches=0, shape="jump", repetitions=5):
+def experiment(options, points, noise, count, switches=0, shape="jump", repetitions=5, overhead=False):
     """Fresh formulas for each setting; a sparse design gets the same ones as the full one."""
     names = ("p", "n", "k")[: len(points[0])]
     key = (options.seed, len(names), str(noise), switches, shape)
     planted = {
         f"f{index}": random_series(Stream(*key, index), names, points, switches, shape) for index in range(count)
     }
+    if overhead:
+        planted = {name: _with_overhead(series, points[-1], Stream(*key, name)) for name, series in planted.items()}
     data = measure(planted, names, points, seed=Stream(*key).integer(0, 10**9), noise=noise, repetitions=repetitions)
     return list(planted.values()), data
+
+
+def _with_overhead(series, largest, stream):
+    """With a constant of 1% to 100% of the largest value, which hides the term at the small points."""
+    formula = series.formulas[0]
+    value = float(formula(dict(zip(formula.parameters, largest, strict=True))))
+    return Planted((replace(formula, constant=value * 10 ** stream.uniform(-2, 0)),))
 
 
 def accuracy(options, planted, data, peer=True):
@@ -67,10 +76,12 @@ def row(*cells):
 def terms(options):
     table("Parameters", "Noise", "Exact", "Extra-P", "Median error", "Extra-P", "Mean error", "Extra-P", "Covered")
     for levels, count in (([P], options.series), ([P, N], options.series // 2)):
-        for noise in NOISES:
-            ours, theirs, covered = accuracy(options, *experiment(options, full_design(levels), noise, count))
+        settings = [(f"{noise:.0%}", noise, {}) for noise in NOISES]
+        settings += [("5%, large constant", 0.05, {"overhead": True}), ("5%, measured once", 0.05, {"repetitions": 1})]
+        for name, noise, more in settings:
+            ours, theirs, covered = accuracy(options, *experiment(options, full_design(levels), noise, count, **more))
             errors = [summary(side[1]) for summary in (np.median, np.mean) for side in (ours, theirs)]
-            row(len(levels), f"{noise:.0%}", ours[0], theirs[0], *errors, covered)
+            row(len(levels), name, ours[0], theirs[0], *(f"{error:.2%}" for error in errors), covered)
 
 
 def switches(options):
@@ -156,7 +167,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART")
     parser.add_argument("--seed", type=int, default=10000)
-    parser.add_argument("--series", type=int, default=200, help="per setting; half as many with several parameters")
+    parser.add_argument("--series", type=int, default=300, help="per setting; half as many with several parameters")
     parser.add_argument("--alone", action="store_true", help="without Extra-P")
     arguments = parser.parse_args()
     for name in arguments.parts:

@@ -23,12 +23,12 @@ NOISE_ALONE, MISFIT = 0.7, 0.1
 _TYPICAL_MISFIT, _MISFIT_FREEDOM = 0.03, 1.0
 # Without repetitions, every size of noise down to rounding is about as likely as any other.
 _UNKNOWN_FREEDOM = 0.1
-# Prior odds of one term against none, and of each further term.
-_FIRST_TERM_ODDS, _FURTHER_TERM_ODDS = 3.0, 0.2
+# Prior odds that a parameter plays a part, and that it does so in one more term.
+_PARAMETER_ODDS, _FURTHER_TERM_ODDS = 3.0, 0.15
 # Costs add up, so a negative coefficient is rare. The constant has one more often, as in log2(p/4).
-_NEGATIVE_CONSTANT_ODDS, _NEGATIVE_TERM_ODDS = 0.1, 0.03
-# The constant's share of the values is about as likely to be near 1% as near 10% or 100%.
-_SMALL_SHARE = 0.01
+_NEGATIVE_CONSTANT_ODDS, _NEGATIVE_TERM_ODDS = 0.05, 0.03
+# The constant's share of the values is more often small than large: its prior density falls from here on.
+_SMALL_SHARE = 0.02
 # Past this error, relative errors differ enough from logarithmic ones for the fit to be repeated with new weights.
 _ROUGH, _REFITS = 0.1, 3
 # Arrays of about this many numbers stay in the processor's cache.
@@ -142,17 +142,17 @@ def _log_coefficient_prior(solution: Solution, variance: Floats, points: int) ->
     sign = negative_odds + (1 - negative_odds) * ndtr(share / doubt)
     # Shares above 1 arise only where terms cancel. One that the data leaves open costs no more than its range.
     density = sign / np.maximum(1, share**2) / np.sqrt(1 + 2 * np.pi * doubt**2)
-    density[0] /= (np.abs(share[0]) + doubt[0] + _SMALL_SHARE) * -np.log(_SMALL_SHARE)
+    density[0] /= (np.abs(share[0]) + doubt[0] + _SMALL_SHARE) * np.log1p(1 / _SMALL_SHARE)
     log_density = np.log(np.where(to_share > 0, density, 1)).sum(axis=0)
     return np.where(to_share[1:].any(axis=0), log_density, 0)
 
 
 def _log_prior(space: SearchSpace, hypotheses: Ints) -> Floats:
     """A factor that several terms share is paid for once."""
-    terms = hypotheses.any(axis=-1).sum(axis=-1)
-    total = np.where(terms, np.log(_FIRST_TERM_ODDS) + (terms - 1) * np.log(_FURTHER_TERM_ODDS), 0)
+    uses = np.count_nonzero(hypotheses, axis=2)
+    total = np.where(uses, np.log(_PARAMETER_ODDS) + (uses - 1) * np.log(_FURTHER_TERM_ODDS), 0).sum(axis=-1)
     for term in range(hypotheses.shape[2]):
         is_new = (hypotheses[:, :, :term] != hypotheses[:, :, term, None]).all(axis=2)
         total = total + (space.log_prior[hypotheses[:, :, term]] * is_new).sum(axis=-1)
-    log_prior: Floats = total - np.log(1 + _FIRST_TERM_ODDS)
+    log_prior: Floats = total - hypotheses.shape[3] * np.log(1 + _PARAMETER_ODDS)
     return log_prior

@@ -104,13 +104,19 @@ class Fitter(NamedTuple):
 
     def _suspects(self, result: Fitted) -> list[int]:
         points = np.flatnonzero(result.piece.fitted)[:-1]
-        worst = points[np.argsort(-self._errors(result)[points])[:_OUTLIER_CANDIDATES]]
+        errors = self._errors(result)
+        if errors[result.piece.fitted].max() < _OUTLIER_SIZE / 2:
+            return []
+        worst = points[np.argsort(-errors[points])[:_OUTLIER_CANDIDATES]]
         # The smallest run is often special, as on one rank, and a formula bends towards it.
         return sorted({*worst.tolist(), int(points[0])})
 
     def _stands_out(self, point: int, result: Fitted) -> bool:
         errors = self._errors(result)
-        scatter = np.sqrt(max(np.mean(errors[result.piece.fitted] ** 2), self.sample.variance[result.row]))
+        others = np.sort(errors[result.piece.fitted])
+        # Among many points, a few of the others may be outliers too.
+        others = others[: len(others) - min(len(others) // (2 * _POINTS_PER_OUTLIER), _MOST_OUTLIERS)]
+        scatter = np.sqrt(max(np.mean(others**2), self.sample.variance[result.row]))
         return bool(errors[point] > max(_OUTLIER_SIZE, _OUTLIER_DEVIATIONS * scatter))
 
 

@@ -1,6 +1,6 @@
 """Predictions, averaged over everything that explains the data: the most probable formulas, and a free trend."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
@@ -15,7 +15,9 @@ from tracetruth.data.measurements import describe_scale
 from tracetruth.data.models import Alternatives, Models, Prediction
 from tracetruth.support.errors import InputError
 
-_QUANTILES = np.array([0.5, 0.05, 0.95])
+_QUANTILES = np.array([0.05, 0.95])
+# Above 1, so that a formula which is clearly ahead gives the value itself, and the others only widen the interval.
+_SHARPNESS = 3.0
 # Misfit does not stay the same outside the measured range: it adds this many times its variance per factor e.
 _DRIFT = 4.0
 # In logarithms. A formula that is less certain than this says nothing more, and one that is exact is still rounded.
@@ -49,7 +51,7 @@ def predict(models: Models, at: Mapping[str, float] | None = None) -> list[Predi
             trusted = (
                 part._replace(log_weight=part.log_weight + shift) for part, shift in zip(parts, trust, strict=True)
             )
-            results[rows] = _summary(group, Outlook(*map(np.hstack, zip(*trusted, strict=True))))
+            results[rows] = _summary(group, list(trusted))
     if not np.isfinite(results).all():
         raise InputError(f"The models overflow at {describe_scale(where)}. Choose a nearer point.")
     return list(map(Prediction._make, results.tolist()))
@@ -70,8 +72,21 @@ def _learnt_trust(log_evidence: Floats) -> Floats:
     return shift
 
 
-def _summary(sample: Sample, outlook: Outlook) -> Floats:
-    values: Floats = np.sinh(_quantiles(outlook)) * trend.unit_of(sample)[:, None]
+def _joined(parts: Iterable[Outlook]) -> Outlook:
+    return Outlook(*map(np.hstack, zip(*parts, strict=True)))
+
+
+def _sharpened(part: Outlook) -> Outlook:
+    """With the same total weight."""
+    sharp = _SHARPNESS * part.log_weight
+    log_weight = sharp + (log_sum(part.log_weight) - log_sum(sharp))[:, None]
+    return part._replace(log_weight=np.where(np.isnan(log_weight), -np.inf, log_weight))
+
+
+def _summary(sample: Sample, parts: list[Outlook]) -> Floats:
+    low, high = _quantiles(_joined(parts)).T
+    middle = np.clip(_weighted_median(_joined([*map(_sharpened, parts[:-1]), parts[-1]])), low, high)
+    values: Floats = np.sinh(np.column_stack([middle, low, high])) * trend.unit_of(sample)[:, None]
     values = np.where((sample.values >= 0).all(axis=1, keepdims=True), np.maximum(values, 0), values)
     # A count that never changed, such as no bytes sent or one visit, is no estimate.
     is_fixed = (np.ptp(sample.values, axis=1) == 0) & (sample.variance == 0) & (len(sample.points) > 2)
@@ -87,12 +102,19 @@ def _formula_outlooks(sample: Sample, alternatives: Alternatives, point: Floats)
     outside = np.fmax(0, np.fmax(np.log(point / sample.points.max(axis=0)), np.log(sample.points.min(axis=0) / point)))
     spread = alternatives.variance * (np.abs(leverage)[..., None] + np.array([0, 1 + _DRIFT * outside.sum()]))
     # A normal distribution with the same 90% interval as Student's.
-    widening = stdtrit(np.maximum(alternatives.freedom, 1), _QUANTILES[2]) / ndtri(_QUANTILES[2])
+    widening = stdtrit(np.maximum(alternatives.freedom, 1), _QUANTILES[1]) / ndtri(_QUANTILES[1])
     deviation = np.clip(np.sqrt(spread) * widening, _NARROWEST, _WIDEST)
     is_possible = np.isfinite(value + leverage) & ((value > 0) | ~sample.is_positive[:, None])
     log_weight = np.where(is_possible[..., None], alternatives.log_evidence, -np.inf)
     mean, deviation = np.nan_to_num(trend.transformed(value, unit)), np.nan_to_num(deviation, nan=_WIDEST)
     return [Outlook(log_weight[..., kind], mean, deviation[..., kind]) for kind in range(2)]
+
+
+def _weighted_median(outlook: Outlook) -> Floats:
+    order = np.argsort(outlook.mean, axis=1)
+    weights = np.exp(np.take_along_axis(outlook.log_weight - log_sum(outlook.log_weight)[:, None], order, 1))
+    median = np.argmax(weights.cumsum(axis=1) >= 0.5, axis=1)
+    return np.take_along_axis(outlook.mean, order, 1)[np.arange(len(order)), median]
 
 
 def _quantiles(outlook: Outlook) -> Floats:

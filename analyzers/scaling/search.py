@@ -16,14 +16,15 @@ from tracetruth.analyzers.scaling.space import SearchSpace
 from tracetruth.data.columns import Flags, Floats, Ints
 from tracetruth.data.measurements import lines
 
-KEPT = 16
-_ROUNDS = 5
+# Hypotheses kept per parameter. Those further down carry next to no weight.
+_KEPT = 20
+_ROUNDS, _STARTS = 5, 3
 # More lines than this add nothing to a first guess.
 _LINES_FOR_A_GUESS = 6
 # Beyond sums of single parameters, more terms than this are left to the search for further terms.
 _TERMS_IN_A_STRUCTURE = 3
-# Unusual pairs of terms can be told apart only with this many points, and with a fit this close.
-_POINTS_FOR_ANY_PAIR, _CLOSE_FIT = 6, 0.005
+# Pairs of unusual terms can be told apart only where a fit is this close.
+_CLOSE_FIT = 0.002
 
 
 class Shortlist:
@@ -31,8 +32,10 @@ class Shortlist:
 
     def __init__(self, sample: Sample, space: SearchSpace, terms: int) -> None:
         self.sample, self.space = sample, space
-        self.hypotheses: Ints = np.zeros((len(sample), KEPT, terms, sample.points.shape[1]), np.int16)
-        self.scores = np.full((len(sample), KEPT), -np.inf)
+        width = sample.points.shape[1]
+        self.kept = _KEPT * min(width, 2)
+        self.hypotheses: Ints = np.zeros((len(sample), self.kept, terms, width), np.int16)
+        self.scores = np.full((len(sample), self.kept), -np.inf)
 
     @property
     def best(self) -> Ints:
@@ -43,15 +46,17 @@ class Shortlist:
         if not len(rows) or not hypotheses.shape[1]:
             return
         scores = score(self.sample.rows(rows), self.space, _trimmed(hypotheses))
-        top = np.argsort(-scores, axis=1, kind="stable")[:, :KEPT]
+        top = np.argsort(-scores, axis=1, kind="stable")[:, : self.kept]
         new = np.zeros((*top.shape, *self.best.shape[1:]), np.int16)
         new[:, :, : hypotheses.shape[2]] = hypotheses[np.arange(len(hypotheses))[:, None], top]
         both = np.concatenate([self.hypotheses[rows], _in_order(new, len(self.space.factors))], axis=1)
         scores = np.concatenate([self.scores[rows], np.take_along_axis(scores, top, 1)], axis=1)
         keys = _keys(both)
-        is_repeat = np.tril((keys[:, :, None] == keys[:, None]) & np.isfinite(scores)[:, None], -1).any(axis=2)
-        scores[is_repeat] = -np.inf
-        kept = np.arange(len(rows))[:, None], np.argsort(-scores, axis=1, kind="stable")[:, :KEPT]
+        # Equal hypotheses end up side by side, with the one that has a score first.
+        order = np.lexsort((-scores, keys), axis=1)
+        row, place = np.nonzero(np.diff(np.take_along_axis(keys, order, 1), axis=1) == 0)
+        scores[row, order[row, place + 1]] = -np.inf
+        kept = np.arange(len(rows))[:, None], np.argsort(-scores, axis=1, kind="stable")[:, : self.kept]
         self.hypotheses[rows], self.scores[rows] = both[kept], scores[kept]
 
     def climb(self, rows: Ints, step: Callable[[Ints], None]) -> None:
@@ -76,9 +81,9 @@ class Shortlist:
 
 
 def exceeds_noise(sample: Sample, residuals: Floats) -> Flags:
-    """Whether the residuals are larger than noise makes them about nine times in ten."""
+    """Whether the residuals are larger than noise makes them about three times in four."""
     spare = max(len(sample.points) - 2, 1)
-    expected = (sample.variance + ROUNDING) * (spare + 1.5 * np.sqrt(2 * spare))
+    expected = (sample.variance + ROUNDING) * (spare + np.sqrt(spare / 2))
     return np.asarray((residuals**2 * sample.weights).sum(axis=1) > expected)
 
 
@@ -110,8 +115,8 @@ def sums_of(factors: Ints, terms: int, parameter: int = 0, width: int = 1) -> In
 
 def _try_pairs(found: Shortlist, rows: Ints, parameter: int) -> None:
     space, width = found.space, found.best.shape[2]
-    found.offer(rows, sums_of(space.textbook if len(space.every) > KEPT else space.every, 2, parameter, width))
-    if len(found.sample.points) >= _POINTS_FOR_ANY_PAIR and len(rows := found.unexplained(rows)):
+    found.offer(rows, sums_of(space.textbook if len(space.every) > _KEPT else space.every, 2, parameter, width))
+    if len(rows := found.unexplained(rows)):
         found.offer(rows, _with_a_further_term(found.best[rows, :1], space.every, parameter))
         is_close = np.sqrt(np.mean(found.residuals(rows) ** 2, axis=1)) < _CLOSE_FIT
         if len(rows := found.unexplained(rows[is_close])):
@@ -126,18 +131,32 @@ def _combine_parameters(found: Shortlist, rows: Ints, varying: list[int]) -> Non
     structures = _structures(varying, terms, width)
 
     def improve(changed: Ints) -> None:
+        chosen = found.best[changed].max(axis=1)
+        factors[changed] = np.where(chosen, chosen, factors[changed])
         found.offer(changed, structures[None] * factors[changed, None, None])
         for parameter in varying:
-            hypotheses = np.repeat(found.hypotheses[changed, :1], len(found.space.every), axis=1)
-            slots = hypotheses[..., parameter] > 0
-            # A parameter that the best formula lacks is tried in its first term.
-            slots[:, :, 0] |= ~slots.any(axis=2)
-            hypotheses[..., parameter] = slots * found.space.every[:, None]
-            found.offer(changed, hypotheses)
-            chosen = found.best[changed, :, parameter].max(axis=1)
-            factors[changed, parameter] = np.where(chosen, chosen, factors[changed, parameter])
+            found.offer(changed, _with_each_factor(found.best[changed], found.space.every, parameter))
 
+    def scan_from(starts: Ints) -> None:
+        for start, parameter in product(np.moveaxis(starts, 1, 0), varying):
+            found.offer(rows, _with_each_factor(start, found.space.every, parameter))
+
+    # A richer structure can make up for a wrong factor, so the plain product and the plain sum get their own scan.
+    is_plain = (structures.sum(axis=1)[:, varying] == 1).all(axis=1)
+    is_plain &= np.isin(structures.any(axis=2).sum(axis=1), (1, len(varying)))
+    scan_from(structures[None, is_plain] * factors[:, None, None])
     found.climb(rows, improve)
+    # So can another wrong factor, which changing one at a time from the best formula does not show.
+    scan_from(found.hypotheses[:, 1:_STARTS].copy())
+
+
+def _with_each_factor(start: Ints, factors: Ints, parameter: int) -> Ints:
+    hypotheses = np.repeat(start[:, None], len(factors), axis=1)
+    slots = hypotheses[..., parameter] > 0
+    # A parameter that the formula lacks is tried in its first term.
+    slots[:, :, 0] |= ~slots.any(axis=2)
+    hypotheses[..., parameter] = slots * factors[:, None]
+    return hypotheses
 
 
 def _first_guess(sample: Sample, space: SearchSpace, parameter: int) -> Ints:
@@ -165,8 +184,11 @@ def _vary_terms(found: Shortlist, rows: Ints, varying: list[int]) -> None:
     """Change one factor of one term, so that a parameter can enter in two ways; or add a term."""
     factors, terms = np.arange(len(found.space.factors)), found.best.shape[1]
     for parameter in varying:
-        has_room = rows[~found.best[rows, -1].any(axis=1)]
-        found.offer(has_room, _with_a_further_term(found.best[has_room, :-1], factors, parameter))
+        # The missing term has bent the others, so the runners-up may be the better start.
+        for place in range(_STARTS):
+            starts = found.hypotheses[:, place]
+            has_room = rows[~starts[rows, -1].any(axis=1)]
+            found.offer(has_room, _with_a_further_term(starts[has_room, :-1], factors, parameter))
         for term in range(terms):
             using = rows[found.best[rows, term].any(axis=1)]
             hypotheses = np.repeat(found.hypotheses[using, :1], len(factors), axis=1)

@@ -20,7 +20,7 @@ _LARGEST_EXPONENT = 12
 _TEXTBOOK = frozenset(
     {(-1, 0), (-2 / 3, 0), (-1 / 2, 0), (0, 1), (1 / 3, 0), (1 / 2, 0), (1, 0), (1, 1), (3 / 2, 0), (2, 0), (3, 0)}
 )
-_TEXTBOOK_ODDS = 1.5
+_TEXTBOOK_ODDS = 1.25
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from tracetruth.scenarios.sweeps import RANKS, SweepTable
 from tracetruth.simulator.cause import Effect
 from tracetruth.simulator.causes.scaling import ScaledWork, SweepCause
 from tracetruth.simulator.engine import run
+from tracetruth.simulator.noise import QUIET
 from tracetruth.simulator.setup import Setup
 from tracetruth.simulator.survey import Survey
 from tracetruth.simulator.sweeps.formulas import noise_factors
@@ -85,4 +86,5 @@ def mean_times(profile: Profile) -> Times:
 
 
 def times_of(setup: Setup) -> Times:
-    return mean_times(time_profile(run(setup).trace))
+    """Without noise, so that no chance stall becomes part of the truth."""
+    return mean_times(time_profile(run(replace(setup, noise=QUIET)).trace))

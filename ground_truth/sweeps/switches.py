@@ -1,7 +1,6 @@
 """The switches of a simulated sweep. Each is measured against a twin in which the earlier choice still holds."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,7 +10,6 @@ from tracetruth.data.truth import TrueCause
 from tracetruth.ground_truth.sweeps.causes import size_in_noise, switch_cause
 from tracetruth.ground_truth.sweeps.runs import Scale, SweepRuns, times_of
 from tracetruth.simulator.causes.scaling import MethodSwitch
-from tracetruth.simulator.noise import QUIET
 from tracetruth.simulator.setup import Setup
 from tracetruth.simulator.sweeps.regimes import Choice, keeping
 
@@ -95,8 +93,7 @@ def _measured(
 ) -> Iterator[TrueCause]:
     """The switch in the call paths that make it, and its echo in those that wait for them, which counts neither way."""
     pairs = [
-        [times_of(replace(setup, noise=QUIET)) for setup in (runs.setup(point), change.twin(point))]
-        for point in points[first : first + 2]
+        [times_of(setup) for setup in (runs.setup(point), change.twin(point))] for point in points[first : first + 2]
     ]
     for name, values in zip(data.series, data.values[:, index], strict=True):
         if name.metric != "time":
