@@ -17,13 +17,13 @@ from tracetruth.support.text import Settings
 class Flaws(Settings):
     """A scenario's `[flaws]` table. Flaws change the recording, not the run, so the truth stays the same."""
 
-    clock_skew_s: float = Field(0.0, ge=0, le=86_400)
+    clock_skew_s: float = Field(default=0.0, ge=0, le=86_400)
     """Each rank's clock is ahead by a time drawn between 0 and this."""
-    clock_drift_ppm: float = Field(0.0, ge=0, le=10_000)
+    clock_drift_ppm: float = Field(default=0.0, ge=0, le=10_000)
     """Each rank's clock runs fast or slow by up to this many millionths."""
-    lost_records: float = Field(0.0, ge=0, lt=1)
+    lost_records: float = Field(default=0.0, ge=0, lt=1)
     """The chance that a record is missing."""
-    truncate_at: float = Field(1.0, gt=0, le=1)
+    truncate_at: float = Field(default=1.0, gt=0, le=1)
     """The share of the runtime after which nothing is recorded."""
 
     def apply(self, trace: Trace, seed: int) -> Trace:
@@ -38,7 +38,8 @@ class Flaws(Settings):
         rank, time_ns = trace.rank_of[trace.events.location], trace.events.time_ns
         skew_ns = Stream(seed, "clock skew").uniforms(trace.ranks, 0, self.clock_skew_s * 1e9)
         drift = Stream(seed, "clock drift").uniforms(trace.ranks, -1e-6, 1e-6) * self.clock_drift_ppm
-        return time_ns + np.rint(skew_ns[rank] + drift[rank] * (time_ns - time_ns.min())).astype(np.int64)
+        error_ns: Ints = np.rint(skew_ns[rank] + drift[rank] * (time_ns - time_ns.min())).astype(np.int64)
+        return time_ns + error_ns
 
     def _survivors(self, trace: Trace, seed: int) -> Flags:
         events = trace.events

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+import _otf2
 import otf2
 import pytest
 from otf2.enums import GroupType, LocationType, MetricMode, Paradigm, Type
@@ -66,9 +67,14 @@ def test_peers_in_a_sub_communicator_become_world_ranks(archive):
 
 def test_peers_in_an_inter_communicator_are_in_the_other_group(archive):
     with archive(ranks=4) as run:
-        bridge = run.define.inter_comm("bridge", groupA=run.group(0, 1), groupB=run.group(2, 3))
-        run.ranks[0].mpi_send(1, 1, bridge, 7, 64)
-        run.ranks[3].mpi_recv(2, 0, bridge, 7, 64)
+        # The package's own class for inter-communicators cannot be instantiated.
+        bridge, sides = 9, (run.group(0, 1)._ref, run.group(2, 3)._ref)
+        writer = _otf2.Archive_GetGlobalDefWriter(run.trace.handle)
+        _otf2.GlobalDefWriter_WriteInterComm(writer, bridge, 0, *sides, 0, otf2.CommFlag.NONE)
+        with run.call(0, "MPI_Send", 1, 1) as rank:
+            _otf2.EvtWriter_MpiSend(rank._handle, None, 1, 1, bridge, 7, 64)
+        with run.call(3, "MPI_Recv", 2, 2) as rank:
+            _otf2.EvtWriter_MpiRecv(rank._handle, None, 2, 0, bridge, 7, 64)
     assert senders_and_receivers(archive.read()) == [(0, 3)]
 
 
@@ -92,6 +98,12 @@ def test_mpi_calls_that_the_tracer_takes_for_user_code_are_recognised(archive, n
         definitions.Region("mpi_setup"),
         definitions.Region("MPI_Allreduce", definitions.Paradigm.MPI, definitions.Role.COLL_ALL2ALL, "MPI"),
     )
+
+
+def test_a_users_function_stays_so_where_the_tracer_marks_mpi(archive):
+    with archive() as run, run.call(0, "mpi_exchange_", 0, 3):
+        run.define.region("MPI_Send", paradigm=Paradigm.MPI)
+    assert archive.read().definitions.regions == (definitions.Region("mpi_exchange_"),)
 
 
 def test_several_metrics_in_one_record_keep_their_types_and_scales(archive):

@@ -5,12 +5,13 @@ import subprocess
 import warnings
 from dataclasses import replace
 
+import numpy as np
 import otf2
 import pytest
 from trace_helpers import Sketch
 
-from tracetruth.data.definitions import Counter, Location, Paradigm, Region, Role
-from tracetruth.data.events import Kind
+from tracetruth.data.definitions import Counter, Definitions, Location, Paradigm, Region, Role
+from tracetruth.data.events import Events, Kind
 from tracetruth.formats.registry import read, write
 from tracetruth.structure.assembly import assemble
 
@@ -111,18 +112,17 @@ def limited():
 
 
 def many_visits(count):
-    run = Sketch()
-    for step in range(count):
-        run[0].region("work", step, step + 0.5)
-    return run.trace()
+    kinds, nothing = np.tile([Kind.ENTER, Kind.LEAVE], count), np.zeros(2 * count)
+    events = Events(np.array([0, 2 * count]), np.arange(2 * count), kinds, nothing, np.zeros((0, 4)))
+    return assemble(Definitions((Location(0),), (Region("work"),)), events)
 
 
-@pytest.mark.parametrize("room", [100, 20_000])
-def test_a_full_disk_is_an_error_and_leaves_nothing(tmp_path, limited, room):
-    trace = many_visits(room // 10)
-    write(trace, tmp_path / "compiled")
+@pytest.mark.parametrize(("visits", "room"), [(10, 100), (2000, 20_000), (400_000, 1_000_000)])
+def test_a_full_disk_is_an_error_and_leaves_nothing(tmp_path, limited, visits, room):
+    trace = many_visits(visits)
+    write(many_visits(1), tmp_path / "compiled")
     limited(resource.RLIMIT_FSIZE, room)
-    with pytest.raises(OSError, match="Cannot write the trace"):
+    with pytest.raises(OSError, match="Cannot write the trace: File is too large"):
         write(trace, tmp_path / "out")
     limited(resource.RLIMIT_FSIZE, resource.getrlimit(resource.RLIMIT_FSIZE)[1])
     assert [each.name for each in tmp_path.iterdir()] == ["compiled"]

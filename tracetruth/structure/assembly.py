@@ -28,7 +28,7 @@ def assemble(definitions: Definitions, events: Events, skipped: Mapping[str, int
         counts["timestamps that run backwards"] += backwards
         events = retimed(events, events.time_ns)
     rank_of = np.array([location.rank for location in definitions.locations], np.int64)
-    teams = find_teams(events)
+    teams = find_teams(definitions, events)
     records = task_records(events, teams, rank_of)
     stretches = find_stretches(events, records)
     nesting = nest(events, stretches, len(definitions.regions))

@@ -71,4 +71,4 @@ def _last_of_instance(instance: Ints, time_ns: Ints, eligible: Flags) -> Ints:
     is_last = time_ns == np.maximum.reduceat(time_ns, np.flatnonzero(is_first))[group]
     last = np.empty(group[-1] + 1, np.int64)
     last[group[is_last]] = np.flatnonzero(is_last)
-    return last[group]
+    return last.take(group)

@@ -84,7 +84,9 @@ def _stay_put(events: Events, records: TaskRecords) -> Flags:
     """Whether each task runs on one thread only."""
     switches = (records.kind == Kind.TASK_SWITCH) & (records.task != NONE)
     task, location = records.task[switches], events.location[records.event[switches]].astype(np.int64)
-    return np.bincount(task[location != least(task, location, records.tasks)[task]], minlength=records.tasks) == 0
+    stays = np.ones(records.tasks, np.bool_)
+    stays[task[location != least(task, location, records.tasks)[task]]] = False
+    return stays
 
 
 @compiled

@@ -3,20 +3,24 @@
 import numpy as np
 
 from tracetruth.data.columns import NONE, Ints
+from tracetruth.data.definitions import Definitions
 from tracetruth.data.events import Events, Kind
 from tracetruth.data.tables import Teams
 from tracetruth.structure.grouping import combined, numbered_by, occurrence, pick
 from tracetruth.support.compiled import compiled
 
 
-def find_teams(events: Events) -> Teams:
+def find_teams(definitions: Definitions, events: Events) -> Teams:
     marks = events.of_kind(Kind.FORK, Kind.JOIN, Kind.TEAM_BEGIN, Kind.TEAM_END)
     begins = np.flatnonzero(events.kind[marks] == Kind.TEAM_BEGIN)
     if not len(begins):
         return Teams.empty()
     begin = marks[begins]
     location, team = events.location[begin].astype(np.int64), events.ref[begin].astype(np.int64)
-    instance = numbered_by(combined(team, occurrence(combined(team, location))), events.time_ns[begin])
+    # A team without members stands for any thread alone, as MPI_COMM_SELF does for a rank.
+    alone = np.array([not each.members for each in definitions.communicators])[team]
+    turn = occurrence(combined(team, location))
+    instance = numbered_by(combined(team, np.where(alone, location, NONE), turn), events.time_ns[begin])
 
     before = marks[np.maximum(begins - 1, 0)]
     is_master = (events.kind[before] == Kind.FORK) & (events.location[before] == location)

@@ -45,6 +45,8 @@ def archive_files(path: Path) -> tuple[Path, Path]:
             f"{anchor} is only the anchor of a trace. It needs {anchor.stem}.def and the folder {anchor.stem} "
             "beside it, so copy the whole archive."
         )
+    if any(stems[0].glob("*.sion*")):
+        raise InputError(f"{anchor} is stored with SIONlib, which is not supported. Record it without SIONlib.")
     return anchor, stems[0]
 
 

@@ -20,7 +20,7 @@ from tracetruth.formats.otf2.anchor import definitions_file
 from tracetruth.formats.otf2.enums import LocationType
 from tracetruth.formats.otf2.isolation import CrashError, isolated
 from tracetruth.formats.otf2.layout import Layout, lay_out
-from tracetruth.formats.otf2.library import END_OF_FILE, LibraryError, call, check, function, handle, reported_errors
+from tracetruth.formats.otf2.library import END_OF_FILE, LibraryError, call, check, function, handle, report_errors_to
 from tracetruth.formats.otf2.records import Records, read_records
 from tracetruth.support import limits
 from tracetruth.support.errors import InputError
@@ -122,32 +122,31 @@ def _is_complete(file: Path) -> bool:
 
 def _load(name: Path, anchor: Path, folder: Path, send: Callable[[Batch], None]) -> Archive:
     """The archive with only its first column, because the others are sent while they are read."""
-    with reported_errors():
-        with _reading(anchor):
-            reader = handle("Reader_Open", "s", os.fsencode(name))
-            call("Reader_SetSerialCollectiveCallbacks", "p", reader)
-        with _reading(definitions_file(folder)):
-            records = read_records(reader)
-            if records.ticks_per_s <= 0 or not records.locations:
-                raise damaged(definitions_file(folder), "it defines no clock or no location")
-            limits.RANKS.check(len(records.locations), str(anchor))
-            layout = lay_out(records)
-            for location in records.locations:
-                call("Reader_SelectLocation", "pq", reader, location)
-            call("Reader_OpenDefFiles", "p", reader)
-            call("Reader_OpenEvtFiles", "p", reader)
-        rows = _Rows(anchor, send)
-        starts = [0]
-        for location in layout.ids:
-            _read_location(reader, folder, records, location, rows)
-            starts.append(len(rows))
+    report_errors_to(lambda error: None)
+    with _reading(anchor):
+        reader = handle("Reader_Open", "s", os.fsencode(name))
+        call("Reader_SetSerialCollectiveCallbacks", "p", reader)
+    with _reading(definitions_file(folder)):
+        records = read_records(reader)
+        if records.ticks_per_s <= 0 or not records.locations:
+            raise damaged(definitions_file(folder), "it defines no clock or no location")
+        limits.RANKS.check(len(records.locations), str(anchor))
+        layout = lay_out(records)
+        for location in records.locations:
+            call("Reader_SelectLocation", "pq", reader, location)
+        call("Reader_OpenDefFiles", "p", reader)
+        call("Reader_OpenEvtFiles", "p", reader)
+    rows = _Rows(anchor, send)
+    starts = [0]
+    for location in layout.ids:
+        _read_location(reader, folder, records, location, rows)
+        starts.append(len(rows))
+        rows.send_batch()
+    skipped = dict.fromkeys(NOT_THREADS.values(), 0)
+    for location, record in records.locations.items():
+        if record.sort in NOT_THREADS:
+            skipped[NOT_THREADS[record.sort]] += _read_location(reader, folder, records, location, None)
             rows.send_batch()
-        skipped = dict.fromkeys(NOT_THREADS.values(), 0)
-        for location, record in records.locations.items():
-            if record.sort in NOT_THREADS:
-                skipped[NOT_THREADS[record.sort]] += _read_location(reader, folder, records, location, None)
-                rows.send_batch()
-        function("OTF2_Reader_Close", "p")(reader)
     return Archive(records, layout, (np.array(starts),), skipped | rows.tallies())
 
 

@@ -11,9 +11,8 @@ from tracetruth.data.definitions import Definitions, Location, Paradigm, Role
 from tracetruth.formats.otf2 import enums
 from tracetruth.formats.otf2.enums import MODEL_OF, NUMBER_OF_ROLE, GroupType, LocationType, Model
 from tracetruth.formats.otf2.event_writer import ALL_COUNTERS, Ids
-from tracetruth.formats.otf2.library import DEPENDS, MOST_ATTRIBUTES, PROGRAM_DESCRIPTION, UNDEFINED, call
+from tracetruth.formats.otf2.library import DEPENDS, MOST_ATTRIBUTES, NS_PER_S, PROGRAM_DESCRIPTION, UNDEFINED, call
 
-NS_PER_S = 10**9
 MOST_COUNTERS_IN_A_RECORD = 255
 WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 PROCESS_GROUP = 1
@@ -39,7 +38,8 @@ class DefinitionWriter:
     def write_before_events(self, last_ns: int, most_predecessors: int) -> Ids:
         self._write("ClockProperties", "qqqq", NS_PER_S, 0, last_ns, UNDEFINED)
         self._string("")
-        used = {each.paradigm for each in (*self._definitions.regions, *self._definitions.communicators)}
+        used = {each.paradigm for each in self._definitions.regions}
+        used |= {each.paradigm for each in self._definitions.communicators}
         if Paradigm.MPI in used:
             self._write("Paradigm", "bib", Model.MPI, self._string("MPI"), PROCESS_CLASS)
         if Paradigm.OPENMP in used:

@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from tracetruth.data.columns import Flags, Ints
-from tracetruth.data.events import FIRST_WITH_DETAILS, Kind
+from tracetruth.data.events import FIRST_WITH_DETAILS, Events, Kind
 from tracetruth.formats.otf2.enums import MEASUREMENT_OFF, MEASUREMENT_ON, Model
 from tracetruth.formats.otf2.library import MOST_ATTRIBUTES, external
 from tracetruth.support.compiled import compiled
@@ -58,6 +60,16 @@ class Ids(NamedTuple):
     """Room for one reading of each counter."""
 
 
+def compile_writer() -> None:
+    """Load the machine code, which a child process would otherwise load anew for each trace."""
+    nothing = Events(
+        *(np.zeros(0, each) for each in (np.int64, np.int64, np.int8, np.int32)), np.zeros((0, 4), np.int64)
+    )
+    numbers = np.zeros(0, np.int64)
+    ids = Ids(numbers, numbers, numbers, np.zeros(0, np.bool_), 0, np.zeros(0, np.int8), numbers)
+    write_events(0, 0, nothing.time_ns, nothing.kind, nothing.ref, nothing.details.copy(), ids)
+
+
 @compiled
 def write_events(
     writer: int, attributes: int, time: Ints, kind: Ints, ref: Ints, details: Ints, ids: Ids
@@ -90,7 +102,6 @@ def write_events(
 
 @compiled
 def _write_plain(writer: int, at: int, kind: int, ref: int, ids: Ids) -> int:
-    code: int
     if kind == Kind.ENTER:
         name = ids.program_name[ref]
         code = _enter(writer, 0, at, ref) if name < 0 else _program_begin(writer, 0, at, name, 0, 0)
@@ -112,12 +123,11 @@ def _write_plain(writer: int, at: int, kind: int, ref: int, ids: Ids) -> int:
         code = _parameter_int(writer, 0, at, ids.parameter[ref], ids.parameter_value[ref])
     else:
         code = _parameter_string(writer, 0, at, ids.parameter[ref], ids.parameter_value[ref])
-    return code
+    return int(code)
 
 
 @compiled
 def _write_mpi(writer: int, at: int, kind: int, communicator: int, a: int, b: int, c: int, d: int) -> int:
-    code: int
     if kind == Kind.SEND:
         code = _send(writer, 0, at, a, communicator, b, c)
     elif kind == Kind.ISEND:
@@ -134,12 +144,11 @@ def _write_mpi(writer: int, at: int, kind: int, communicator: int, a: int, b: in
         code = _cancelled(writer, 0, at, d)
     else:
         code = _collective_end(writer, 0, at, a, communicator, b, c, d)
-    return code
+    return int(code)
 
 
 @compiled
 def _write_thread(writer: int, at: int, kind: int, ref: int, a: int, b: int, depends_parameter: int) -> int:
-    code: int
     if kind == Kind.ACQUIRE_LOCK:
         code = _acquire(writer, 0, at, b if b else OPENMP, ref, a)
     elif kind == Kind.RELEASE_LOCK:
@@ -150,7 +159,7 @@ def _write_thread(writer: int, at: int, kind: int, ref: int, a: int, b: int, dep
         code = _task_complete(writer, 0, at, ref, a, b)
     else:
         code = _parameter_unsigned(writer, 0, at, depends_parameter, a << 32 | b)
-    return code
+    return int(code)
 
 
 @compiled

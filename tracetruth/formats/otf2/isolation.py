@@ -28,7 +28,7 @@ class _Sent(Enum):
 def isolated(work: Callable[[Callable[[Part], None]], Result], receive: Callable[[Part], None], cpu_s: float) -> Result:
     """The result or the exception of `work(send)`, run in a forked child. What it sends is given to `receive` here.
 
-    The child is ended when it has computed for `cpu_s` without sending anything.
+    The child is ended when it has computed for `cpu_s` without sending anything; 0 means never.
     """
     source, sink = os.pipe()
     with warnings.catch_warnings():
@@ -63,6 +63,7 @@ def _serve(work: Callable[[Callable[[Part], None]], object], sink: int, cpu_s: f
             def send(content: object, sort: _Sent = _Sent.PART) -> None:
                 signal.setitimer(signal.ITIMER_PROF, cpu_s)
                 pickle.dump((sort, content), pipe, pickle.HIGHEST_PROTOCOL)
+                pipe.flush()
 
             try:
                 send(work(send), _Sent.RESULT)

@@ -1,8 +1,7 @@
 """The OTF2 C library that the `otf2` package bundles, called without that package's slow Python layers."""
 
 import ctypes
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -16,6 +15,7 @@ PROGRAM_DESCRIPTION = "The whole program"
 DEPENDS = "task depends on"
 """The name of the attributes, each followed by a number, that hold a task's predecessors: thread << 32 | generation."""
 MOST_ATTRIBUTES = 1024
+NS_PER_S = 10**9
 UNDEFINED = -1
 END_OF_FILE = b"\x02\x01"
 
@@ -66,7 +66,7 @@ def handle(name: str, arguments: str, *values: object) -> int:
     """Call `OTF2_name`, which returns a pointer."""
     pointer: int | None = function(f"OTF2_{name}", arguments, "p")(*values)
     if pointer is None:
-        raise LibraryError(describe(_reported[-1]) if _reported else f"OTF2_{name} failed")
+        raise LibraryError(_reported[-1] if _reported else f"OTF2_{name} failed")
     return pointer
 
 
@@ -85,25 +85,18 @@ def external(name: str, arguments: str) -> Any:
     return types.ExternalFunction(f"OTF2_{name}", types.int32(*numba_types(arguments)))
 
 
-_reported: list[int] = []
+_reported: list[str] = []
+_listeners: list[Any] = []
 
 
-def _note_error(data: int, file: int, line: int, name: int, code: int, message: int, arguments: int) -> int:
-    if code > 0:
-        _reported.append(code)
-    return code
+def report_errors_to(listener: Callable[[str], None]) -> None:
+    """For the rest of this process, pass on what the library would print. Some errors reach no return value."""
 
+    def on_error(data: int, file: int, line: int, name: int, code: int) -> int:
+        if code > 0:
+            _reported.append(describe(code))
+            listener(_reported[-1])
+        return code
 
-_ON_ERROR = c_signature("ppqpipp")(_note_error)
-
-
-@contextmanager
-def reported_errors() -> Iterator[list[int]]:
-    """Collect the codes of the errors that the library would print. Some of them reach no return value."""
-    register = function("OTF2_Error_RegisterCallback", "pp", "p")
-    _reported.clear()
-    previous = register(_ON_ERROR, None)
-    try:
-        yield _reported
-    finally:
-        register(previous, None)
+    _listeners.append(c_signature("ppqpi")(on_error))
+    function("OTF2_Error_RegisterCallback", "pp", "p")(_listeners[-1], None)

@@ -16,14 +16,13 @@ from tracetruth.formats.otf2.communicators import Communicators, read_communicat
 from tracetruth.formats.otf2.completions import lacks_completions, with_completions
 from tracetruth.formats.otf2.draft import Draft, look_up
 from tracetruth.formats.otf2.enums import MEASUREMENT_ON, ROOT_IS_SELF, Model
-from tracetruth.formats.otf2.library import CREATOR, UNDEFINED
+from tracetruth.formats.otf2.library import CREATOR, NS_PER_S, UNDEFINED
 from tracetruth.formats.otf2.records import Records
-from tracetruth.formats.otf2.regions import program_region, region_of
+from tracetruth.formats.otf2.regions import defined_regions, program_region
 from tracetruth.formats.otf2.values import read_counters, read_dependences, read_parameters
 from tracetruth.structure.assembly import assemble
 from tracetruth.structure.grouping import pick
 
-NS_PER_S = 10**9
 LONGEST_RUN_S = 366 * 24 * 3600
 MESSAGE_KINDS = (Kind.SEND, Kind.ISEND, Kind.RECV, Kind.IRECV, RawKind.MRECV, RawKind.IMRECV)
 TEAM_KINDS = (Kind.TEAM_BEGIN, Kind.TEAM_END, Kind.TASK_CREATE, Kind.TASK_DEPENDS, Kind.TASK_SWITCH, Kind.TASK_COMPLETE)
@@ -68,16 +67,14 @@ def _nanoseconds(ticks: Ints, records: Records, anchor: Path) -> Ints:
         ticks = ticks - first
     if records.ticks_per_s == NS_PER_S:
         return ticks
-    return np.rint(ticks * (NS_PER_S / records.ticks_per_s)).astype(np.int64)
+    time_ns: Ints = np.rint(ticks * (NS_PER_S / records.ticks_per_s)).astype(np.int64)
+    return time_ns
 
 
 def _read_regions(draft: Draft, records: Records, anchor: Path) -> tuple[Region, ...]:
     """Regions that are defined several times merge. Other tracers' unused ones, which are hundreds, are left out."""
     regions: dict[Region, int] = {}
-    number_of = {
-        number: regions.setdefault(region_of(records, record), len(regions))
-        for number, record in sorted(records.regions.items())
-    }
+    number_of = {number: regions.setdefault(each, len(regions)) for number, each in defined_regions(records).items()}
     for raw_kind, kind in ((RawKind.CONTEXT_ENTER, Kind.ENTER), (RawKind.CONTEXT_LEAVE, Kind.LEAVE)):
         event, _ = draft.rows(raw_kind)
         draft.kind[event], draft.ref[event] = kind, look_up(records.context_regions, draft.ref[event])

@@ -38,16 +38,24 @@ OPENMP_ROLES = {
 }
 
 
-def region_of(records: Records, record: RegionRecord) -> Region:
+def defined_regions(records: Records) -> dict[int, Region]:
+    regions = {number: _as_recorded(records, record) for number, record in sorted(records.regions.items())}
+    if records.creator == CREATOR:
+        return regions
+    # A tracer that marks any MPI call marks all, so its `mpi_exchange_` is the user's own function.
+    marked = {region.paradigm for region in regions.values()}
+    return {number: _classified(region, marked) for number, region in regions.items()}
+
+
+def _as_recorded(records: Records, record: RegionRecord) -> Region:
     is_program = records.text(record.description) == PROGRAM_DESCRIPTION
-    region = Region(
+    return Region(
         records.text(record.name),
         PARADIGM_OF.get(record.paradigm, Paradigm.OTHER),
         Role.PROGRAM if is_program else ROLE_OF.get(record.role, Role.FUNCTION),
         records.text(record.file),
         max(record.line, 0),
     )
-    return region if records.creator == CREATOR else _classified(region)
 
 
 def program_region(path: str) -> Region:
@@ -55,13 +63,13 @@ def program_region(path: str) -> Region:
     return Region(PurePosixPath(path).name or "program", Paradigm.USER, Role.PROGRAM)
 
 
-def _classified(region: Region) -> Region:
+def _classified(region: Region, marked: set[Paradigm]) -> Region:
     if region.paradigm == Paradigm.USER and region.role == Role.ARTIFICIAL:
         return replace(region, paradigm=Paradigm.OTHER)
     if region.role != Role.FUNCTION:
         return region
-    if region.paradigm != Paradigm.OPENMP and MPI_CALL.fullmatch(region.name):
-        call = region.name.partition("_")[2].rstrip("_()").lower()
+    if (region.paradigm == Paradigm.MPI or Paradigm.MPI not in marked) and MPI_CALL.fullmatch(region.name.strip()):
+        call = region.name.partition("_")[2].rstrip("_() ").lower()
         role = next((role for calls, role in MPI_ROLES.items() if re.fullmatch(calls, call)), Role.FUNCTION)
         return Region(f"MPI_{call.capitalize()}", Paradigm.MPI, role, "MPI")
     if region.paradigm == Paradigm.USER and (construct := OPENMP_CONSTRUCT.match(region.name)):

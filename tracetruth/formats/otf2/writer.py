@@ -3,8 +3,11 @@
 import ctypes
 import os
 import zlib
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 
@@ -14,18 +17,18 @@ from tracetruth.data.events import Events, Kind
 from tracetruth.data.trace import Trace
 from tracetruth.formats.otf2.communicators import Memberships
 from tracetruth.formats.otf2.definition_writer import DefinitionWriter, location_id
-from tracetruth.formats.otf2.event_writer import Ids, write_events
+from tracetruth.formats.otf2.event_writer import Ids, compile_writer, write_events
+from tracetruth.formats.otf2.isolation import CrashError, isolated
 from tracetruth.formats.otf2.library import (
     CREATOR,
     LibraryError,
     c_signature,
     call,
     check,
-    describe,
     function,
     handle,
     provides,
-    reported_errors,
+    report_errors_to,
 )
 
 NAME = "traces"
@@ -40,32 +43,34 @@ _FLUSH_CALLBACKS = (ctypes.c_void_p * 2)(ctypes.cast(_BEFORE_FLUSH, ctypes.c_voi
 
 
 def write_otf2(trace: Trace, folder: Path) -> None:
+    """Write in a child process, because the library frees a buffer twice after it has met a full disk."""
     events = trace.events if trace.unmended is None else trace.unmended
     if (first_ns := events.time_ns.min(initial=0)) < 0:
         events = replace(events, time_ns=events.time_ns - first_ns)
-    with reported_errors() as errors:
-        try:
-            _write_archive(trace.definitions, events, folder)
-            check(errors[0] if errors else 0)
-        except LibraryError as error:
-            raise OSError(f"Cannot write the trace: {describe(errors[0]) if errors else error}") from error
+
+    def fail(cause: object) -> NoReturn:
+        raise OSError(f"Cannot write the trace: {cause}.")
+
+    compile_writer()
+    try:
+        isolated(partial(_write_archive, trace.definitions, events, folder), fail, cpu_s=0)
+    except (LibraryError, CrashError) as error:
+        fail(str(error) or "the OTF2 library crashed")
 
 
-def _write_archive(definitions: Definitions, events: Events, folder: Path) -> None:
+def _write_archive(definitions: Definitions, events: Events, folder: Path, on_error: Callable[[str], None]) -> None:
+    report_errors_to(on_error)
     # A group of all locations has to fit into one chunk of definitions.
     chunks = SMALLEST_CHUNK_BYTES, max(SMALLEST_CHUNK_BYTES, BYTES_PER_MEMBER * len(definitions.locations))
     names = os.fsencode(folder), NAME.encode()
     archive = handle("Archive_Open", "ssbqqbb", *names, WRITE, *chunks, POSIX, UNCOMPRESSED)
-    try:
-        call("Archive_SetFlushCallbacks", "ppp", archive, _FLUSH_CALLBACKS, None)
-        call("Archive_SetSerialCollectiveCallbacks", "p", archive)
-        _describe_archive(archive, events)
-        writer = DefinitionWriter(handle("Archive_GetGlobalDefWriter", "p", archive), definitions)
-        ids = writer.write_before_events(int(events.time_ns.max(initial=0)), _most_predecessors(events))
-        writer.write_after_events(_write_locations(archive, definitions, events, ids))
-    finally:
-        code = function("OTF2_Archive_Close", "p")(archive)
-    check(code)
+    call("Archive_SetFlushCallbacks", "ppp", archive, _FLUSH_CALLBACKS, None)
+    call("Archive_SetSerialCollectiveCallbacks", "p", archive)
+    _describe_archive(archive, events)
+    writer = DefinitionWriter(handle("Archive_GetGlobalDefWriter", "p", archive), definitions)
+    ids = writer.write_before_events(int(events.time_ns.max(initial=0)), _most_predecessors(events))
+    writer.write_after_events(_write_locations(archive, definitions, events, ids))
+    call("Archive_Close", "p", archive)
 
 
 def _describe_archive(archive: int, events: Events) -> None:
@@ -100,7 +105,6 @@ def _write_locations(archive: int, definitions: Definitions, events: Events, ids
         counts.append(count)
         call("Archive_CloseEvtWriter", "pp", archive, writer)
         call("Archive_CloseDefWriter", "pp", archive, handle("Archive_GetDefWriter", "pq", archive, location))
-    call("AttributeList_Delete", "p", attributes)
     call("Archive_CloseDefFiles", "p", archive)
     call("Archive_CloseEvtFiles", "p", archive)
     return counts
