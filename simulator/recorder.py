@@ -1,7 +1,7 @@
 """The simulator's tracer. It collects the events that a real one would, and nothing else."""
 
-from collections.abc import Sequence
-from itertools import chain
+import struct
+from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -107,11 +107,15 @@ class Recorder:
 def _to_events(logs: list[Log]) -> Events:
     starts = np.cumsum([0] + [len(log.records) // 2 for log in logs], dtype=np.int64)
     limits.EVENTS.check(int(starts[-1]), "The simulated trace")
-    records = np.fromiter(chain.from_iterable(log.records for log in logs), np.int64, 2 * starts[-1])
-    details = np.fromiter(chain.from_iterable(log.details for log in logs), np.int64)
+    records, details = _joined(log.records for log in logs), _joined(log.details for log in logs)
     codes = records[1::2]
     kind, ref = (codes & (1 << _KIND_BITS) - 1).astype(np.int8), (codes >> _KIND_BITS).astype(np.int32)
     return Events(starts, records[0::2].copy(), kind, ref, details.reshape(-1, DETAILS_PER_EVENT))
+
+
+def _joined(lists: Iterable[list[int]]) -> Ints:
+    # `struct` converts Python's integers several times as fast as NumPy does.
+    return np.frombuffer(b"".join(struct.pack(f"{len(each)}q", *each) for each in lists), np.int64)
 
 
 def _with_readings(events: Events, logs: list[Log], cycles_per_s: float) -> Events:

@@ -96,7 +96,7 @@ def run_collective(actor: Endpoint, comm: Comm, meeting: Meeting, operation: str
         rounds = partial(rounds_of, operation, comm.size, nbytes, hardware.machine.collectives)
         plan = group.plans[operation, nbytes, root] = _Plan(hardware, np.roll(group.members, -root), rounds)
     if operation in _SYNCHRONISING and not hardware.shares_links:
-        if len(meeting.arrivals_ns) == len(group.members):
+        if len(meeting.arrivals_ns) == group.size:
             meeting.complete.succeed(plan.exits_ns(meeting.arrivals_ns))
         exits_ns = yield from actor.block(meeting.complete, partial(describe_meeting, group, meeting))
         actor.now_ns = exits_ns[comm.rank]

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
+import simpy
+
 from tracetruth.simulator.actor import Actor
 from tracetruth.simulator.clock import Program
 from tracetruth.simulator.hardware import Route
@@ -35,6 +37,10 @@ class Endpoint(Actor):
         self.state = simulation.part(World)
         self.world = Comm(self.state.groups[0], rank)
         self.last_call: Any = None
+        self.calls = self.state.calls
+        self.details = self.log.details
+        self.mailbox = self.state.mailboxes[rank]
+        self._request_numbers = self.state.request_numbers
         self._mailboxes = self.state.mailboxes
         self._routes: dict[int, Route] = {}
         self._eager_limit = simulation.setup.machine.eager_limit_bytes
@@ -46,13 +52,14 @@ class Endpoint(Actor):
             raise InputError(f"An earlier {call.__name__}() never ran. Write `yield from` before it.")
 
     def start_send(self, context: int, receiver: int, tag: int, nbytes: int, synchronous: bool = False) -> Request:
-        route = self._routes.get(receiver)
-        if route is None:
+        try:
+            route = self._routes[receiver]
+        except KeyError:
             route = self._routes[receiver] = self.simulation.hardware.route(self.rank, receiver)
         latency_ns, overhead_ns, gap_ns, ns_per_byte, _, links = route
         now_ns = self.now_ns = self.now_ns + overhead_ns
         send = Request(True, (context, self.rank, tag), receiver, now_ns)
-        send.route, send.size, send.value, send.arrival_ns = route, nbytes, None, None
+        send.route, send.size, send.arrival_ns = route, nbytes, None
         send.sequence = self.state.sends = self.state.sends + 1
         send.eager = nbytes < self._eager_limit and not synchronous
         if send.eager:
@@ -71,7 +78,7 @@ class Endpoint(Actor):
 
     def start_receive(self, context: int, sender: int, tag: int) -> Request:
         receive = Request(False, (context, sender, tag), sender, self.now_ns)
-        self._mailboxes[self.rank].post(receive)
+        self.mailbox.post(receive)
         return receive
 
     def finish(self, requests: Sequence[Request], call: str) -> Program:
@@ -79,7 +86,7 @@ class Endpoint(Actor):
         latest_ns, overhead_ns = self.now_ns, 0
         for request in requests:
             while request.done_ns is None:
-                request.waiter = self.simulation.clock.event()
+                request.waiter = simpy.Event(self.simulation.clock)
                 yield from self.block(request.waiter, partial(describe_wait, call, requests))
             if request.done_ns > latest_ns:
                 latest_ns = request.done_ns

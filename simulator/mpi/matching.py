@@ -1,6 +1,6 @@
 """Messages between their send and their receive: protocols, matching and completion."""
 
-from collections import deque
+from collections import defaultdict
 from functools import partial
 from typing import Any
 
@@ -88,8 +88,8 @@ class Mailbox:
 
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
-        self._sends: dict[Channel, deque[Request]] = {}
-        self._receives: dict[Channel, deque[Request]] = {}
+        self._unmatched: defaultdict[Channel, list[Request]] = defaultdict(list)
+        """Each channel's are all sends or all receives."""
         self._in_time_order = False
         self._arrived: list[Request] = []
         self._posted: list[Request] = []
@@ -97,31 +97,27 @@ class Mailbox:
     def deliver(self, send: Request) -> None:
         if self._in_time_order:
             self._simulation.clock.call_at(_announced_ns(send), partial(self._arrive, send))
-        elif waiting := self._receives.get(send.channel):
-            self._pair(send, waiting.popleft())
-        elif (queue := self._sends.get(send.channel)) is not None:
-            queue.append(send)
+        elif (queue := self._unmatched[send.channel]) and not queue[0].sending:
+            self._pair(send, queue.pop(0))
         else:
-            self._sends[send.channel] = deque([send])
+            queue.append(send)
 
     def post(self, receive: Request) -> None:
-        channel = receive.channel
-        if self._in_time_order or channel[1] == ANY_SOURCE or channel[2] == ANY_TAG:
+        if self._in_time_order or receive.peer == ANY_SOURCE or receive.channel[2] == ANY_TAG:
             self._order_by_time()
             self._simulation.clock.call_at(receive.posted_ns, partial(self._post_now, receive))
-        elif waiting := self._sends.get(channel):
-            self._pair(waiting.popleft(), receive)
-        elif (queue := self._receives.get(channel)) is not None:
-            queue.append(receive)
+        elif (queue := self._unmatched[receive.channel]) and queue[0].sending:
+            self._pair(queue.pop(0), receive)
         else:
-            self._receives[channel] = deque([receive])
+            queue.append(receive)
 
     def _order_by_time(self) -> None:
         if self._in_time_order:
             return
         self._in_time_order = self._simulation.order_matters = True
-        self._posted = [receive for queue in self._receives.values() for receive in queue]
-        sends = [send for queue in self._sends.values() for send in queue]
+        unmatched = [request for queue in self._unmatched.values() for request in queue]
+        self._posted = [request for request in unmatched if not request.sending]
+        sends = [request for request in unmatched if request.sending]
         for send in sorted(sends, key=lambda send: (_announced_ns(send), send.sequence)):
             self.deliver(send)
 
@@ -150,6 +146,8 @@ class Mailbox:
             self._simulation.hardware.transfer(send.route, send.size, start_ns, partial(last_byte_left, send))
         elif send.arrival_ns is None:
             send.partner = receive
+        elif receive.waiter is None:
+            receive.done_ns = send.arrival_ns
         else:
             receive.resolve(send.arrival_ns)
 

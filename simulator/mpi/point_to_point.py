@@ -16,7 +16,8 @@ _WAITED_FOR = -1
 _TEST_NS = 200
 _MOST_FRUITLESS_TESTS = 1_000_000
 
-_ISEND, _IRECV, _SEND, _RECV = Kind.ISEND, Kind.IRECV, Kind.SEND, Kind.RECV
+# Plain numbers, since an enum is slow to look up and to convert.
+_ISEND, _IRECV, _SEND, _RECV = map(int, (Kind.ISEND, Kind.IRECV, Kind.SEND, Kind.RECV))
 _ISEND_COMPLETE, _IRECV_REQUEST = int(Kind.ISEND_COMPLETE), int(Kind.IRECV_REQUEST)
 
 
@@ -26,20 +27,23 @@ class PointToPoint(Endpoint):
     def isend(
         self, dest: int, nbytes: int = 0, *, tag: int = 0, comm: Comm | None = None, payload: Any = None
     ) -> Request:
-        enter, leave = self.state.call_codes("MPI_Isend")
         group, start_ns = (comm or self.world).group, self.now_ns
-        send = self._send(group, dest, nbytes, tag, payload)
-        send.number = self.state.requests = self.state.requests + 1
+        if not (0 <= dest < group.size and nbytes >= 0 <= tag):
+            raise _bad_send(group, dest, nbytes, tag)
+        send = self.start_send(group.ref, group.members[dest], tag, int(nbytes))
+        send.group, send.value = group, payload
+        send.number = number = next(self._request_numbers)
+        enter, leave = self.calls["MPI_Isend"]
         self.records += (start_ns, enter, start_ns, group.codes[_ISEND], self.now_ns, leave)
-        self.log.details += (send.peer, tag, send.size, send.number)
+        self.details += (send.peer, tag, send.size, number)
         return send
 
     def irecv(self, source: int = ANY_SOURCE, *, tag: int = ANY_TAG, comm: Comm | None = None) -> Request:
-        enter, leave = self.state.call_codes("MPI_Irecv")
         receive, now_ns = self._receive((comm or self.world).group, source, tag), self.now_ns
-        receive.number = self.state.requests = self.state.requests + 1
+        receive.number = number = next(self._request_numbers)
+        enter, leave = self.calls["MPI_Irecv"]
         self.records += (now_ns, enter, now_ns, _IRECV_REQUEST, now_ns, leave)
-        self.log.details += (0, 0, 0, receive.number)
+        self.details += (0, 0, 0, number)
         return receive
 
     @blocking
@@ -112,35 +116,31 @@ class PointToPoint(Endpoint):
         return is_done
 
     def _enter(self, call: str) -> int:
-        enter, leave = self.state.call_codes(call)
+        enter, leave = self.calls[call]
         self.records += (self.now_ns, enter)
         return leave
 
-    def _send(self, group: Group, dest: int, nbytes: int, tag: int, payload: Any) -> Request:
-        if not 0 <= dest < len(group.members):
-            raise no_such_rank(group, dest)
-        if nbytes < 0 or tag < 0:
-            raise InputError(f"A message needs a size and a tag of 0 or more, not {nbytes} bytes and tag {tag}.")
-        send = self.start_send(group.ref, group.members[dest], tag, int(nbytes))
-        send.group, send.value = group, payload
-        return send
-
     def _recorded_send(self, comm: Comm | None, dest: int, nbytes: int, tag: int, payload: Any) -> Request:
         group, start_ns = (comm or self.world).group, self.now_ns
-        send = self._send(group, dest, nbytes, tag, payload)
+        if not (0 <= dest < group.size and nbytes >= 0 <= tag):
+            raise _bad_send(group, dest, nbytes, tag)
+        send = self.start_send(group.ref, group.members[dest], tag, int(nbytes))
+        send.group, send.value = group, payload
         self.records += (start_ns, group.codes[_SEND])
-        self.log.details += (send.peer, tag, send.size, 0)
+        self.details += (send.peer, tag, send.size, 0)
         return send
 
     def _receive(self, group: Group, source: int, tag: int) -> Request:
-        if not ANY_SOURCE <= source < len(group.members):
+        if not ANY_SOURCE <= source < group.size:
             raise no_such_rank(group, source)
-        receive = self.start_receive(group.ref, ANY_SOURCE if source == ANY_SOURCE else group.members[source], tag)
+        sender = ANY_SOURCE if source == ANY_SOURCE else group.members[source]
+        receive = Request(False, (group.ref, sender, tag), sender, self.now_ns)
         receive.group = group
+        self.mailbox.post(receive)
         return receive
 
     def _record_completed(self, requests: Sequence[Request], leave: int) -> None:
-        records, details, now_ns = self.records, self.log.details, self.now_ns
+        records, details, now_ns = self.records, self.details, self.now_ns
         for request in requests:
             if request.sending:
                 records += (now_ns, _ISEND_COMPLETE)
@@ -179,4 +179,10 @@ def _active(requests: Iterable[Request | None]) -> list[Request]:
 
 
 def no_such_rank(group: Group, rank: int) -> InputError:
-    return InputError(f"{group.name} has no rank {rank}; its ranks are 0 to {len(group.members) - 1}.")
+    return InputError(f"{group.name} has no rank {rank}; its ranks are 0 to {group.size - 1}.")
+
+
+def _bad_send(group: Group, dest: int, nbytes: int, tag: int) -> InputError:
+    if not 0 <= dest < group.size:
+        return no_such_rank(group, dest)
+    return InputError(f"A message needs a size and a tag of 0 or more, not {nbytes} bytes and tag {tag}.")

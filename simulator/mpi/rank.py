@@ -9,16 +9,10 @@ from tracetruth.simulator.clock import Program, Steps
 from tracetruth.simulator.collectives.execution import describe_meeting, run_collective
 from tracetruth.simulator.mpi.endpoint import blocking
 from tracetruth.simulator.mpi.point_to_point import PointToPoint, no_such_rank
-from tracetruth.simulator.mpi.world import Comm, Group, Meeting
+from tracetruth.simulator.mpi.world import ROLES, Comm, Group, Meeting
 from tracetruth.support.errors import InputError
 
-_ROOTED_ROLES = {
-    "bcast": Role.COLL_ONE2ALL,
-    "scatter": Role.COLL_ONE2ALL,
-    "reduce": Role.COLL_ALL2ONE,
-    "gather": Role.COLL_ALL2ONE,
-}
-_COLLECTIVE_BEGIN = int(Kind.COLLECTIVE_BEGIN)
+_COLLECTIVE_BEGIN, _COLLECTIVE_END = int(Kind.COLLECTIVE_BEGIN), int(Kind.COLLECTIVE_END)
 
 
 class Rank(PointToPoint):
@@ -60,7 +54,7 @@ class Rank(PointToPoint):
     def split(self, color: int, key: int = 0, *, comm: Comm | None = None) -> Steps[Comm]:
         """MPI_Comm_split: a communicator of the ranks with this `color`, ordered by `key` and then by rank."""
         comm = comm or self.world
-        enter, leave = self.state.call_codes("MPI_Comm_split", Role.COLL_OTHER)
+        enter, leave = self.calls["MPI_Comm_split"]
         self.records += (self.now_ns, enter, self.now_ns, _COLLECTIVE_BEGIN)
         meeting = comm.group.join(comm.rank, "MPI_Comm_split", self.now_ns)
         meeting.values[comm.rank] = color, key
@@ -91,18 +85,18 @@ class Rank(PointToPoint):
         group = comm.group
         if root is not None and not 0 <= root < comm.size:
             raise no_such_rank(group, root)
-        name, role, call, number = _describe(operation, nbytes, root)
-        enter, leave = self.state.call_codes(name, role)
+        name, call, number = _describe(operation, nbytes, root)
+        enter, leave = self.calls[name]
         self.records += (self.now_ns, enter, self.now_ns, _COLLECTIVE_BEGIN)
         meeting = group.join(comm.rank, call, self.now_ns)
         yield from run_collective(self, comm, meeting, operation, int(nbytes), root or 0)
         # Score-P counts the bytes for every partner, the rank itself included.
-        sent = received = int(nbytes) * len(group.members)
+        sent = received = int(nbytes) * group.size
         if root is not None:
             at_root = sent if comm.rank == root else 0
-            sent, received = (at_root, int(nbytes)) if role is Role.COLL_ONE2ALL else (int(nbytes), at_root)
-        self.records += (self.now_ns, group.codes[Kind.COLLECTIVE_END], self.now_ns, leave)
-        self.log.details += (number, -1 if root is None else group.members[root], sent, received)
+            sent, received = (at_root, int(nbytes)) if ROLES[name] is Role.COLL_ONE2ALL else (int(nbytes), at_root)
+        self.records += (self.now_ns, group.codes[_COLLECTIVE_END], self.now_ns, leave)
+        self.details += (number, -1 if root is None else group.members[root], sent, received)
 
     def _split_groups(self, comm: Comm, meeting: Meeting) -> dict[int, Group]:
         members: dict[int, list[int]] = {}
@@ -118,12 +112,12 @@ def _squarest_grid(ranks: int) -> tuple[int, int]:
 
 
 @lru_cache
-def _describe(operation: str, nbytes: int, root: int | None) -> tuple[str, Role, str, int]:
-    """A collective's function name, its role, the call with its arguments, and its number in a trace."""
+def _describe(operation: str, nbytes: int, root: int | None) -> tuple[str, str, int]:
+    """A collective's function name, the call with its arguments, and its number in a trace."""
     if nbytes < 0:
         raise InputError(f"A collective needs a size of 0 or more, not {nbytes} bytes.")
     name, number = f"MPI_{operation.capitalize()}", int(Operation[operation.upper()])
     if operation == "barrier":
-        return name, Role.BARRIER, name, number
+        return name, name, number
     arguments = f"{int(nbytes)} bytes" + ("" if root is None else f", root {root}")
-    return name, _ROOTED_ROLES.get(operation, Role.COLL_ALL2ALL), f"{name}({arguments})", number
+    return name, f"{name}({arguments})", number

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 import simpy
@@ -9,10 +10,18 @@ import simpy
 from tracetruth.data.definitions import Communicator, Paradigm, Region, Role
 from tracetruth.data.events import Kind
 from tracetruth.simulator.mpi.matching import Mailbox
-from tracetruth.simulator.recorder import code_of
+from tracetruth.simulator.recorder import Recorder, code_of
 from tracetruth.simulator.simulation import Simulation
 from tracetruth.support.errors import InputError
 from tracetruth.support.wording import numbered
+
+ROLES = {
+    "MPI_Barrier": Role.BARRIER,
+    "MPI_Comm_split": Role.COLL_OTHER,
+    **dict.fromkeys(("MPI_Bcast", "MPI_Scatter"), Role.COLL_ONE2ALL),
+    **dict.fromkeys(("MPI_Reduce", "MPI_Gather"), Role.COLL_ALL2ONE),
+    **dict.fromkeys(("MPI_Allreduce", "MPI_Allgather", "MPI_Alltoall"), Role.COLL_ALL2ALL),
+}
 
 
 @dataclass(eq=False)
@@ -36,7 +45,8 @@ class Group:
         self.members = tuple(members)
         self.rank_of = {member: rank for rank, member in enumerate(members)}
         self.ref = simulation.recorder.communicator(Communicator(name, self.members))
-        self.codes = {kind: code_of(kind, self.ref) for kind in Kind}
+        self.size = len(members)
+        self.codes = [code_of(kind, self.ref) for kind in range(max(Kind) + 1)]
         self.meetings: dict[int, Meeting] = {}
         self.plans: dict[Any, Any] = {}
         """The rounds of the collectives that it has run."""
@@ -55,7 +65,7 @@ class Group:
                 f"{self.members[rank]}, but {meeting.call} on {self.present(meeting)}."
             )
         meeting.arrivals_ns[rank] = time_ns
-        if len(meeting.arrivals_ns) == len(self.members):
+        if len(meeting.arrivals_ns) == self.size:
             del self.meetings[number]
         return meeting
 
@@ -75,13 +85,26 @@ class Comm:
 
     @property
     def size(self) -> int:
-        return len(self.group.members)
+        return self.group.size
+
+
+class Calls(dict[str, tuple[int, int]]):
+    """The codes for entering and leaving each MPI function, whose region is defined when it is first called."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+
+    def __missing__(self, name: str) -> tuple[int, int]:
+        # Scalasca knows MPI's regions by this file name.
+        ref = self._recorder.region(Region(name, Paradigm.MPI, ROLES.get(name, Role.POINT2POINT), file="MPI"))
+        self[name] = code_of(Kind.ENTER, ref), code_of(Kind.LEAVE, ref)
+        return self[name]
 
 
 class World:
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
-        self._call_codes: dict[str, tuple[int, int]] = {}
+        self.calls = Calls(simulation.recorder)
         everyone, recorded = tuple(range(simulation.setup.ranks)), simulation.setup.recorded
         names = (
             (each.name for each in recorded.communicators if each == Communicator(each.name, everyone))
@@ -92,21 +115,13 @@ class World:
         self.groups = [Group(simulation, name, everyone)]
         self.mailboxes = [Mailbox(simulation) for _ in range(simulation.setup.ranks)]
         self.sends = 0
-        self.requests = 0
+        self.request_numbers = count(1)
         self.fruitless_tests = (0, 0)
         """How many sends there had been at the last test that failed, and how many have failed since."""
 
     def new_group(self, members: Sequence[int], name: str | None = None) -> Group:
         self.groups.append(Group(self._simulation, f"Comm {len(self.groups)}" if name is None else name, members))
         return self.groups[-1]
-
-    def call_codes(self, name: str, role: Role = Role.POINT2POINT) -> tuple[int, int]:
-        """The codes for entering and leaving an MPI function."""
-        if name not in self._call_codes:
-            # Scalasca knows MPI's regions by this file name.
-            ref = self._simulation.recorder.region(Region(name, Paradigm.MPI, role, file="MPI"))
-            self._call_codes[name] = code_of(Kind.ENTER, ref), code_of(Kind.LEAVE, ref)
-        return self._call_codes[name]
 
     def check_collectives_ended(self) -> None:
         for group in self.groups:
