@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -14,57 +15,70 @@ from tracetruth.analyzers.tasks.losses import find_losses
 from tracetruth.analyzers.tasks.paths import Paths
 from tracetruth.analyzers.tasks.serial import find_serial_code
 from tracetruth.analyzers.tasks.series import Account, Loss
-from tracetruth.data.columns import NONE
+from tracetruth.data.columns import NONE, Floats, Ints
+from tracetruth.data.finding import Finding
+
+EXPLAINED = 0.5
+"""Slow threads are no imbalance if an earlier stage, such as remote memory, explains this share of their excess."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Fix:
+    finding: Finding
+    stretches: Ints
+    share: Floats
+    """Of each stretch's cost, to be removed."""
+    is_stand_in: bool = True
+    """Whether it serves only to weigh the finding, and is not what the fix would do to each region's work."""
 
 
 def thread_claims(study: Study) -> Iterator[Claim]:
-    account = Account(Paths(study.trace))
+    # A list, so that the task graph's memory is free again before the whole run's dependences are built.
+    for fix in list(_fixes(study)):
+        cost_ns, before_ns = study.dependences.cost_ns[fix.stretches], study.remaining_ns[fix.stretches]
+        removed_ns = cost_ns * fix.share
+        if not fix.is_stand_in and (cost_ns - before_ns).sum() > EXPLAINED * removed_ns.clip(min=0).sum():
+            continue
+        yield Claim(fix.finding, Change(fix.stretches, removed_ns))
+        if fix.is_stand_in:
+            study.remaining_ns[fix.stretches] = before_ns
+            if fix.finding.ranks is not None:
+                # Otherwise these ranks' longer chain or lock would be reported again, as an imbalance among ranks.
+                study.remaining_ns[study.stretches(fix.finding.region or "")] = 0
+
+
+def _fixes(study: Study) -> Iterator[_Fix]:
+    paths, ranks = Paths(study.trace), study.trace.ranks
+    account = Account(paths)
     in_teams = (account.codes[code] for code in account.rows["code"].unique())
     study.pooled |= {code.region.name for code in in_teams if code.is_users and code.setting != Setting.SHARED}
-    claims = list(_claims(study, account))
-    # The stages that follow need the memory.
-    del account, in_teams
-    for claim, is_real in claims:
-        assert claim.change is not None
-        before_ns = study.remaining_ns[claim.change.stretches]
-        yield claim
-        if not is_real:
-            study.remaining_ns[claim.change.stretches] = before_ns
-            if claim.finding.ranks is not None:
-                # Otherwise these ranks' longer chain or lock would be reported again, as an imbalance among ranks.
-                study.remaining_ns[study.stretches(claim.finding.region or "")] = 0
-
-
-def _claims(study: Study, account: Account) -> Iterator[tuple[Claim, bool]]:
-    """Each claim, and whether its change is what the fix does to the work, rather than a stand-in to weigh it by."""
     groups: dict[tuple[str, str], list[Loss]] = defaultdict(list)
     for loss in find_losses(account):
         groups[loss.kind, loss.code.region.name].append(loss)
     for (kind, region), losses in groups.items():
-        finding = describe(losses, study.trace.ranks)
+        finding = describe(losses, ranks)
         if kind == "imbalance" and finding.threads is not None:
-            yield Claim(finding, _levelled(account.paths, region, losses)), True
+            yield _Fix(finding, *_levelled(paths, region, losses), is_stand_in=False)
         else:
             study.pooled |= {region} if kind == "imbalance" else set()
-            yield Claim(finding, _shortened(study, account.paths, losses)), False
-    for serial in find_serial_code(account.paths, study.iterations.of_event):
-        yield Claim(describe_serial(serial, study.trace.ranks), Change(serial.stretches, serial.saving_ns)), False
+            yield _Fix(finding, *_shortened(paths, losses))
+    for serial in find_serial_code(paths, study.iterations.of_event):
+        yield _Fix(describe_serial(serial, ranks), serial.stretches, serial.saved_share)
 
 
-def _shortened(study: Study, paths: Paths, losses: Sequence[Loss]) -> Change:
+def _shortened(paths: Paths, losses: Sequence[Loss]) -> tuple[Ints, Floats]:
     """A fix moves tasks between threads, which a change cannot. So all that happens in a phase shrinks alike."""
     share = np.zeros(len(paths.phases))
     for loss in losses:
         share[loss.series.phases] += loss.saving_ns / paths.phases.wall_ns[loss.series.phases].clip(min=1)
-    cost_ns, firsts = study.dependences.cost_ns, paths.strands.first_event
-    affected = np.zeros(len(cost_ns), dtype=bool)
-    affected[firsts[0] :] = np.repeat(share[paths.phase] > 0, np.diff(firsts, append=len(cost_ns)))
-    stretches = np.flatnonzero(affected & (paths.threads.member != NONE) & (cost_ns > 0))
-    phase = paths.phase[np.searchsorted(firsts, stretches, side="right") - 1]
-    return Change(stretches, cost_ns[stretches] * share[phase].clip(max=1))
+    time_ns, firsts = paths.trace.events.time_ns, paths.strands.first_event
+    affected = np.zeros(len(time_ns), dtype=bool)
+    affected[firsts[0] :] = np.repeat(share[paths.phase] > 0, np.diff(firsts, append=len(time_ns)))
+    stretches = np.flatnonzero((affected & (paths.threads.member != NONE))[:-1] & (time_ns[1:] > time_ns[:-1]))
+    return stretches, share[paths.phase[np.searchsorted(firsts, stretches, side="right") - 1]].clip(max=1)
 
 
-def _levelled(paths: Paths, region: str, losses: Sequence[Loss]) -> Change:
+def _levelled(paths: Paths, region: str, losses: Sequence[Loss]) -> tuple[Ints, Floats]:
     """Each thread gets the team's mean of the region's work."""
     in_region = np.array([code.region.name == region for code in paths.codes.all])[paths.pieces.code]
     phases = np.concatenate([loss.series.phases for loss in losses])
@@ -72,4 +86,4 @@ def _levelled(paths: Paths, region: str, losses: Sequence[Loss]) -> Change:
     phase, length_ns = paths.phase[pieces.strand], pd.Series(pieces.length_ns)
     own_ns = length_ns.groupby([phase, paths.strands.member[pieces.strand]]).transform("sum")
     mean_ns = length_ns.groupby(phase).transform("sum") / paths.phases.threads[phase]
-    return Change(pieces.event, (length_ns * (1 - mean_ns / own_ns)).to_numpy())
+    return pieces.event, (1 - mean_ns / own_ns).to_numpy()

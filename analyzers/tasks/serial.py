@@ -23,7 +23,7 @@ class SerialCode:
     team_size: int
     stretches: Ints
     length_ns: Floats
-    saving_ns: Floats
+    saved_share: Floats
     """By stretch, if the team shared the work."""
 
 
@@ -70,5 +70,5 @@ def find_serial_code(paths: Paths, iteration_of_event: Ints) -> Iterator[SerialC
         if len(ranks):
             kept = own["rank"].isin(ranks)
             code = codes[int(saving_ns[kept].groupby(own["code"]).sum().idxmax())]
-            columns = (column[kept].to_numpy() for column in (own["event"], length_ns, saving_ns))
+            columns = (column[kept].to_numpy() for column in (own["event"], length_ns, saving_ns / own["length"]))
             yield SerialCode(code, tuple(ranks.tolist()), int(own["threads"].max()), *columns)

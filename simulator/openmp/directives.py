@@ -1,5 +1,6 @@
 """What the body of a parallel region is given: OpenMP's directives as methods."""
 
+import math
 import os
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -38,7 +39,10 @@ class Team:
     def compute(self, region: str, seconds: float = 0.0, **amounts: float) -> None:
         """Work in a region, as for a rank: in seconds, or as `instructions`, `nbytes` and so on."""
         self._mpi.region(region)
-        self._add(plan.Compute(region, Work(seconds, **amounts), next(self._items)))
+        work = Work(seconds, **amounts)
+        if not all(0 <= amount < math.inf for amount in work):
+            raise InputError(f"The work in {region!r} must be finite and not negative, but is {work}.")
+        self._add(plan.Compute(region, work, next(self._items)))
 
     def region(self, name: str) -> Construct:
         self._mpi.region(name)
