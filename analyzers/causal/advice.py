@@ -12,13 +12,15 @@ from tracetruth.analyzers.causal.variables import Floats
 from tracetruth.support.errors import InputError, TracetruthWarning
 
 _GRID_POINTS = 9
+# Doubling a variable whose range is narrower would take most runs out of it, so it goes to an end instead.
+_RANGE_TO_DOUBLE = 4
 
 
 @dataclass(frozen=True)
 class Factor:
     variable: str
     share: float
-    """Of the variance of the target's log that would go if this variable were held still. Interactions count for each."""
+    """Of the variance of the target's log that holding this variable still would remove, interactions included."""
     least_at: float | str
     most_at: float | str
     ratio: float | None
@@ -115,8 +117,8 @@ def _usual_changes(model: CausalModel, name: str) -> list[Setting]:
     variable = model.variable(name)
     if variable.levels:
         return list(variable.levels)
-    is_switch = (variable.low, variable.high, variable.knots) == (0, 1, ())
-    return [0.0, 1.0] if is_switch else [Scaled(2), Scaled(0.5)]
+    can_double = variable.knots and variable.high >= _RANGE_TO_DOUBLE * variable.low >= 0
+    return [Scaled(2), Scaled(0.5)] if can_double else [variable.low, variable.high]
 
 
 def _numeric_target(model: CausalModel, target: str) -> str:

@@ -19,7 +19,8 @@ _ROUNDING_MARGIN = 2.0
 # ... and single-precision arithmetic; and by no more than this share of what any of its variables contributes.
 _ARITHMETIC_ERROR = 1e-6
 _LARGEST_MISS = 0.05
-_SOUNDS_DERIVED = re.compile(r"efficien|speed.?up|throughput|(?<![a-z])(rate|ratio|per|ipc|cpi)(?![a-z])|flops|/", re.I)
+_SOUNDS_LIKE_EFFICIENCY = re.compile(r"efficien|^e(ff)?$", re.I)
+_SOUNDS_DERIVED = re.compile(r"speed.?up|throughput|(?<![a-z])(rate|ratio|per|ipc|cpi)(?![a-z])|flops|/", re.I)
 
 
 def find_definitions(table: pd.DataFrame, measured: Collection[str], derived: Collection[str] = ()) -> list[Definition]:
@@ -35,15 +36,21 @@ def find_definitions(table: pd.DataFrame, measured: Collection[str], derived: Co
     counts = {name for name in names if (positive[name] % 1 == 0).all()}
     suspects = [name for name in reversed(names) if name in derived or name not in {*measured, *counts}]
     definitions = []
-    for name in sorted(suspects, key=lambda name: (name not in derived, not _SOUNDS_DERIVED.search(name))):
+    hints = {name: (name in derived, *_name_hints(name)) for name in suspects}
+    for name in sorted(suspects, key=hints.__getitem__, reverse=True):
         others = {other: values for other, values in logs.items() if other != name}
         found = next(_exact_products(name, logs[name], others, rounding), None)
-        if found and (name in derived or _SOUNDS_DERIVED.search(name) or not found.powers.keys() <= set(measured)):
+        if found and (any(hints[name]) or not found.powers.keys() <= set(measured)):
             definitions.append(found)
             del logs[name]
     for name in sorted(set(derived) - {definition.variable for definition in definitions}):
         raise InputError(f"{name} is not an exact product or ratio of up to {_MOST_INPUTS} columns. Ignore it instead.")
     return definitions
+
+
+def _name_hints(name: str) -> tuple[bool, bool]:
+    """An efficiency comes first, since it is calculated from a speed-up."""
+    return bool(_SOUNDS_LIKE_EFFICIENCY.search(name)), bool(_SOUNDS_DERIVED.search(name))
 
 
 def _rounding_error(values: Floats) -> float:

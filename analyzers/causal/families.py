@@ -14,6 +14,8 @@ from tracetruth.analyzers.causal.variables import Column, Floats
 # No curve fits perfectly, and any related variable mends a little of the misfit. So besides being significant, an edge
 # has to save this many nats per row, which is 6% of the variance that is left.
 _EDGE_COST_PER_ROW = 0.03
+# A measured time seldom causes a count, so such an edge has to save this many times as much again.
+_TIMING_TO_COUNT_DOUBT = 3
 # How many moves of each sort get a real fit.
 _PROPOSALS = 3
 # A set is not fitted if the screen leaves e to this power times the variance that it leaves for the best set so far.
@@ -44,6 +46,8 @@ class Families:
         """By variable, cheapest first."""
         self._rows = len(targets[0].values)
         self._screen = Screen(targets, inputs)
+        is_real = [not column.variable.is_count and not column.variable.levels for column in targets]
+        self._timings = set_of(position for position, causes in enumerate(self.allowed) if causes and is_real[position])
         self._trusted = [0 for _ in names]
         self._fitted: dict[tuple[int, int], Family] = {}
         self._chances: dict[tuple[int, int, int], float] = {}
@@ -88,6 +92,9 @@ class Families:
         if (child, parents) not in self._fitted:
             fit = fit_curve(self.targets[child], self._columns(parents))
             doubted = (parents & ~self._trusted[child]).bit_count()
+            doubted += (
+                _TIMING_TO_COUNT_DOUBT * (parents & self._timings).bit_count() * self.targets[child].variable.is_count
+            )
             cost = fit.cost + parents.bit_count() * np.log(self._rows) + doubted * _EDGE_COST_PER_ROW * self._rows
             self._fitted[child, parents] = family = Family(parents, float(cost), fit.row_costs, fit.fitted)
             insort(self.tried[child], family, key=lambda family: family.cost)

@@ -23,6 +23,8 @@ BINS = 8
 # The test uses coarser bins, and only as many strata as leave this many rows in each, so that its cells are not empty.
 _TEST_BINS = 4
 _ROWS_PER_STRATUM = 40
+# Categories are exact conditions, and are worth smaller strata.
+_FEWEST_ROWS_PER_STRATUM = 8
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ class IndependenceTester:
         most = self._rows // _ROWS_PER_STRATUM
         for column in sorted(given, key=lambda column: not column.variable.levels):
             bins = len(column.variable.levels) or min(_TEST_BINS, most // (int(strata.max()) + 1))
-            if bins > 1:
+            if 1 < bins <= self._rows / _FEWEST_ROWS_PER_STRATUM / (strata.max() + 1):
                 strata = _joint([strata, _binned(column.values, bins)])
         return strata
 

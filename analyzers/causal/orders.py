@@ -15,8 +15,6 @@ Options = list[list[tuple[float, int]]]
 _MOST_ROUNDS = 8
 _RESTARTS = 6
 _IMPOSSIBLE = 1e12
-# Random nats added to each family in a resample, so that equally good graphs turn up equally often.
-_TIE_BREAK = 1.5
 
 
 def best_order(families: Families, start: Sequence[int]) -> list[int]:
@@ -41,13 +39,18 @@ def parents_in(families: Families, order: Sequence[int]) -> dict[int, int]:
     return {child: families.best(child, set_of(order[:place])).parents for place, child in enumerate(order)}
 
 
-def resampled_arrows(families: Families, order: Sequence[int], resamples: int) -> Counter[tuple[int, int]]:
-    """How many bootstrap resamples have each arrow. Rows are reweighted in the fitted families, which are not refitted."""
+def resampled_arrows(
+    families: Families, order: Sequence[int], resamples: int, doubt: float
+) -> Counter[tuple[int, int]]:
+    """How many bootstrap resamples have each arrow. Rows are reweighted in the families, which are not fitted again.
+
+    About `doubt` nats are added to each family at random, so that graphs closer than that turn up equally often.
+    """
     rows = len(families.targets[0].values)
     stream = Stream("bootstrap")
     extra = np.array([np.bincount(stream.integers(rows, 0, rows - 1), minlength=rows) - 1.0 for _ in range(resamples)])
     costs = [
-        np.array([family.cost + extra @ family.row_costs + _TIE_BREAK * stream.normals(resamples) for family in known])
+        np.array([family.cost + extra @ family.row_costs + doubt * stream.normals(resamples) for family in known])
         for known in families.tried
     ]
     arrows: Counter[tuple[int, int]] = Counter()
@@ -63,7 +66,7 @@ def resampled_arrows(families: Families, order: Sequence[int], resamples: int) -
 
 
 def _explore(families: Families, order: Sequence[int]) -> None:
-    """Improve each variable among all that it could have as parents, and both ends of each edge as if it were reversed."""
+    """Improve each variable among all its possible parents, and both ends of each edge as if it were reversed."""
     for place, child in enumerate(order):
         families.improve(child, set_of(order[:place]))
     parents = parents_in(families, order)

@@ -60,7 +60,7 @@ def combine_models(*models: CausalModel) -> CausalModel:
 def extend_model(model: CausalModel, table: TableSource, knobs: Iterable[str] = ()) -> CausalModel:
     """The model with the table's further columns added; `knobs` are those of them that were set.
 
-    A new variable may come between two old ones, and so replace their edge. No edge between old ones is added or turned.
+    A new variable may come between two old ones, and so replace their edge. None between old ones is added or turned.
     """
     experiment = as_experiment(table, knobs)
     old = graph_in_columns(model.graph, list(experiment.table.columns))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from tracetruth.analyzers.causal.information import IndependenceTester
 from tracetruth.analyzers.causal.knowledge import Knowledge
+from tracetruth.analyzers.causal.orientation import compelled_arrows
 from tracetruth.data.causal_graph import Edge
 from tracetruth.support.randomness import Stream
 
@@ -38,56 +39,36 @@ def pc_edges(table: pd.DataFrame, knowledge: Knowledge, resamples: int) -> list[
 
 def _pc(table: pd.DataFrame, knowledge: Knowledge) -> list[Edge]:
     skeleton, separators = _skeleton(table, knowledge)
-    arrows = nx.DiGraph(sorted(knowledge.required))
-    arrows.add_nodes_from(skeleton)
-
-    def direct(cause: str, effect: str) -> bool:
-        is_new = not arrows.has_edge(cause, effect) and not nx.has_path(arrows, effect, cause)
-        if is_new:
-            arrows.add_edge(cause, effect)
-        return is_new
-
-    both_ways = [*skeleton.edges, *((b, a) for a, b in skeleton.edges)]
-    for a, b in both_ways:
-        if not knowledge.allows(b, a) and not direct(a, b) and not arrows.has_edge(a, b):
-            skeleton.remove_edge(a, b)
-    for middle in skeleton:
-        for a, b in combinations(skeleton[middle], 2):
-            if middle not in separators.get(frozenset((a, b)), (middle,)):
-                direct(a, middle)
-                direct(b, middle)
-    while any(skeleton.has_edge(a, b) and _follows(a, b, skeleton, arrows) and direct(a, b) for a, b in both_ways):
-        pass
+    arrows = compelled_arrows(skeleton, lambda a, c, b: c not in separators.get(frozenset((a, b)), (c,)), knowledge)
     place = {name: place for place, name in enumerate(nx.lexicographical_topological_sort(arrows))}
     ordered = (sorted(ends, key=place.__getitem__) for ends in skeleton.edges)
-    return [Edge(cause, effect, arrows.has_edge(cause, effect)) for cause, effect in ordered]
+    return [Edge(a, b, arrows.has_edge(a, b)) for a, b in ordered if knowledge.allows(a, b)]
 
 
 def _skeleton(table: pd.DataFrame, knowledge: Knowledge) -> tuple["nx.Graph", Separators]:
-    """Join all pairs, and part those that some of their neighbours make independent, whatever the order of columns."""
+    """Join all pairs, and part those that some of their neighbours make independent, whatever the order of columns.
+
+    The other knobs are always among the conditions. Having no causes they open no path, and without them a small
+    effect, such as the element type's, is lost beside a large one.
+    """
     tester = IndependenceTester(table)
     graph = nx.Graph()
     graph.add_nodes_from(table.columns)
     graph.add_edges_from(pair for pair in permutations(table.columns, 2) if knowledge.allows(*pair))
     separators: Separators = {}
+    knobs = set(knowledge.knobs)
     for size in range(_MOST_CONDITIONS + 1):
-        causes = {name: [other for other in graph[name] if knowledge.allows(other, name)] for name in graph}
+        causes = {
+            name: [other for other in graph[name] if knowledge.allows(other, name) and other not in knobs]
+            for name in graph
+        }
         for a, b in list(graph.edges):
             if {(a, b), (b, a)} & knowledge.required:
                 continue
             sets = {given: None for end in (a, b) for given in combinations(sorted({*causes[end]} - {a, b}), size)}
-            found = next((given for given in sets if tester.test(a, b, given).p_value > _SIGNIFICANCE), None)
+            tests = (tester.test(a, b, {*given, *knobs} - {a, b}) for given in sets)
+            found = next((test.given for test in tests if test.p_value > _SIGNIFICANCE), None)
             if found is not None:
                 graph.remove_edge(a, b)
                 separators[frozenset((a, b))] = found
     return graph, separators
-
-
-def _follows(a: str, b: str, skeleton: "nx.Graph", arrows: "nx.DiGraph") -> bool:
-    """Meek's rules: b -> a would make a cycle, or a collider that the tests did not show."""
-    undecided = [c for c in arrows.predecessors(b) if skeleton.has_edge(a, c) and not arrows.has_edge(c, a)]
-    return (
-        any(not skeleton.has_edge(c, b) for c in arrows.predecessors(a) if c != b)
-        or nx.has_path(arrows, a, b)
-        or any(not skeleton.has_edge(c, d) for c, d in combinations(undecided, 2))
-    )

@@ -82,7 +82,7 @@ def chance_of_no_effect(target: Column, fitted: Floats, parents: Sequence[Column
 def explains_differences(target: Column, parents: Sequence[Column], before: Floats, after: Floats) -> bool:
     """Whether a fit with one more parent better explains how runs differ that are alike in all the other `parents`.
 
-    Such runs share their misfit. So a variable that only mends misfit adds its own noise here, and a cause removes some.
+    Such runs share their misfit. So a variable that only mends misfit adds noise here, and a cause removes some.
     """
     points = plane_features(parents, len(before)).T
     nearest = KDTree(points).query(points, k=2)[1]

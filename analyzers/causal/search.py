@@ -16,13 +16,18 @@ import pandas as pd
 from tracetruth.analyzers.causal.families import Families
 from tracetruth.analyzers.causal.knowledge import Knowledge
 from tracetruth.analyzers.causal.orders import best_order, parents_in, resampled_arrows
+from tracetruth.analyzers.causal.orientation import compelled_arrows
 from tracetruth.analyzers.causal.regression import fit_curve
 from tracetruth.analyzers.causal.screening import members, set_of
 from tracetruth.analyzers.causal.variables import Column, column_of
 from tracetruth.data.causal_graph import Edge
 
 # An edge has a direction if this share of the resamples that join its ends agree on it.
-DECISIVE_SHARE = 0.8
+_DECISIVE_SHARE = 0.8
+_DECISIVE_SHARE_FOR_SHAPES = 0.9
+# Differences of cost that decide nothing: in nats, and for a direction from shape alone, times the root of the rows.
+_DOUBT = 1.5
+_DOUBT_IN_SHAPES = 0.7
 _DENOISING_ROUNDS = 2
 # Searching without noise is worth its time if the first graph, so refitted, loses less than this many nats per row.
 _PROMISING_LOSS = 0.25
@@ -37,19 +42,30 @@ def search_edges(table: pd.DataFrame, knowledge: Knowledge, resamples: int) -> l
     order = best_order(families, [names.index(name) for name in start])
     families, order = _with_noise_in_measurements(families, order, knowledge)
     _add_small_effects(families, order, set_of([names.index(knob) for knob in knowledge.knobs]))
+    return _edges(families, order, knowledge, resamples)
 
-    counts = resampled_arrows(families, order, resamples)
+
+def _edges(families: Families, order: Sequence[int], knowledge: Knowledge, resamples: int) -> list[Edge]:
+    """An arrow that no collider or knowledge compels rests on the shape of its relation, and has to be clearer."""
+    names = [column.variable.name for column in families.targets]
+    arrows = [(parent, child) for child, parents in parents_in(families, order).items() for parent in members(parents)]
+    graph = nx.DiGraph((names[parent], names[child]) for parent, child in arrows)
+    compelled = compelled_arrows(graph.to_undirected(), lambda a, c, b: {a, b} <= set(graph.pred[c]), knowledge)
+    counts = strict = resampled_arrows(families, order, resamples, _DOUBT)
+    if len(compelled.edges) < len(arrows):
+        strict = resampled_arrows(families, order, resamples, _DOUBT_IN_SHAPES * len(families.targets[0].values) ** 0.5)
     edges = []
-    for child, parents in parents_in(families, order).items():
-        for parent in members(parents):
-            agree, either = counts[parent, child], counts[parent, child] + counts[child, parent]
-            directed = agree >= DECISIVE_SHARE * either
-            edges.append(Edge(names[parent], names[child], directed, (agree if directed else either) / resamples))
+    for parent, child in arrows:
+        is_compelled = compelled.has_edge(names[parent], names[child])
+        votes, needed = (counts, _DECISIVE_SHARE) if is_compelled else (strict, _DECISIVE_SHARE_FOR_SHAPES)
+        directed = votes[parent, child] >= needed * (votes[parent, child] + votes[child, parent])
+        support = counts[parent, child] + (0 if directed else counts[child, parent])
+        edges.append(Edge(names[parent], names[child], directed, support / resamples))
     return edges
 
 
 def without_noise(columns: Sequence[Column], parents: Mapping[int, Sequence[int]]) -> tuple[list[Column], float]:
-    """Each column as its causes alone would make it, and the nats saved by such inputs. `parents` lists causes first."""
+    """Each column as its causes alone would make it, and the nats that this saves. `parents` lists causes first."""
     clean, saved = list(columns), 0.0
     for child, causes in parents.items():
         fit = fit_curve(columns[child], [clean[cause] for cause in causes])

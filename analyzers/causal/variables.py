@@ -18,9 +18,10 @@ _MOST_SETTINGS = 9
 _KNOT_QUANTILES = (0.1, 0.26, 0.42, 0.58, 0.74, 0.9)
 # No curve is exact, so scatter below this share of a variable's spread is not worth explaining.
 NOISE_FLOOR = 0.01
-# A count can follow from its causes exactly, as a timing cannot. That tells which end of an exact relation is the effect.
+# A count can follow from its causes exactly, as a timing cannot. So the count is the effect in an exact relation.
 _COUNT_NOISE_FLOOR = 0.004
-_SHIFT_QUANTILE = 0.05
+# Zeros are shifted by this quantile of the other values, so that the log makes no cliff of them.
+_SHIFT_QUANTILE = 0.25
 _LARGEST_LOG = 700.0
 
 

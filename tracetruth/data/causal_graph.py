@@ -51,7 +51,7 @@ class CausalGraph:
         return [edge.cause for edge in self.edges if edge.effect == variable]
 
     def to_networkx(self) -> "nx.DiGraph":
-        """Nodes have `knob` and `definition`, and edges `directed` and `confidence`. An undecided edge is there once."""
+        """Nodes have `knob` and `definition`; edges `directed` and `confidence`. An undecided edge is there once."""
         import networkx as nx
 
         formulas = {definition.variable: str(definition) for definition in self.definitions}

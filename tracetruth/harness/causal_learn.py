@@ -12,9 +12,12 @@ from numpy.typing import NDArray
 
 from tracetruth.data.causal_graph import CausalGraph, Edge
 from tracetruth.data.experiment import Experiment
+from tracetruth.support.randomness import Stream
 
 # In causal-learn's matrix, marks[a, b] is the mark at a's end of the edge between a and b.
 _TAIL, _HEAD = -1, 1
+# Far below any noise, and enough to keep an exact relation from stopping PC with a singular matrix.
+_JITTER = 1e-4
 
 
 def causal_learn_graph(experiment: Experiment, method: str) -> CausalGraph:
@@ -65,6 +68,7 @@ def _search(data: NDArray[np.float64], knobs: list[int], method: str) -> Any:
     from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
 
     data = (data - data.mean(axis=0)) / data.std(axis=0)
+    data += _JITTER * Stream("jitter").normals(data.size).reshape(data.shape)
     if method == "ges":
         return ges(data)["G"].graph
     if method == "boss":

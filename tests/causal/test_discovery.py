@@ -1,0 +1,156 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tracetruth.analyzers.causal.checking import check_graph
+from tracetruth.analyzers.causal.discovery import discover
+from tracetruth.analyzers.causal.information import entropy, independence_test, mutual_information
+from tracetruth.data.causal_graph import CausalGraph, Edge
+from tracetruth.ground_truth.case import simulate
+from tracetruth.ground_truth.graph_scoring import score_graph, true_graph
+from tracetruth.support.errors import InputError, TracetruthWarning
+from tracetruth.support.randomness import Stream
+
+MEASURED = Path(__file__).with_name("quicksort.csv")
+ROWS = 400
+
+
+def normal(key):
+    return Stream(key).normals(ROWS)
+
+
+def noise(key):
+    return np.exp(0.03 * normal(key))
+
+
+def edges(graph):
+    return {str(edge) for edge in graph.edges}
+
+
+@pytest.fixture
+def chain():
+    """n -> work -> seconds <- kind, and a label that does nothing."""
+    n, kind = 10 ** Stream("n").uniforms(ROWS, 2, 4), Stream("kind").integers(ROWS, 0, 2)
+    work = n**2 * np.exp(0.2 * normal("work"))
+    seconds = work * np.array([1, 3, 1])[kind] * noise("seconds")
+    label = Stream("label").integers(ROWS, 1, 5)
+    return pd.DataFrame({"n": n, "kind": np.array([*"abc"])[kind], "label": label, "work": work, "seconds": seconds})
+
+
+KNOBS = ["n", "kind", "label"]
+CHAIN = {"n -> work", "work -> seconds", "kind -> seconds"}
+
+
+def test_real_quicksort_timings():
+    found = edges(discover(MEASURED, ["n", "type", "order", "label"]))
+    assert {"type -> seconds", "n -> compares"} <= found
+    assert not {"type -> compares", "type -> swaps"} & found
+    assert not any("label" in edge for edge in found)
+
+
+@pytest.mark.parametrize("method", ["search", "pc"])
+def test_a_chain_with_a_category(chain, method):
+    graph = discover(chain, KNOBS, method=method, resamples=4)
+    assert edges(graph) == CHAIN
+    assert min(edge.confidence for edge in graph.edges) >= 0.75
+
+
+@pytest.mark.parametrize("mode", ["process", "measurement", "exact-counts"])
+def test_the_papers_quicksort_under_each_noise(mode):
+    case = simulate("quicksort", settings={"experiment.noise_mode": mode})
+    assert score_graph(discover(case.data), true_graph(case.truth)).structural_hamming_distance == 0
+
+
+def test_a_control_has_no_edges():
+    assert discover(simulate("any-graph-control").data).edges == ()
+
+
+def test_the_order_of_columns_changes_nothing(chain):
+    assert set(discover(chain[chain.columns[::-1]], KNOBS).edges) == set(discover(chain, KNOBS).edges)
+
+
+@pytest.mark.parametrize("method", ["search", "pc"])
+def test_linear_gaussian_edges_have_a_direction_only_at_a_collider(method):
+    a, b = normal("a"), normal("b")
+    pair = discover(pd.DataFrame({"a": a, "b": a + b}), method=method, resamples=50 if method == "search" else 1)
+    assert [edge.directed for edge in pair.edges] == [False]
+    collider = pd.DataFrame({"a": a, "b": b, "c": a + b + normal("c")})
+    assert edges(discover(collider, method=method, resamples=4)) == {"a -> c", "b -> c"}
+
+
+def test_a_small_effect_of_a_knob_is_found(chain):
+    chain["work"] = chain["n"] * np.where(chain["label"] > 2, 1.03, 1) * noise("small")
+    assert edges(discover(chain[["n", "label", "work"]], ["n", "label"])) == {"n -> work", "label -> work"}
+
+
+def test_knowledge_is_obeyed(chain):
+    found = edges(discover(chain, KNOBS, forbid=[("Kind", "seconds")], require=[("label", "work")]))
+    assert "label -> work" in found
+    assert "kind -> seconds" not in found
+
+
+@pytest.mark.parametrize(
+    ("knowledge", "message"),
+    [
+        ({"require": [("work", "n")]}, "n is a knob"),
+        ({"require": [("work", "seconds"), ("seconds", "work")]}, "cycle"),
+        ({"require": [("n", "work")], "forbid": [("n", "work")]}, "also forbidden"),
+        ({"forbid": [("n", "wrok")]}, "Did you mean 'work'"),
+        ({"derived": ["seconds"]}, "not an exact product"),
+    ],
+)
+def test_wrong_knowledge_is_refused(chain, knowledge, message):
+    with pytest.raises(InputError, match=message):
+        discover(chain, KNOBS, **knowledge)
+
+
+def test_efficiency_is_a_definition_and_no_effect():
+    p = 2 ** Stream("p").integers(ROWS, 0, 5)
+    speedup = p / (0.9 + 0.1 * p) * noise("S")
+    table = pd.DataFrame({"E": (speedup / p).round(3), "p": p, "S": speedup.round(3)})
+    graph = discover(table, ["p"])
+    assert ([str(entry) for entry in graph.definitions], edges(graph)) == (["E = S / p"], {"p -> S"})
+    assert [entry.variable for entry in discover(table, ["p"], derived=["S"]).definitions] == ["S"]
+
+
+def test_knobs_are_guessed_aloud(chain):
+    with pytest.warns(TracetruthWarning, match="Taking n, kind, label as set"):
+        assert edges(discover(chain)) == CHAIN
+
+
+def test_what_cannot_be_used_is_left_out_aloud(chain):
+    chain = chain.assign(host="node1", run=[f"job{row}" for row in range(ROWS)])
+    chain.loc[3, "seconds"] = np.nan
+    chain.loc[4, "kind"] = chain.loc[4, "kind"].upper()
+    with pytest.warns(TracetruthWarning) as caught:
+        assert edges(discover(chain, KNOBS)) == CHAIN
+    said = " ".join(str(warning.message) for warning in caught)
+    assert all(part in said for part in ("host: the value never", "run: text", "1 of 400 rows", "is read as"))
+
+
+def test_too_few_rows_are_refused(chain):
+    with pytest.raises(InputError, match="has 3 rows"):
+        discover(chain.head(3))
+
+
+def test_information_in_bits():
+    a, b, either = [0, 0, 1, 1], [0, 1, 0, 1], ["no", "yes", "yes", "no"]
+    assert (entropy(a), entropy(a, b), entropy(np.arange(800.0))) == (1, 2, 3)
+    assert (mutual_information(a, either), mutual_information(a, either, given=[b])) == (0, 1)
+
+
+def test_a_cause_screens_its_own_causes_off(chain):
+    assert independence_test(chain, "n", "seconds").p_value < 1e-20
+    assert independence_test(chain, "n", "seconds", ["work", "kind"]).p_value > 0.01
+
+
+def test_a_users_graph_is_checked(chain):
+    def graph(*arrows):
+        return CausalGraph(tuple(chain.columns), tuple(Edge(*arrow.split(" -> ")) for arrow in arrows))
+
+    assert check_graph(chain, graph(*CHAIN)).failed == ()
+    wrong = check_graph(chain, graph("n -> work", "work -> seconds", "label -> work"))
+    assert [str(test) for test in wrong.failed] == ["seconds is independent of kind given work"]
+    assert wrong.unsupported == (Edge("label", "work"),)
