@@ -116,4 +116,4 @@ def load_scenario(source: str | Path | Scenario) -> Scenario:
     shipped, name = shipped_scenarios(), str(source).strip().lower()
     if name not in shipped:
         raise unknown_name("scenario", str(source), shipped)
-    return Scenario(read_toml(shipped[name]), name, shipped[name].parent)
+    return Scenario(read_toml(shipped[name]), name)

@@ -104,7 +104,8 @@ def machine_table(source: str | Path | Mapping[str, Any], folder: Path = Path(),
         if depth > len(machine_presets()) + 10 or not isinstance(source, Mapping):
             raise InputError(f"{path} does not describe a machine: it must hold a table, and not start from itself.")
     table = {key: value for key, value in plain_keys(source).items() if key not in ("format", "description")}
-    start = table.pop("file", None) or table.pop("preset", None)
+    file, preset = table.pop("file", None), table.pop("preset", None)
+    start = file or preset
     return merged_tables(machine_table(str(start), folder, depth + 1) if start else {}, table)
 
 

@@ -1,0 +1,100 @@
+"""Chrome and Paraver output, read back by their formats' own rules."""
+
+import json
+import re
+from collections import defaultdict
+
+import pytest
+from simulator_helpers import WIRED, simulated
+
+import tracetruth
+
+HEADER = re.compile(r"#Paraver \(\d\d/\d\d/\d{4} at \d\d:\d\d\):(\d+)_ns:(\d+)\(([\d,]+)\):1:(\d+)\(([\d:,]+)\),(\d+)")
+
+
+def late_sender(mpi):
+    if mpi.rank == 0:
+        yield from mpi.compute('say "hi"\nthere', 0.03)
+        yield from mpi.send(1, 1000, tag=7)
+    else:
+        yield from mpi.recv(0, tag=7)
+
+
+@pytest.fixture(scope="module", params=["by hand", "mpi11", "omp00", "omp06", "suspended tasks"])
+def trace(request, recordings):
+    if request.param == "suspended tasks":
+        scenario = tracetruth.Scenario({"program": {"name": "fibonacci", "threads": 3}, "output": {"counters": True}})
+        return tracetruth.simulate(scenario).data
+    return (
+        simulated(late_sender, 2, WIRED).trace
+        if request.param == "by hand"
+        else tracetruth.read(recordings / request.param)
+    )
+
+
+def written(trace, folder, format):
+    tracetruth.write(trace, folder, format)
+    return {path.suffix: path.read_text() for path in folder.iterdir()}
+
+
+def test_chrome_slices_nest_and_keep_each_regions_own_time(trace, tmp_path):
+    events = json.loads(written(trace, tmp_path, "chrome")[".json"])["traceEvents"]
+    stacks, own_ns = defaultdict(list), defaultdict(int)
+    for event in (event for event in events if event["ph"] == "X"):
+        start, length = round(event["ts"] * 1e3), round(event["dur"] * 1e3)
+        stack = stacks[event["pid"], event["tid"]]
+        while stack and stack[-1][0] <= start:
+            stack.pop()
+        if stack:
+            assert start + length <= stack[-1][0]
+            own_ns[stack[-1][1]] -= length
+        own_ns[event["name"]] += length
+        stack.append((start + length, event["name"]))
+    assert own_ns == trace.frame("visits").groupby("region", observed=True).exclusive_ns.sum().to_dict()
+    assert (
+        sum(event["ph"] == "s" for event in events)
+        == sum(event["ph"] == "f" for event in events)
+        == len(trace.messages)
+    )
+
+
+def test_a_chrome_arrow_runs_from_inside_the_send_to_inside_the_receive(tmp_path):
+    events = json.loads(written(simulated(late_sender, 2, WIRED).trace, tmp_path, "chrome")[".json"])["traceEvents"]
+    start, finish = (event for event in events if event["ph"] in "sf")
+    assert (start["pid"], start["ts"], start["args"]) == (1, 30_000, {"bytes": 1000, "tag": 7})
+    assert (finish["pid"], finish["ts"], finish["bp"], finish["id"]) == (2, 30_007.999, "e", start["id"])
+
+
+def test_paraver_records_fit_their_header_and_labels(trace, tmp_path):
+    files = written(trace, tmp_path, "paraver")
+    header, *lines = files[".prv"].splitlines()
+    end_ns, nodes, cpus, tasks, layout, communicators = HEADER.fullmatch(header).groups()
+    threads = [int(task.split(":")[0]) for task in layout.split(",")]
+    assert (len(cpus.split(",")), len(threads)) == (int(nodes), int(tasks))
+    assert all(line.startswith("c:1:") for line in lines[: int(communicators)])
+    records = [list(map(int, line.split(":"))) for line in lines[int(communicators) :]]
+    assert [record[5] for record in records] == sorted(record[5] for record in records)
+    labels = {
+        int(number): {int(line.split()[0]) for line in values.splitlines()}
+        for number, values in re.findall(r"EVENT_TYPE\n\d (\d+) .*\n(?:VALUES\n((?:.+\n)+))?", files[".pcf"])
+    }
+    busy_until = defaultdict(int)
+    for kind, cpu, _, task, thread, time_ns, *rest in records:
+        assert len(rest) == {1: 2, 2: 2, 3: 9}[kind]
+        assert 1 <= cpu <= sum(threads) and 1 <= thread <= threads[task - 1] and time_ns <= int(end_ns)
+        if kind == 1:
+            assert busy_until[cpu] <= time_ns < rest[0]
+            busy_until[cpu] = rest[0]
+        elif kind == 2:
+            assert rest[1] in labels[rest[0]] or not labels[rest[0]]
+    for size, rows in re.findall(r"LEVEL \w+ SIZE (\d+)\n((?:.+\n)+)", files[".row"]):
+        assert len(rows.splitlines()) == int(size)
+
+
+def test_paraver_shows_a_late_sender_as_waiting_for_a_message(tmp_path):
+    files = written(simulated(late_sender, 2, WIRED).trace, tmp_path, "paraver")
+    lines = files[".prv"].splitlines()
+    assert lines[:2] == ["#Paraver (01/01/2000 at 00:00):30008000_ns:2(1,1):1:2(1:1,1:2),1", "c:1:1:2:1:2"]
+    assert {"1:1:1:1:1:0:30000000:1", "1:2:1:2:1:0:30008000:3", "2:2:1:2:1:0:50000001:2"} <= set(lines)
+    assert "3:1:1:1:1:30000000:30000000:2:1:2:1:0:30008000:1000:7" in lines
+    assert 'say "hi" there\n' in files[".pcf"]
