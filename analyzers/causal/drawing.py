@@ -32,7 +32,8 @@ def draw_graph(graph: CausalGraph) -> Figure:
     labels = {name: name for name in graph.variables} | {entry.variable: str(entry) for entry in graph.definitions}
     layers, routes = _layers(graph.variables, links)
     half_widths = {name: len(label) * _INCHES_PER_LETTER / 2 + 0.12 for name, label in labels.items()}
-    places, left = {}, 0.0
+    places: dict[Any, tuple[float, float]] = {}
+    left = 0.0
     for layer in layers:
         width = 2 * max(half_widths.get(node, 0.0) for node in layer)
         places |= {
@@ -46,17 +47,19 @@ def draw_graph(graph: CausalGraph) -> Figure:
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-0.2, left - _GAP_INCHES + 0.2), ylim=(-height / 2, height / 2))
     axes.set_axis_off()
     for name, label in labels.items():
+        x, y = places[name]
         colour, line = "#d5dae0" if name in graph.knobs else "white", "-" if label == name else ":"
         box = {"boxstyle": "round,pad=0.4", "facecolor": colour, "edgecolor": _INK, "linestyle": line}
-        axes.text(
-            *places[name], label, ha="center", va="center", family="monospace", size=10, bbox=box, parse_math=False
-        )
+        axes.text(x, y, label, ha="center", va="center", family="monospace", size=10, bbox=box, parse_math=False)
     edges = {(edge.cause, edge.effect): edge for edge in graph.edges}
     for link, route in routes.items():
         points = [(places[node][0] + side * half_widths[node], places[node][1]) for node in route for side in (-1, 1)]
         edge = edges.get(link)
         _draw_link(
-            axes, points[1:-1], ":" if edge is None else "-" if edge.directed else "--", edge and edge.confidence
+            axes,
+            points[1:-1],
+            ":" if edge is None else "-" if edge.directed else "--",
+            edge.confidence if edge else None,
         )
     return figure
 

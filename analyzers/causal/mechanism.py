@@ -74,7 +74,7 @@ def fit_mechanism(target: Column, inputs: Sequence[Column], *, passes_noise_on: 
         scatter = fit_curve(Column(Variable("scatter", shift=None), sizes), inputs)
         log_scatter, noise = scatter.curve, np.quantile(residuals / np.exp(scatter.fitted), _NOISE_QUANTILES)
     features = plane_features(inputs, len(target.values))
-    precision = np.linalg.inv(features @ features.T / len(target.values) + 1e-4 * np.eye(len(features)))
+    precision = np.linalg.inv(features @ features.T / len(target.values) + 1e-4 * np.eye(len(features))).astype(float)
     widest = float(_distances(inputs, precision).max())
     variables = tuple(column.variable for column in inputs)
     return Mechanism(target.variable, variables, fit.curve, log_scatter, noise, passes_noise_on, precision, widest)

@@ -44,8 +44,9 @@ class _Mechanism(Settings):
     widest_distance: float
 
     def loaded(self) -> Mechanism:
-        curves = {"curve": self.curve.loaded(), "log_scatter": self.log_scatter and self.log_scatter.loaded()}
-        return Mechanism(**(dict(self) | curves))
+        scatter = self.log_scatter.loaded() if self.log_scatter else None
+        fields: dict[str, Any] = {**dict(self), "curve": self.curve.loaded(), "log_scatter": scatter}
+        return Mechanism(**fields)
 
 
 class _Parts(Settings):

@@ -10,7 +10,7 @@ from tracetruth.analyzers.causal.discovery import discover
 from tracetruth.analyzers.causal.knowledge import graph_in_columns, require_no_cycle
 from tracetruth.analyzers.causal.model import STORED_ROWS, CausalModel, fit_model
 from tracetruth.analyzers.causal.preparation import TableSource, as_experiment, columns_named
-from tracetruth.data.causal_graph import CausalGraph
+from tracetruth.data.causal_graph import CausalGraph, Definition
 from tracetruth.support.errors import InputError
 
 
@@ -81,7 +81,8 @@ def _part(model: CausalModel, own: Collection[str]) -> CausalModel:
     samples = [sample[[name for name in sample.columns if name in own]] for sample in model.samples]
     _, actual = model.simulate(STORED_ROWS, {}, inputs)
     samples.append(pd.DataFrame({name: actual[name] for name in inputs}))
-    names, definitions = {*own, *inputs}, []
+    names = {*own, *inputs}
+    definitions: list[Definition] = []
     for definition in reversed(model.graph.definitions):
         if definition.powers.keys() <= names:
             names.add(definition.variable)

@@ -96,7 +96,9 @@ def _fit_terms(target: Column, inputs: Sequence[Column], laws: PowerSum | None, 
     terms = _select_terms(candidates * np.sqrt(weights), target.values * np.sqrt(weights), simple, floor)
     chosen = candidates[terms]
     weighted = chosen * weights
-    coefficients = np.linalg.solve(weighted @ chosen.T + 1e-9 * np.eye(len(terms)), weighted @ target.values)
+    coefficients = np.linalg.solve(weighted @ chosen.T + 1e-9 * np.eye(len(terms)), weighted @ target.values).astype(
+        float
+    )
     fitted = coefficients @ chosen
     parameters = len(terms) + (laws.planes.size - 1 if laws else 0)
     picked = sum(term >= simple for term in terms)

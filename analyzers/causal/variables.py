@@ -59,7 +59,7 @@ class Variable:
 
     def decoded(self, coded: Floats) -> NDArray[Any]:
         if self.levels:
-            return np.array(self.levels)[coded.astype(int)]
+            return np.asarray(np.take(self.levels, coded.astype(int)))
         scaled = coded * self.spread + self.centre
         return scaled if self.shift is None else np.maximum(np.exp(np.minimum(scaled, _LARGEST_LOG)) - self.shift, 0)
 
@@ -84,11 +84,12 @@ class Column:
         if self.variable.levels:
             return np.equal.outer(np.arange(len(self.variable.levels)), self.values).astype(float)
         low, high = self.variable.coded([self.variable.low, self.variable.high])
-        return np.clip(self.straight, low, high)
+        return np.clip(self.straight, float(low), float(high))
 
     @cached_property
     def hinges(self) -> Floats:
-        return np.maximum(self.values - np.array(self.variable.knots)[:, None], 0)
+        hinges: Floats = np.maximum(self.values - np.array(self.variable.knots)[:, None], 0)
+        return hinges
 
 
 def column_of(series: "pd.Series[Any]") -> Column:

@@ -50,11 +50,15 @@ def test_real_quicksort_timings():
     assert not any("label" in edge for edge in found)
 
 
-@pytest.mark.parametrize("method", ["search", "pc"])
-def test_a_chain_with_a_category(chain, method):
-    graph = discover(chain, KNOBS, method=method, resamples=4)
+def test_a_chain_with_a_category(chain):
+    graph = discover(chain, KNOBS)
     assert edges(graph) == CHAIN
-    assert min(edge.confidence for edge in graph.edges) >= 0.75
+    assert min(edge.confidence for edge in graph.edges) >= 0.9
+
+
+def test_pc_finds_the_chain_if_no_variable_is_nearly_a_copy_of_its_cause(chain):
+    chain["seconds"] *= np.exp(0.4 * normal("more"))
+    assert edges(discover(chain, KNOBS, method="pc", resamples=1)) == CHAIN
 
 
 @pytest.mark.parametrize("mode", ["process", "measurement", "exact-counts"])

@@ -19,7 +19,9 @@ def read_experiment(path: str | Path) -> Experiment:
     table = read_table(path)
     knobs_path = path.with_name(KNOBS_FILE)
     names = read_text(knobs_path).splitlines() if path.name == TABLE_FILE and knobs_path.is_file() else []
-    return Experiment(table, tuple(require_column(table, name.strip(), knobs_path) for name in names if name.strip()))
+    return Experiment(
+        table, tuple(require_column(table.columns, name.strip(), knobs_path) for name in names if name.strip())
+    )
 
 
 def write_experiment(experiment: Experiment, folder: Path) -> None:
