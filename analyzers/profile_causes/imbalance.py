@@ -20,7 +20,8 @@ from tracetruth.support.wording import duration, numbered
 _LEAST_FACTOR, _LEAST_FACTOR_FEW_VISITS, _FEW_VISITS = 1.05, 1.25, 4
 # The excess must be this many times that in the quietest other region, up to a point: they may all be imbalanced.
 _TIMES_THE_NOISE, _MOST_NOISE = 3.0, 0.05
-_SIZEABLE_SHARE = 0.02
+# Shares of all work: a smaller region says nothing about the noise, and a smaller excess could never be reported.
+_SIZEABLE_SHARE, _NEGLIGIBLE_SHARE = 0.02, 0.005
 # One rank with less than this share of its peers' work coordinates them.
 _COORDINATOR_SHARE = 0.25
 # A rank whose excess lies this much in its longest visit had a stall.
@@ -54,7 +55,7 @@ def _excesses(times: Floats, visits: list[float], idle: float) -> Iterator[tuple
     means = times.mean(axis=1)
     spreads = np.divide(times.max(axis=1) - means, means, out=np.zeros_like(means), where=means > 0)
     is_sizeable = means >= _SIZEABLE_SHARE * means.sum()
-    for row in np.flatnonzero(spreads > 0).tolist():
+    for row in np.flatnonzero(spreads * means > _NEGLIGIBLE_SHARE * means.sum()).tolist():
         others = spreads[is_sizeable & (np.arange(len(means)) != row)]
         noise = min(others.min(), _MOST_NOISE) if len(others) else 0.0
         heavy = times[row] > _gap(times[row])
@@ -108,7 +109,7 @@ def _rank_finding(run: Breakdown, region: str, rows: Ints, peers: Ints, excess: 
         ranks=culprits,
         confidence=_CONFIDENCE,
         explanation=excess.sentence(who, region),
-        advice=f"Spread the work of {region} evenly over the ranks. A trace would show whether the excess is steady.",
+        advice=f"Spread the work of {region} evenly over the ranks. A trace would show if the excess is steady.",
         evidence=excess.evidence,
     )
 

@@ -190,7 +190,9 @@ def _rule(head: Statement, body: list[Statement], vocabulary: Vocabulary) -> tup
                 terms[keyword] += used
         formulas += [(statement.place, term) for term in used]
     name = head.text.partition(" #")[0].strip(" \t:\"'")
-    rule = Rule(name, head.place, tuple(terms["if"]), tuple(terms["assert"]), *texts.values(), tuple(reports))
+    rule = Rule(
+        name, head.place, tuple(terms["if"]), tuple(terms["assert"]), texts["say"], texts["advice"], tuple(reports)
+    )
     _check_whole(rule, formulas)
     return rule, formulas
 

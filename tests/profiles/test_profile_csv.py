@@ -21,7 +21,8 @@ def test_a_round_trip_keeps_slashes_and_formulas_in_names(tmp_path):
 
 
 def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
-    text = "\ufeffMy run;;;\r\n\r\nMetric; Call Path ;RANK;Value\r\nTime;main/solve;1;2,5\r\n\r\ntime; main / solve;0;1,25\r\n"
+    text = "\ufeffMy run;;;\r\n\r\nMetric; Call Path ;RANK;Value\r\n"
+    text += "Time;main/solve;1;2,5\r\n\r\ntime; main / solve;0;1,25\r\n"
     assert row(read_csv(tmp_path, text), "main/solve") == [1.25, 2.5]
 
 

@@ -129,7 +129,8 @@ def test_too_large_a_join_is_refused(monkeypatch):
 
 def test_the_command_takes_a_file_as_people_type_it(tmp_path, cli):
     write(PROFILE, tmp_path / "run")
-    text = "\ufeffRULE Slow:\r\n\r\n  IF: Severity( R ) > 0,25  # a quarter\r\n  AND Is_User(r) \r\nTHEN SAY \u00bb{R}\u00ab #1\r\n"
+    text = "\ufeffRULE Slow:\r\n\r\n  IF: Severity( R ) > 0,25  # a quarter\r\n"
+    text += "  AND Is_User(r) \r\nTHEN SAY \u00bb{R}\u00ab #1\r\n"
     (tmp_path / "my.rules").write_bytes(text.encode())
     outcome = cli("rules", tmp_path / "run", "--rules", tmp_path / "my.rules", "--json")
     assert [entry["message"] for entry in json.loads(outcome.out)["conclusions"]] == ["\u00bbinner\u00ab #1"]

@@ -44,7 +44,8 @@ _NAMES = [
 
 def region_from_name(name: str) -> Region:
     """A region of a format that stores neither paradigm nor role."""
-    return next((Region(name, *kind) for pattern, *kind in _NAMES if pattern.match(name)), Region(name))
+    known = (Region(name, paradigm, role) for pattern, paradigm, role in _NAMES if pattern.match(name))
+    return next(known, Region(name))
 
 
 def xml_safe(text: str) -> str:

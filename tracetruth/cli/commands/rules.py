@@ -96,9 +96,8 @@ def _print_inference(inference: "Inference", only_for_bench: set[str]) -> None:
     unused = [each for each in inference.conclusions if not (each in used or each.message or each.advice)]
     unused = [each for each in unused if each.rule not in only_for_bench or not each.premises]
     for conclusion in spoken + unused:
-        print(
-            f"[{conclusion.rule}] {conclusion.message or ', '.join([*conclusion.facts, *map(' in '.join, conclusion.reports)])}"
-        )
+        outcome = ", ".join([*conclusion.facts, *map(" in ".join, conclusion.reports)])
+        print(f"[{conclusion.rule}] {conclusion.message or outcome}")
         if conclusion.advice:
             print(f"  Advice: {conclusion.advice}")
         for number, line in enumerate(conclusion.reasoning()):

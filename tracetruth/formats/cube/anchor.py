@@ -43,7 +43,7 @@ def parse_anchor(xml: bytes, source: str) -> Anchor:
     regions = {element.attrib["id"]: _region(element) for element in program.iter("region")}
     parents: list[int] = []
     callpaths: list[tuple[str, ...]] = []
-    used = {}
+    used: dict[str, Region] = {}
     for element, parent in _walk(program, ("cnode",), source):
         region = regions[element.attrib["calleeId"]]
         used.setdefault(region.name, _as_root(region) if parent == NONE else region)

@@ -108,13 +108,16 @@ def _without_callees(inclusive: Floats, anchor: Anchor) -> Floats:
 
 
 def _count_tasks_once(exclusive: Floats, inclusive: Floats, anchor: Anchor) -> None:
-    """Score-P stores a task's time below TASKS and again where it ran, which leaves the root a negative time."""
+    """Score-P stores a task's time below TASKS and again where it ran, which leaves the root a negative time.
+
+    Scalasca stores it below TASKS alone.
+    """
     for node, path in enumerate(anchor.callpaths):
-        root = anchor.parents[node]
-        if path[1:] == ("TASKS",) and anchor.regions["TASKS"].role is Role.ARTIFICIAL and exclusive[root].min() < 0:
-            exclusive[root] += inclusive[node]
-            is_task = [anchor.regions[other[-1]].role in _TASKS and other[:2] != path for other in anchor.callpaths]
-            exclusive[is_task] = 0.0
+        if path[1:] == ("TASKS",) and anchor.regions["TASKS"].role is Role.ARTIFICIAL:
+            is_stub = [anchor.regions[other[-1]].role in _TASKS and other[:2] != path for other in anchor.callpaths]
+            if 2 * exclusive[is_stub].sum() > inclusive[node].sum():
+                exclusive[anchor.parents[node]] += inclusive[node]
+                exclusive[is_stub] = 0.0
 
 
 def _index(raw: bytes, nodes: int, name: str) -> tuple[str, Ints]:

@@ -54,7 +54,9 @@ def _without_double_counting(timers: Mapping[Chain, Floats]) -> dict[Chain, Floa
 
 def _homes(pieces: dict[Chain, Floats]) -> dict[str, Chain]:
     """The whole call path at which each region is most often called; a root is at home in itself."""
-    homes = {chain[0]: chain for chain, values in pieces.items() if len(chain) == 1 and values[-1].any()}
+    homes: dict[str, Chain] = {
+        chain[0]: chain for chain, values in pieces.items() if len(chain) == 1 and values[-1].any()
+    }
     called = {chain[-1] for chain in pieces if len(chain) > 1}
     homes |= {chain[0]: chain[:1] for chain in pieces if chain[0] not in called}
     pending = sorted((chain for chain in pieces if len(chain) > 1), key=lambda chain: -pieces[chain][-1].sum())

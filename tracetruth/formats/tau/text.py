@@ -48,7 +48,8 @@ def _read_file(file: Path, timers: Timers) -> dict[str, str]:
     if len(body) <= count or "aggregates" not in body[count][1]:
         raise InputError(f'{file} is cut off or damaged: its {count} timers are not followed by "0 aggregates".')
     thread = _thread(file)
-    values, calls = timers.values.setdefault(metric, {}).setdefault(thread, {}), {}
+    values = timers.values.setdefault(metric, {}).setdefault(thread, {})
+    calls: dict[str, float] = {}
     for number, line in body[:count]:
         name, visits, exclusive, groups = _timer(line, f"{file}, line {number}")
         values[name] = values.get(name, 0.0) + exclusive
