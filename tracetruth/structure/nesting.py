@@ -39,11 +39,11 @@ def nest(events: Events, stretches: Stretches, regions: int) -> Nesting:
     leave_event, parent, unclosed = (np.empty(len(enter_event), np.int64) for _ in range(3))
     exclusive_ns = np.zeros(len(enter_event), np.int64)
     order = stretches.by_owner(events)
-    begin = stretches.begin[order]
+    begin, first_visit = stretches.begin[order], np.searchsorted(enter_event, stretches.begin)[order]
     is_last = np.diff(stretches.owner[order], append=NONE) != 0
     count, depth = _walk(
         events.kind, events.ref, enter_event,
-        begin, stretches.end[order], np.searchsorted(enter_event, begin), is_last,
+        begin, stretches.end[order], first_visit, is_last,
         np.zeros(regions, np.int64), running, stray, leave_event, parent, unclosed,
     )  # fmt: skip
     _add_up_time(events.starts, events.time_ns, running, exclusive_ns)

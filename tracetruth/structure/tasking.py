@@ -122,8 +122,8 @@ def task_table(records: TaskRecords, teams: Teams, stretches: Stretches, events:
         return Tasks.empty()
 
     def first(task: Ints, event: Ints) -> Ints:
-        order = np.argsort(events.time_ns[event], kind="stable")
-        order = order[task[order] != NONE]
+        rows = np.flatnonzero(task != NONE)
+        order = rows[np.argsort(events.time_ns[event[rows]], kind="stable")]
         return pick(order, least(task[order], np.arange(len(order)), records.tasks))
 
     def first_of(kind: Kind) -> Ints:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracetruth.data.columns import NONE, Ints
+from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.definitions import Definitions
 from tracetruth.data.events import Events, Kind
 from tracetruth.data.tables import Teams
@@ -53,23 +53,22 @@ def _closing(events: Events, openings: Ints, opens: Kind, closes: Kind) -> Ints:
 
 def _enclosing(events: Events, inside: Ints, opens: Kind, closes: Kind) -> Ints:
     """For each event `inside`, the innermost event of the kind `opens` that was not closed before it."""
-    is_mark = (events.kind == opens) | (events.kind == closes)
-    is_mark[inside] = True
-    marks = np.flatnonzero(is_mark)
-    step = (events.kind[marks] == opens).astype(np.int64) - (events.kind[marks] == closes)
-    outer = np.empty(len(marks), np.int64)
-    _follow_brackets(step, events.location[marks], outer)
-    return pick(marks, outer[np.searchsorted(marks, inside)])
+    marks = events.of_kind(opens, closes)
+    location, open_after = events.location[marks], np.empty(len(marks), np.int64)
+    _follow_brackets(events.kind[marks] == opens, location, open_after, np.empty(len(marks), np.int64))
+    previous = np.searchsorted(marks, inside) - 1
+    previous[pick(location, previous) != events.location[inside]] = NONE
+    return pick(pick(marks, open_after), previous)
 
 
 @compiled
-def _follow_brackets(step: Ints, location: Ints, outer: Ints) -> None:
+def _follow_brackets(opens: Flags, location: Ints, open_after: Ints, outer: Ints) -> None:
     top = NONE
-    for mark in range(len(step)):
+    for mark in range(len(opens)):
         if mark and location[mark] != location[mark - 1]:
             top = NONE
-        outer[mark] = top
-        if step[mark] > 0:
-            top = mark
-        elif step[mark] < 0 and top != NONE:
+        if opens[mark]:
+            outer[mark], top = top, mark
+        elif top != NONE:
             top = outer[top]
+        open_after[mark] = top
