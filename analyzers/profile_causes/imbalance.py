@@ -99,7 +99,7 @@ def _rank_finding(run: Breakdown, region: str, rows: Ints, peers: Ints, excess: 
             stall_s,
             ranks=culprits,
             confidence=_CONFIDENCE,
-            explanation=f"On {who}, one visit of {region} takes {duration(stall_s)} longer than any on the other ranks.",
+            explanation=f"On {who}, one visit of {region} takes {duration(stall_s)} longer than any elsewhere.",
             advice="A trace would show when it stalls.",
         )
     return run.finding(

@@ -35,7 +35,7 @@ _SPELLINGS = {
 _DTYPES = {spelling: code for code, spellings in _SPELLINGS.items() for spelling in spellings}
 # Every Score-P profile has these two, so that leaving them out deserves no warning.
 _EXTREMES = ("min_time", "max_time")
-_ROUNDING = 1e-14
+_ROUNDING = 1e-13
 _TASKS = (Role.TASK, Role.TASK_UNTIED)
 
 
@@ -108,16 +108,17 @@ def _without_callees(inclusive: Floats, anchor: Anchor) -> Floats:
 
 
 def _count_tasks_once(exclusive: Floats, inclusive: Floats, anchor: Anchor) -> None:
-    """Score-P stores a task's time below TASKS and again where it ran, which leaves the root a negative time.
+    """A task's time is stored below TASKS, and again where it ran.
 
-    Scalasca stores it below TASKS alone.
+    Scalasca's root includes both. Score-P's includes one, which leaves it a negative time of its own.
     """
     for node, path in enumerate(anchor.callpaths):
         if path[1:] == ("TASKS",) and anchor.regions["TASKS"].role is Role.ARTIFICIAL:
-            is_stub = [anchor.regions[other[-1]].role in _TASKS and other[:2] != path for other in anchor.callpaths]
-            if 2 * exclusive[is_stub].sum() > inclusive[node].sum():
-                exclusive[anchor.parents[node]] += inclusive[node]
-                exclusive[is_stub] = 0.0
+            root = anchor.parents[node]
+            is_repeat = [anchor.regions[other[-1]].role in _TASKS and other[:2] != path for other in anchor.callpaths]
+            exclusive[is_repeat] = 0.0
+            if (exclusive[root] < -_ROUNDING * inclusive[root]).any():
+                exclusive[root] += inclusive[node]
 
 
 def _index(raw: bytes, nodes: int, name: str) -> tuple[str, Ints]:
