@@ -182,9 +182,10 @@ def _generated(variant: _Variant, folder: Path) -> Iterator[Generated]:
 
 
 def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """TOML reads `program.ranks = 4` as nested tables. This makes them dotted keys again, and keeps a draw whole."""
+    """TOML reads `program.ranks = 4` as nested tables. This makes them dotted keys again, down to a table's values."""
     for key, value in table.items():
-        if isinstance(value, Mapping) and value and not {"choose", "between", "log_between"} & value.keys():
+        is_table = sum(not part.isdecimal() for part in f"{prefix}{key}".split(".")) == 1
+        if is_table and isinstance(value, Mapping) and "choose" not in value:
             yield from _dotted(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
