@@ -13,12 +13,12 @@ from collections import Counter
 from pathlib import Path
 
 from tracetruth.analyzers.diagnosis import analyze
-from tracetruth.analyzers.operations import speedup
 from tracetruth.analyzers.rules.chaining import apply_rules
 from tracetruth.analyzers.rules.power import estimate_power
 from tracetruth.formats.trials import read_trials
 from tracetruth.ground_truth.case import simulate
 from tracetruth.harness.benchmark import bench
+from tracetruth.operations import speedup
 from tracetruth.support.errors import TracetruthWarning
 
 FIRST_SEED = 10_000

@@ -8,7 +8,6 @@ import numpy as np
 from tracetruth.analyzers.operations.summaries import statistics
 from tracetruth.data.definitions import Location
 from tracetruth.data.profile import Profile
-from tracetruth.data.profile_edits import fold as fold
 from tracetruth.data.profile_edits import with_callpaths
 from tracetruth.data.trial import matches
 from tracetruth.support.errors import InputError, unknown_name

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from profiles_helpers import cells, make_profile, row
 
-from tracetruth.analyzers import operations as op
+from tracetruth import operations as op
 from tracetruth.support.errors import InputError
 
 PROFILE = make_profile(

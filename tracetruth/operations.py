@@ -1,0 +1,45 @@
+"""Operations on profiles. Each takes profiles or tables and returns a new one, so that they compose."""
+
+from tracetruth.analyzers.operations.clustering import Clusters, Components, kmeans, pca
+from tracetruth.analyzers.operations.combining import difference, merge
+from tracetruth.analyzers.operations.comparing import (
+    Line,
+    correlate_with_metadata,
+    metadata_table,
+    regression,
+    speedup,
+    trial_table,
+)
+from tracetruth.analyzers.operations.deriving import derive, log_transform, scale
+from tracetruth.analyzers.operations.reshaping import extract, flatten, split, top
+from tracetruth.analyzers.operations.saving import chart, save
+from tracetruth.analyzers.operations.summaries import correlate_regions, statistics, thread_table
+from tracetruth.data.profile_edits import fold
+
+__all__ = [
+    "Clusters",
+    "Components",
+    "Line",
+    "chart",
+    "correlate_regions",
+    "correlate_with_metadata",
+    "derive",
+    "difference",
+    "extract",
+    "flatten",
+    "fold",
+    "kmeans",
+    "log_transform",
+    "merge",
+    "metadata_table",
+    "pca",
+    "regression",
+    "save",
+    "scale",
+    "speedup",
+    "split",
+    "statistics",
+    "thread_table",
+    "top",
+    "trial_table",
+]
