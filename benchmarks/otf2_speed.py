@@ -1,6 +1,6 @@
 """Reading and writing OTF2, beside the `otf2` package's reader and writer.
 
-    python benchmarks/otf2_speed.py [--events 10e6] [--ranks 256] [--peer-events 1e6]
+    python benchmarks/otf2_speed.py [--events 10e6] [--ranks 256] [--peer-events 5e5] [--repeats 3]
 
 Times are CPU seconds, with those of child processes, after a warm-up on a tiny trace. The trace is a simulated halo
 exchange. The peer is timed on its first `--peer-events` events, without opening the archive or making definitions.
@@ -9,9 +9,11 @@ Its reader only iterates; ours also nests the regions, builds the call tree and 
 
 import argparse
 import itertools
+import multiprocessing
 import os
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -93,34 +95,47 @@ def peer_calls(archive, trace):
                     yield writer.mpi_collective_end, (at, otf2.CollectiveOp(a), world, b % 2**32, c, d)
 
 
-def measure(trace, folder):
-    _, write_s = timed(lambda: write(trace, folder))
-    again, read_s = timed(lambda: read(folder))
-    if again != trace:
-        raise SystemExit("The trace did not read back as it was written.")
-    return write_s, read_s
+def our_reads_per_s(anchor, warm_up):
+    read(warm_up)
+    trace, seconds = timed(lambda: read(anchor))
+    return len(trace.events) / seconds
+
+
+def in_new_process(work, *arguments):
+    """As a command reads a trace, and not beside the simulator's gigabytes."""
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as process:
+        return process.submit(work, *arguments).result()
+
+
+def our_writes_per_s(trace, folder):
+    return len(trace.events) / timed(lambda: write(trace, folder))[1]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--events", type=float, default=10e6)
     parser.add_argument("--ranks", type=int, default=256)
-    parser.add_argument("--peer-events", type=float, default=1e6)
+    parser.add_argument("--peer-events", type=float, default=5e5)
+    parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder, most = Path(scratch), int(options.peer_events)
-        measure(halo_trace(4, 1000), folder / "warm-up")
-        tenth = measure(halo_trace(options.ranks, options.events / 10), folder / "tenth")
+        write(halo_trace(4, 1000), folder / "warm-up")
         trace = halo_trace(options.ranks, options.events)
-        ours = measure(trace, folder / "ours")
-        peers = peer_writes_per_s(trace, folder / "peer", most), peer_reads_per_s(folder / "ours" / "traces.otf2", most)
-    count = len(trace.events)
-    print(f"{count:,} events, {trace.ranks:,} ranks, {len(trace.messages):,} messages\n")
-    print("| | tracetruth | Events/s | `otf2` package, events/s | Times as fast | Time against a tenth of the events |")
-    print("|---|---|---|---|---|---|")
-    for work, seconds, peer, small in zip(("Write", "Read"), ours, peers, tenth, strict=True):
-        rate = count / seconds
-        print(f"| {work} | {seconds:.2f} s | {rate:,.0f} | {peer:,.0f} | {rate / peer:.1f} | {seconds / small:.1f} |")
+        print(f"{len(trace.events):,} events, {trace.ranks:,} ranks, {len(trace.messages):,} messages\n")
+        writes, reads = [], []
+        for repeat in range(options.repeats):
+            anchor = folder / f"ours-{repeat}" / "traces.otf2"
+            peer = peer_writes_per_s(trace, folder / f"peer-{repeat}", most)
+            writes.append((our_writes_per_s(trace, anchor.parent), peer))
+            peer = in_new_process(peer_reads_per_s, anchor, most)
+            reads.append((in_new_process(our_reads_per_s, anchor, folder / "warm-up"), peer))
+    print("| | tracetruth, events/s | `otf2` package, events/s | Times as fast: median | Each repeat |")
+    print("|---|---|---|---|---|")
+    for work, rates in (("Write", writes), ("Read", reads)):
+        (ours, peer), ratios = np.median(rates, axis=0), [ours / peer for ours, peer in rates]
+        each = ", ".join(f"{ratio:.1f}" for ratio in ratios)
+        print(f"| {work} | {ours:,.0f} | {peer:,.0f} | {np.median(ratios):.1f} | {each} |")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ Flags = NDArray[np.bool_]
 
 NONE = -1
 """In a column that refers to a row elsewhere: there is no such row."""
+ROWS_AT_ONCE = 1 << 16
+"""For work on long columns in parts. Their temporary arrays reuse memory, and fresh memory costs more than the work."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,7 +30,7 @@ def find_callpaths(
     # Sized for the worst case, but only the pages that are touched take memory.
     parents, regions, chain = (np.empty(len(region), np.int64) for _ in range(3))
     slots = np.zeros(2 << len(region).bit_length(), np.int32)
-    count = _number_paths(above, np.array(by_name, np.int64)[region], callpath, parents, regions, chain, slots)
+    count = _number_paths(above, np.array(by_name, np.int64), region, callpath, parents, regions, chain, slots)
     return CallPaths(parents[:count].copy(), regions[:count].copy()), callpath
 
 
@@ -52,7 +52,7 @@ def _visits_above(events: Events, nesting: Nesting, teams: Teams, task: Ints, is
 
 @compiled
 def _number_paths(
-    above: Ints, region: Ints, callpath: Ints, parents: Ints, regions: Ints, chain: Ints, slots: Ints
+    above: Ints, by_name: Ints, region: Ints, callpath: Ints, parents: Ints, regions: Ints, chain: Ints, slots: Ints
 ) -> int:
     """`slots` is a hash table from a parent and a region to their path plus one; a typed dict compiles slowly."""
     count, mask = 0, len(slots) - 1
@@ -63,7 +63,7 @@ def _number_paths(
             visit, length = above[visit], length + 1
         path = NONE if visit == NONE else max(callpath[visit], NONE)
         for link in range(length - 1, -1, -1):
-            own = region[chain[link]]
+            own = by_name[region[chain[link]]]
             slot = (path * HASH_FACTOR + own) & mask
             while slots[slot] and (parents[slots[slot] - 1] != path or regions[slots[slot] - 1] != own):
                 slot = (slot + HASH_FACTOR) & mask

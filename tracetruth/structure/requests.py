@@ -1,8 +1,10 @@
 """Pairing the start of each non-blocking call with its completion. A request's id may be used again after that."""
 
+from itertools import pairwise
+
 import numpy as np
 
-from tracetruth.data.columns import NONE, Ints
+from tracetruth.data.columns import NONE, ROWS_AT_ONCE, Ints
 from tracetruth.data.events import Events, Kind
 from tracetruth.structure.grouping import changes, combined
 from tracetruth.support.compiled import compiled
@@ -14,16 +16,25 @@ IRECV_REQUEST, IRECV, CANCELLED = int(Kind.IRECV_REQUEST), int(Kind.IRECV), int(
 
 def request_partners(events: Events, rank_of: Ints) -> Ints:
     """For each row of details, the event at the other end of its request: its start, completion or cancellation."""
-    rows = events.rows_of(ISEND, ISEND_COMPLETE, IRECV_REQUEST, IRECV, CANCELLED)
-    location = events.location[events.with_details][rows]
-    key = combined(rank_of.astype(np.int32)[location], events.details[:, REQUEST][rows])
-    if changes(rank_of).all():
-        order = np.argsort(key, kind="stable")
-    else:
-        key, order = _across_threads(events, rows, location, key)
     partner = np.full(len(events.details), NONE)
-    _pair_neighbours(order, key, rows, events.detailed_kind, events.with_details, partner)
+    is_request = np.isin(np.arange(max(Kind) + 1), (ISEND, ISEND_COMPLETE, IRECV_REQUEST, IRECV, CANCELLED))
+    has_threads = not changes(rank_of).all()
+    for begin, end in pairwise(_cuts_between_ranks(events, rank_of)):
+        rows = begin + np.flatnonzero(is_request.take(events.detailed_kind[begin:end]))
+        location = events.location[events.with_details[rows]]
+        key = combined(rank_of.take(location), events.details[:, REQUEST][rows])
+        if has_threads:
+            key, order = _across_threads(events, rows, location, key)
+        else:
+            order = np.argsort(key, kind="stable")
+        _pair_neighbours(order, key, rows, events.detailed_kind, events.with_details, partner)
     return partner
+
+
+def _cuts_between_ranks(events: Events, rank_of: Ints) -> list[int]:
+    """Rows of details that divide them into parts of whole ranks, of about ROWS_AT_ONCE each."""
+    firsts = np.searchsorted(events.with_details, events.starts[:-1][changes(rank_of)])
+    return [*firsts[changes(firsts // ROWS_AT_ONCE)].tolist(), len(events.details)]
 
 
 def _across_threads(events: Events, rows: Ints, location: Ints, key: Ints) -> tuple[Ints, Ints]:

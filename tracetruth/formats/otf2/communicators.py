@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -61,7 +62,11 @@ class Communicators:
             # A rank in an inter-communicator is one of the other group.
             faces_second = (communicator == number) & np.isin(own_rank, self.peers[number][:size])
             inner_rank[faces_second & (inner_rank >= 0)] += size
-        return Memberships(self.peers).world_rank(communicator, inner_rank, own_rank)
+        return self._memberships.world_rank(communicator, inner_rank, own_rank)
+
+    @cached_property
+    def _memberships(self) -> Memberships:
+        return Memberships(self.peers)
 
 
 def read_communicators(records: Records, layout: Layout) -> Communicators:

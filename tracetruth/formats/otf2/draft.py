@@ -1,18 +1,16 @@
 """Events on their way from the file's terms to a trace's."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from tracetruth.data.columns import NONE, Ints
+from tracetruth.data.columns import NONE, ROWS_AT_ONCE, Ints
 from tracetruth.data.events import FIRST_WITH_DETAILS, Events, Kind
 from tracetruth.structure.editing import kept
 from tracetruth.structure.grouping import pick
 
 LARGEST_DENSE_ID = 1 << 20
-EVENTS_AT_ONCE = 1 << 18
-"""Small enough for temporary arrays to reuse memory; fresh memory costs more than the work done in it."""
 
 
 class Draft:
@@ -40,10 +38,11 @@ class Draft:
     def renumber_regions(self, numbers: Mapping[int, int]) -> set[int]:
         """Give each ENTER and LEAVE its region's new number, or -1, and return the numbers given."""
         given: set[int] = set()
-        for start in range(0, len(self.kind), EVENTS_AT_ONCE):
-            part = slice(start, start + EVENTS_AT_ONCE)
+        new_number = looking_up(numbers)
+        for start in range(0, len(self.kind), ROWS_AT_ONCE):
+            part = slice(start, start + ROWS_AT_ONCE)
             visits = np.flatnonzero(self.kind[part] <= int(Kind.LEAVE))
-            self.ref[part][visits] = new = look_up(numbers, self.ref[part][visits])
+            self.ref[part][visits] = new = new_number(self.ref[part][visits])
             given.update((np.flatnonzero(np.bincount(new - NONE)) + NONE).tolist())
         return given
 
@@ -55,13 +54,19 @@ class Draft:
 
 
 def look_up(numbers: Mapping[int, int], ids: Ints) -> Ints:
-    """`numbers[id]` for each id, and -1 for those that it lacks."""
-    if not numbers or not len(ids):
-        return np.full(len(ids), NONE)
-    keys, values = np.array(sorted(numbers.items()), np.int64).T
-    if keys[0] >= 0 and keys[-1] <= LARGEST_DENSE_ID and ids.min() >= 0:
-        table = np.full(keys[-1] + 2, NONE, np.int32)
-        table[keys] = values
-        return table.take(ids, mode="clip")
-    place = np.minimum(np.searchsorted(keys, ids), len(keys) - 1)
-    return pick(values, np.where(keys[place] == ids, place, NONE))
+    return looking_up(numbers)(ids)
+
+
+def looking_up(numbers: Mapping[int, int]) -> Callable[[Ints], Ints]:
+    """A function that gives `numbers[id]` for each id, and -1 for those that `numbers` lacks."""
+    keys, values = np.array(sorted(numbers.items()), np.int64).reshape(-1, 2).T
+    if keys.min(initial=0) >= 0 and keys.max(initial=0) <= LARGEST_DENSE_ID:
+        table = np.full(keys.max(initial=0) + 3, NONE)
+        table[keys + 1] = values
+        return lambda ids: table.take(ids + 1, mode="clip")
+
+    def search(ids: Ints) -> Ints:
+        place = np.minimum(np.searchsorted(keys, ids), len(keys) - 1)
+        return pick(values, np.where(keys[place] == ids, place, NONE))
+
+    return search

@@ -62,10 +62,8 @@ class Ids(NamedTuple):
 
 def compile_writer() -> None:
     """Load the machine code, which a child process would otherwise load anew for each trace."""
-    nothing = Events(
-        *(np.zeros(0, each) for each in (np.int64, np.int64, np.int8, np.int32)), np.zeros((0, 4), np.int64)
-    )
     numbers = np.zeros(0, np.int64)
+    nothing = Events(numbers.copy(), numbers.copy(), np.zeros(0, np.int8), np.zeros(0, np.int32), numbers.reshape(0, 4))
     ids = Ids(numbers, numbers, numbers, np.zeros(0, np.bool_), 0, np.zeros(0, np.int8), numbers)
     write_events(0, 0, nothing.time_ns, nothing.kind, nothing.ref, nothing.details.copy(), ids)
 

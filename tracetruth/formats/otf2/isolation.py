@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import fcntl
 import os
 import pickle
 import resource
@@ -13,6 +14,7 @@ from typing import NoReturn, TypeVar, cast
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
+PIPE_BYTES = 1 << 20
 
 
 class CrashError(Exception):
@@ -31,6 +33,9 @@ def isolated(work: Callable[[Callable[[Part], None]], Result], receive: Callable
     The child is ended when it has computed for `cpu_s` without sending anything; 0 means never.
     """
     source, sink = os.pipe()
+    with contextlib.suppress(AttributeError, OSError):
+        # With room for a whole part, the two processes take turns less often. Only Linux allows it.
+        fcntl.fcntl(sink, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
     with warnings.catch_warnings():
         # Python warns of forking beside other threads. The child imports nothing and takes none of their locks.
         warnings.simplefilter("ignore", DeprecationWarning)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tracetruth.data.columns import NONE, Ints
+from tracetruth.data.columns import NONE, ROWS_AT_ONCE, Ints
 from tracetruth.data.definitions import Definitions, Operation, Paradigm, Region, Role
 from tracetruth.data.events import Events, Kind
 from tracetruth.data.trace import Trace
@@ -14,7 +14,7 @@ from tracetruth.formats.otf2.archive import Archive, damaged, load
 from tracetruth.formats.otf2.callbacks import RawKind
 from tracetruth.formats.otf2.communicators import Communicators, read_communicators
 from tracetruth.formats.otf2.completions import lacks_completions, with_completions
-from tracetruth.formats.otf2.draft import Draft, look_up
+from tracetruth.formats.otf2.draft import Draft, look_up, looking_up
 from tracetruth.formats.otf2.enums import MEASUREMENT_ON, ROOT_IS_SELF, Model
 from tracetruth.formats.otf2.library import CREATOR, NS_PER_S, UNDEFINED
 from tracetruth.formats.otf2.records import Records
@@ -132,16 +132,17 @@ def _numbers(communicators: Communicators, paradigm: Paradigm) -> dict[int, int]
 
 
 def _read_mpi(draft: Draft, communicators: Communicators, rank_of: Ints) -> None:
-    numbers = _numbers(communicators, Paradigm.MPI)
+    number_of = looking_up(_numbers(communicators, Paradigm.MPI))
     for wanted, column in ((MESSAGE_KINDS, 0), ((Kind.COLLECTIVE_END,), 1)):
-        event, rows = draft.rows(*wanted)
-        draft.ref[event] = communicator = look_up(numbers, draft.ref[event])
-        known = communicator != NONE
-        draft.drop(event[~known], "MPI records on undefined communicators")
-        if known.any():
-            ranks, own = draft.details[:, column], rank_of[draft.raw.location[event]]
-            world = communicators.world_rank(communicator, ranks[rows], own)
-            ranks[rows] = np.where(ranks[rows] == ROOT_IS_SELF, own, world) if column else world
+        all_rows, ranks = draft.raw.rows_of(*wanted), draft.details[:, column]
+        for rows in np.split(all_rows, range(ROWS_AT_ONCE, len(all_rows), ROWS_AT_ONCE)):
+            event = draft.raw.with_details[rows]
+            draft.ref[event] = communicator = number_of(draft.ref[event])
+            draft.drop(event[communicator == NONE], "MPI records on undefined communicators")
+            if (communicator != NONE).any():
+                own = rank_of[np.searchsorted(draft.raw.starts, event, side="right") - 1]
+                world = communicators.world_rank(communicator, ranks[rows], own)
+                ranks[rows] = np.where(ranks[rows] == ROOT_IS_SELF, own, world) if column else world
     event, rows = draft.rows(Kind.COLLECTIVE_END)
     draft.drop(event[draft.details[rows, 0] > max(Operation)], "records of unknown type")
 
