@@ -14,6 +14,7 @@ from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.data.profile import Profile, summed_profile
 from tracetruth.data.trace import Trace
 from tracetruth.formats.registry import read
+from tracetruth.structure.parameters import with_parameter_regions
 from tracetruth.structure.time_profile import sum_by_callpath, time_profile
 from tracetruth.support.errors import InputError
 from tracetruth.support.registry import Registry
@@ -34,6 +35,7 @@ def profile(source: object, *, iteration_region: str | None = None) -> Profile:
     if isinstance(data, Profile):
         return data
     if isinstance(data, Trace):
+        data = with_parameter_regions(data)
         return study_profile(Study(data, iteration_region), data)
     if isinstance(data, PhaseProfile):
         totals = {metric: np.nansum(values, axis=2) for metric, values in data.values.items()}

@@ -2,6 +2,7 @@
 
 from tracetruth.analyzers.profiling import METRICS
 from tracetruth.analyzers.study import Study
+from tracetruth.analyzers.tasks.delays import passed_into_teams
 from tracetruth.analyzers.waits.critical_path import critical_path_profile
 from tracetruth.analyzers.waits.delay_costs import delay_costs
 from tracetruth.data.columns import Floats
@@ -10,8 +11,5 @@ from tracetruth.data.columns import Floats
 @METRICS.register("causes of waiting")
 def causes_of_waiting(study: Study) -> dict[str, Floats]:
     costs = delay_costs(study)
-    return {
-        "delay_direct": costs.direct_s,
-        "delay_propagated": costs.propagated_s,
-        "critical_path": critical_path_profile(study),
-    }
+    direct_s, propagated_s = passed_into_teams(study.trace, costs.direct_s, costs.propagated_s)
+    return {"delay_direct": direct_s, "delay_propagated": propagated_s, "critical_path": critical_path_profile(study)}

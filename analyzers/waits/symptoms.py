@@ -8,6 +8,7 @@ from tracetruth.analyzers.stage import Change
 from tracetruth.analyzers.study import Study
 from tracetruth.analyzers.waits.states import WaitState
 from tracetruth.data.columns import NONE, Ints
+from tracetruth.data.definitions import Paradigm
 from tracetruth.support.wording import duration, numbered
 
 _LEAST_SHARE_OF_SAVING = 0.2
@@ -34,6 +35,8 @@ def symptom_of(study: Study, fix: Change, saving_s: float) -> tuple[str, dict[st
     state = _main_state(study, calls[there & (ended_s > 0)])
     name = trace.definitions.regions[region].name
     who = numbered("rank", ranks) if len(ranks) <= _MOST_RANKS_NAMED else f"{len(ranks)} ranks"
+    if trace.definitions.regions[region].paradigm is Paradigm.OPENMP:
+        who = "the threads" if trace.ranks == 1 else f"the threads of {who}"
     label = "" if state is None else f" ({state.label})"
     sentence = f"It shows as {duration(by_region[region])} of waiting in {name}{label}, summed over {who}."
     evidence = {"waits_in": name, "waiting_s": round(float(by_region[region]), 9), "waiting_ranks": len(ranks)}

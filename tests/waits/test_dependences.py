@@ -44,6 +44,14 @@ def test_a_small_send_that_really_blocked_is_released_with_its_receiver():
     assert saved_ms(run.trace(), "solve", 1, 20) == 60
 
 
+def test_a_small_send_may_wait_for_an_earlier_call_of_its_receiver():
+    run = Sketch(3)
+    run[0].send(1, 0, 1).send(1, 10, 31).region("output", 31, 100)
+    run[1].recv(0, 0, 1).region("solve", 1, 30).send(2, 30, 31).region("update", 31, 40).recv(0, 40, 41)
+    run[2].recv(1, 0, 31)
+    assert saved_ms(run.trace(), "solve", 1, 15) == 15
+
+
 def test_an_eager_send_does_not_wait_for_its_receiver():
     run = Sketch(2)
     run[0].send(1, 5, 6, nbytes=8192).send(1, 6, 7, nbytes=8192).region("solve", 7, 100)
@@ -58,6 +66,15 @@ def test_a_reduce_may_hold_up_ranks_other_than_its_root():
             run[rank].region("solve", now, now + length)
         run.collective("MPI_Reduce", [now + 10, now + 10, now + 30], now + 31, root=0)
     assert saved_ms(run.trace(), "solve", 2, 20) == 60
+
+
+def test_a_rank_that_is_ahead_may_wait_for_the_root_to_enter_an_earlier_reduce():
+    run = Sketch(2)
+    run[0].region("solve", 1, 30)
+    run[1].region("output", 32, 100)
+    for enters, leaves in [([30, 0], [31, 1]), ([40, 10], [41, 31]), ([50, 100], [101, 101])]:
+        run.collective("MPI_Reduce", enters, leaves, root=0)
+    assert saved_ms(run.trace(), "solve", 0, 15) == 15
 
 
 def test_waiting_in_finalize_is_not_frozen():

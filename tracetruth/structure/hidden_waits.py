@@ -52,13 +52,15 @@ def hidden_edges(trace: Trace, certain: Edges, candidates: list[Partners]) -> Ed
     ready_ns = np.zeros(len(trace.events), dtype=np.int64)
     ready_ns[trace.visits.leave_event] = trace.visits.enter_ns
     np.maximum.at(ready_ns, certain.target_event, certain.release_ns(trace.events.time_ns))
-    parts = []
-    for partners in candidates:
-        if len(partners.call):
-            real, edges = _are_real(trace, partners, ready_ns[partners.edges.target_event]), partners.edges
-            used = np.isin(edges.source_group, edges.target_group[real])
-            sources = edges.source_event[used], edges.source_group[used]
-            parts.append(Edges(*sources, edges.target_event[real], edges.target_group[real]))
+    parts, explained_ns = [], ready_ns.copy()
+    # Guesses come last, and only for what is still unexplained.
+    for partners in sorted((each for each in candidates if len(each.call)), key=lambda each: each.is_guess):
+        edges = partners.edges
+        real = _are_real(trace, partners, (explained_ns if partners.is_guess else ready_ns)[edges.target_event])
+        used = np.isin(edges.source_group, edges.target_group[real])
+        sources = edges.source_event[used], edges.source_group[used]
+        parts.append(Edges(*sources, edges.target_event[real], edges.target_group[real]))
+        np.maximum.at(explained_ns, parts[-1].target_event, parts[-1].release_ns(trace.events.time_ns))
     return Edges.joined(parts)
 
 
