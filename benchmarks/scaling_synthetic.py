@@ -4,8 +4,11 @@ python benchmarks/scaling_synthetic.py [terms switches sparse speed cube] [--see
 """
 
 import argparse
+import gc
 import time
+import timeit
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scaling_extrap import extrap_models
@@ -144,9 +147,7 @@ def speed(options):
     table("1,000 call paths", "Models/s", "Extra-P", "Ratio")
     for name, repetitions in (("5 points, 5 repetitions", 5), ("5 points, measured once", 1)):
         _, data = experiment(options, full_design([P]), 0.05, 1000, repetitions=repetitions)
-        started = time.process_time()
-        fit_models(data)
-        ours_s = time.process_time() - started
+        ours_s = np.median(timeit.repeat(partial(fit_models, data), "gc.enable()", time.process_time, 5, 1, {"gc": gc}))
         theirs_s = np.nan if options.alone else extrap_models(data, cached=False)["modelling_s"]
         row(name, f"{1000 / ours_s:,.0f}", f"{1000 / theirs_s:.0f}", f"{theirs_s / ours_s:.0f}")
 

@@ -124,14 +124,11 @@ def _inside_switches(models: Models, costs: list[Cost]) -> dict[Point, str]:
 def _core_seconds(models: Models, costs: list[Cost], points: Floats) -> Floats:
     measurements = models.measurements
     columns = dict(zip(measurements.parameters, points.T, strict=True))
-    least = dict(
-        zip(measurements.series, np.nanmin(summarise(measurements, models.measure).values, axis=1), strict=True)
-    )
-    seconds = np.zeros(len(points))
-    for cost in costs:
-        model = cost.model
-        seconds += np.maximum(model(columns), max(least[model.callpath, model.metric], 0) / 2)
-    return np.maximum(seconds, np.finfo(float).tiny) * columns.get(measurements.rank_parameter or "", 1)
+    least = dict(zip(models, np.nanmin(summarise(measurements, models.measure).values, axis=1), strict=True))
+    # A falling formula may pass through zero, and no run is free.
+    seconds = sum(np.maximum(cost.model(columns), max(least[cost.model], 0) / 2) for cost in costs)
+    prices: Floats = np.maximum(seconds, np.finfo(float).tiny) * columns.get(measurements.rank_parameter or "", 1)
+    return prices
 
 
 class _Doubt:

@@ -57,7 +57,7 @@ def log_sum(log_values: Floats, axis: int | tuple[int, ...] = -1) -> Floats:
 
 def score(sample: Sample, space: SearchSpace, hypotheses: Ints) -> Floats:
     """The log evidence by series and hypothesis. `hypotheses` has a row per series, or one row for all."""
-    return np.concatenate([np.logaddexp(*part[2]) for part in _in_batches(sample, space, hypotheses)])
+    return np.concatenate([log_sum(part[2], axis=0) for part in _in_batches(sample, space, hypotheses)])
 
 
 def fit(sample: Sample, space: SearchSpace, hypotheses: Ints) -> Fit:
@@ -106,7 +106,7 @@ def _solve(sample: Sample, columns: list[Floats]) -> tuple[Solution, Floats]:
         if not is_rough.any():
             break
         # A Gauss-Newton step towards the least squares of the logarithms.
-        step = np.where(is_rough, np.clip(residuals, -1, 2), 0)
+        step = np.where(is_rough, np.clip(residuals, -4, 3), 0)
         around, target = scale * np.exp(step), values / scale - step
     return solution, residuals
 
@@ -123,7 +123,7 @@ def _weigh(sample: Sample, solution: Solution, residuals: Floats, log_prior: Flo
     variance = (prior_squares + squares) / freedom
     log_evidence = (
         np.log([[[NOISE_ALONE]], [[MISFIT]]])
-        + gammaln(freedom / 2)
+        + np.take_along_axis(gammaln((before + points - np.arange(len(solution.lengths) + 1)) / 2), used[None], 2)
         - gammaln(before / 2)
         + (before * np.log(prior_squares) - freedom * np.log(prior_squares + squares) - spare * np.log(np.pi)) / 2
     )

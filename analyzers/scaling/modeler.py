@@ -64,7 +64,7 @@ def _usable(measurements: Measurements) -> Measurements:
             raise InputError(f"A model needs values of {', '.join(varied)} above 0, and no point has them.")
         message = f"{np.sum(~is_valid)} of the points have a parameter of 0 or less, and were left out."
         warnings.warn(message, TracetruthWarning, stacklevel=3)
-    has_values = ~np.isnan(measurements.values[:, is_valid]).all(axis=(1, 2))
+    has_values = ~np.asarray(np.isnan(measurements.values[:, is_valid]).all(axis=(1, 2)))
     if is_valid.all() and has_values.all():
         return measurements
     series = tuple(name for name, kept in zip(measurements.series, has_values, strict=True) if kept)

@@ -1,12 +1,14 @@
 """Formulas for series, each on its own choice of points, and the points that no formula should follow."""
 
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from tracetruth.analyzers.scaling.evidence import log_sum
 from tracetruth.analyzers.scaling.sample import Sample
-from tracetruth.analyzers.scaling.search import exceeds_noise, search
+from tracetruth.analyzers.scaling.search import search
+from tracetruth.analyzers.scaling.shortlist import exceeds_noise
 from tracetruth.analyzers.scaling.space import SearchSpace
 from tracetruth.data.columns import Flags, Floats, Ints
 from tracetruth.data.formula import Formula, Term, factor_values
@@ -61,17 +63,20 @@ class Fitter(NamedTuple):
         misfits = exceeds_noise(sample, residuals) & (np.abs(residuals).max(axis=1) > _CLOSE_ENOUGH)
         expected = np.einsum("sk,skp->sp", fit.coefficients[:, 0], term_values(exponents[:, 0], self.sample.points))
         arrays = (exponents, fit.coefficients, fit.covariance, fit.log_evidence, fit.variance, fit.freedom)
-        formulas = map(self._formula, found.best.tolist(), fit.coefficients[:, 0].tolist())
-        pieces = (Piece(formula, mask, Alternatives(*own)) for formula, *own in zip(formulas, *arrays, strict=True))
+        formulas = self._formulas(found.best, fit.coefficients[:, 0])
+        pieces = map(Piece, formulas, repeat(mask), map(Alternatives, *arrays))
         return list(map(Fitted, rows.tolist(), pieces, expected, log_sum(found.scores).tolist(), misfits.tolist()))
 
-    def _formula(self, hypothesis: list[list[int]], coefficients: list[float]) -> Formula:
-        terms = [
-            Term(coefficient, tuple(self.space.factors[index] for index in indices))
-            for coefficient, indices in zip(coefficients[1:], hypothesis, strict=True)
-            if any(indices)
+    def _formulas(self, hypotheses: Ints, coefficients: Floats) -> list[Formula]:
+        distinct, which = np.unique(hypotheses.reshape(len(hypotheses), -1), axis=0, return_inverse=True)
+        factors = [
+            [tuple(self.space.factors[index] for index in term) for term in hypothesis if any(term)]
+            for hypothesis in distinct.reshape(-1, *hypotheses.shape[1:]).tolist()
         ]
-        return Formula(self.parameters, coefficients[0], tuple(reversed(terms)))
+        return [
+            Formula(self.parameters, own[0], tuple(map(Term, own[1:], factors[index]))[::-1])
+            for own, index in zip(coefficients.tolist(), which.ravel().tolist(), strict=True)
+        ]
 
     def without_outliers(self, fitted: list[Fitted]) -> list[Fitted]:
         """Refit without the single points that disagree with all the others. The largest point is never one."""

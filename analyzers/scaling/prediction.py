@@ -114,7 +114,7 @@ def _weighted_median(outlook: Outlook) -> Floats:
     order = np.argsort(outlook.mean, axis=1)
     weights = np.exp(np.take_along_axis(outlook.log_weight - log_sum(outlook.log_weight)[:, None], order, 1))
     median = np.argmax(weights.cumsum(axis=1) >= 0.5, axis=1)
-    return np.take_along_axis(outlook.mean, order, 1)[np.arange(len(order)), median]
+    return np.take_along_axis(outlook.mean, np.take_along_axis(order, median[:, None], 1), 1)[:, 0]
 
 
 def _quantiles(outlook: Outlook) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from tracetruth.analyzers.scaling.pieces import Fitted
-from tracetruth.analyzers.scaling.sample import Sample
+from tracetruth.analyzers.scaling.sample import Sample, variance_of
 from tracetruth.data.columns import Flags, Floats
 from tracetruth.data.measurements import Measurements, describe_scale, lines
 from tracetruth.data.models import Quality
@@ -20,11 +20,8 @@ _TOO_NOISY = 0.2
 
 def confidence_intervals(measurements: Measurements) -> Floats:
     """By series and point, the half-width of the mean's 95% confidence interval. NaN without repetitions."""
-    values = measurements.values
-    count = (~np.isnan(values)).sum(axis=2)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        squares = np.nansum((values - (np.nansum(values, axis=2) / count)[..., None]) ** 2, axis=2)
-        widths: Floats = stdtrit(count - 1, 0.975) * np.sqrt(squares / (count - 1) / count)
+    count = (~np.isnan(measurements.values)).sum(axis=2)
+    widths: Floats = stdtrit(count - 1, 0.975) * np.sqrt(variance_of(measurements.values) / np.maximum(count, 1))
     return widths
 
 
@@ -32,13 +29,12 @@ def judge(
     sample: Sample, parameters: tuple[str, ...], parts: list[list[Fitted]]
 ) -> list[tuple[Quality, tuple[str, ...]]]:
     """The quality of each series' pieces together, over the points that they were fitted to."""
-    used = np.zeros(sample.values.shape, bool)
-    expected, unknowns = np.zeros(used.shape), np.zeros(len(sample))
-    for row, pieces in enumerate(parts):
-        for part in pieces:
-            used[row] |= part.piece.fitted
-            np.copyto(expected[row], part.expected, where=part.piece.fitted)
-            unknowns[row] += 1 + len(part.piece.formula.terms)
+    pieces = [part for own in parts for part in own]
+    firsts = np.cumsum([0, *map(len, parts)])[:-1]
+    masks = np.array([part.piece.fitted for part in pieces])
+    used = np.logical_or.reduceat(masks, firsts)
+    expected = np.add.reduceat(np.where(masks, [part.expected for part in pieces], 0), firsts)
+    unknowns = np.add.reduceat([1 + len(part.piece.formula.terms) for part in pieces], firsts)
     values, count = np.where(used, sample.values, 0), used.sum(axis=1)
     with np.errstate(all="ignore"):
         rss = np.nan_to_num(((values - expected) ** 2).sum(axis=1))
@@ -50,15 +46,11 @@ def judge(
         Quality, rss.tolist(), or_none(np.where(count > unknowns, r2, np.nan)), smape.tolist(), or_none(noise)
     )
     left_out = ~used & ~np.isnan(sample.values)
-    is_partial = (count < len(sample.points)).tolist()
-    return [
-        (
-            quality,
-            _fit_warnings(quality)
-            + (_point_warnings(sample, parameters, pieces, out) if partial or len(pieces) > 1 else ()),
-        )
-        for quality, pieces, out, partial in zip(qualities, parts, left_out, is_partial, strict=True)
-    ]
+    verdicts = [(quality, _fit_warnings(quality)) for quality in qualities]
+    for row in np.flatnonzero((count < len(sample.points)) | [len(own) > 1 for own in parts]):
+        quality, found = verdicts[row]
+        verdicts[row] = quality, found + _point_warnings(sample, parameters, parts[row], left_out[row])
+    return verdicts
 
 
 def or_none(values: Floats) -> list[float | None]:

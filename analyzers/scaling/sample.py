@@ -50,6 +50,9 @@ class Sample:
 
     def grouped(self, rows: Ints, masks: Flags) -> Iterator[tuple[Ints, Self]]:
         """For each different mask over the points: the positions in `rows` that have it, and their sample."""
+        if len(rows) and (masks == masks[0]).all():
+            yield np.arange(len(rows)), self.rows(rows).at(masks[0])
+            return
         groups: dict[bytes, list[int]] = {}
         for position, mask in enumerate(masks):
             groups.setdefault(mask.tobytes(), []).append(position)
@@ -85,15 +88,29 @@ def median_of(values: Floats) -> Floats:
     return median
 
 
+def variance_of(values: Floats) -> Floats:
+    """Along the last axis, without the NaNs; NaN for fewer than two values."""
+    count = (~np.isnan(values)).sum(axis=-1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        squares = np.nansum((values - (np.nansum(values, axis=-1) / count)[..., None]) ** 2, axis=-1)
+        return np.where(count > 1, squares / (count - 1), np.nan)
+
+
+def _robust_variance(values: Floats, median: Floats, count: Ints) -> Floats:
+    """Without the repetition farthest from the median. The factor roughly makes up for that under normal noise."""
+    farthest = np.nan_to_num(np.abs(values - median[..., None]), nan=-1).argmax(axis=2)
+    others = np.where(np.arange(values.shape[2]) == farthest[..., None], np.nan, values)
+    return np.where(count > 2, variance_of(others) * (1 + 6 / count), variance_of(values))
+
+
 def summarise(measurements: Measurements, measure: Measure) -> Sample:
     """NaN stands where a series has no value at a point."""
     values = measurements.values
     count = (~np.isnan(values)).sum(axis=2)
     with np.errstate(divide="ignore", invalid="ignore"):
-        mean = np.nansum(values, axis=2) / count
-        centre = mean if measure == "mean" else median_of(values)
-        deviations = (values - mean[..., None]) / error_scale(centre)[..., None]
-        own = np.where((count > 1) & (centre != 0), np.nansum(deviations**2, axis=2) / (count - 1), np.nan)
+        centre = np.nansum(values, axis=2) / count if measure == "mean" else median_of(values)
+        spread = variance_of(values) if measure == "mean" else _robust_variance(values, centre, count)
+        own = np.where(centre != 0, spread / error_scale(centre) ** 2, np.nan)
         # With two or three repetitions, variances differ widely by chance.
         unusual = _UNUSUAL_VARIANCE ** np.maximum(1, 3 / np.maximum(count - 1, 1)) * median_of(own)[:, None]
         freedom = np.where(own <= unusual, count - 1, 0)

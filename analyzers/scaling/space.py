@@ -20,6 +20,8 @@ _LARGEST_EXPONENT = 12
 _TEXTBOOK = frozenset(
     {(-1, 0), (-2 / 3, 0), (-1 / 2, 0), (0, 1), (1 / 3, 0), (1 / 2, 0), (1, 0), (1, 1), (3 / 2, 0), (2, 0), (3, 0)}
 )
+# Beyond Extra-P's factors, so that a steeper curve still gets a formula that comes close.
+_STEEPEST = Factor(4, 0)
 _TEXTBOOK_ODDS = 1.25
 
 
@@ -48,7 +50,7 @@ class SearchSpace:
     @cached_property
     def factors(self) -> tuple[Factor, ...]:
         """`ONE` comes first, so that index 0 means that a parameter plays no part."""
-        pairs: set[tuple[float, float]] = {*GROWING, *(DECREASING if self.decreasing else ())}
+        pairs: set[tuple[float, float]] = {*GROWING, _STEEPEST, *(DECREASING if self.decreasing else ())}
         if self.powers is not None or self.logs is not None:
             powers = {power for power, _ in pairs} if self.powers is None else {0, *self.powers}
             logs = {log for _, log in pairs} if self.logs is None else {0, *self.logs}
@@ -69,5 +71,7 @@ class SearchSpace:
         return np.arange(1, len(self.factors))
 
     @cached_property
-    def textbook(self) -> Ints:
-        return np.flatnonzero([factor in _TEXTBOOK for factor in self.factors])
+    def usual(self) -> Ints:
+        """Few enough factors to try every combination of."""
+        is_small = len(self.every) <= len(_TEXTBOOK)
+        return self.every if is_small else np.flatnonzero([factor in _TEXTBOOK for factor in self.factors])

@@ -14,7 +14,7 @@ from scipy.special import expit
 from tracetruth.analyzers.scaling import trend
 from tracetruth.analyzers.scaling.evidence import log_sum, score
 from tracetruth.analyzers.scaling.sample import Sample
-from tracetruth.analyzers.scaling.search import search, sums_of
+from tracetruth.analyzers.scaling.search import search, single_terms
 from tracetruth.analyzers.scaling.space import SearchSpace
 from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.measurements import lines
@@ -92,7 +92,7 @@ def _best_cuts(along: list[Sample], space: SearchSpace, cuts: Ints) -> list[tupl
     """For each series, the first point of each later piece, and the log evidence of that division."""
     count, rows = len(along[0].points), len(along[0])
     bounds = [0, *cuts.tolist(), count]
-    hypotheses = sums_of(np.arange(len(space.factors)), 1)
+    hypotheses = single_terms(np.arange(len(space.factors)))
     best, previous = {0: np.zeros(rows)}, {}
     for end in bounds[1:]:
         starts = [start for start in best if end - start >= _SHORTEST or start == 0 or end == count]

@@ -10,7 +10,7 @@ from tracetruth.data.truth import TrueCause, Truth
 from tracetruth.ground_truth.case import Case
 from tracetruth.ground_truth.sweeps.causes import bug_causes
 from tracetruth.ground_truth.sweeps.runs import Scale, SweepRuns, mean_times, plain_setup, times_of
-from tracetruth.ground_truth.sweeps.switches import true_switches
+from tracetruth.ground_truth.sweeps.switches import SwitchFinder
 from tracetruth.scenarios.runs import injections_of, run_tables
 from tracetruth.scenarios.scenario import Scenario
 from tracetruth.scenarios.sweeps import SweepTable, parameter_name
@@ -41,7 +41,7 @@ def program_case(scenario: Scenario) -> Case:
     runs, bugs = _with_bugs_sized(runs, [points[0], largest], target)
     data, choices = _measure(runs, points)
     truth = {
-        "causes": [*bugs, *true_switches(runs, data, choices)],
+        "causes": [*bugs, *SwitchFinder(runs, data, choices).causes()],
         "target": target,
         "complete": run_tables(one_run).program.complete,
         "scenario": {**injections.scenario.tables, "sweep": scenario.tables["sweep"]},

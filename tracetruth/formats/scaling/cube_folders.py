@@ -61,10 +61,9 @@ def _points(folder: Path, files: list[Path]) -> tuple[list[str], list[Point]]:
 
 
 def _over_locations(values: Floats, scaling: Scaling) -> Floats:
-    total: Floats = values.sum(axis=1)
-    if scaling == "strong":
-        return total
-    return total / (np.maximum(np.count_nonzero(values, axis=1), 1) if scaling == "weak_threaded" else values.shape[1])
+    counts = {"weak": values.shape[1], "weak_threaded": np.maximum(np.count_nonzero(values, axis=1), 1), "strong": 1}
+    per_run: Floats = values.sum(axis=1) / np.asarray(counts[scaling])
+    return per_run
 
 
 def read(path: Path, scaling: Scaling = "weak") -> Measurements:

@@ -1,0 +1,49 @@
+from scaling_helpers import N, planted, typed
+
+from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.scaling.modeler import fit_models
+from tracetruth.data.measurements import Measurements
+
+TEN = [2**power for power in range(1, 11)]
+
+
+def sides(measurements, **options):
+    return [[switch.between for switch in model.switches] for model in fit_models(measurements, **options)]
+
+
+def test_a_jump_lies_between_its_two_points():
+    (model,) = fit_models(typed(TEN, main=[10 + p if p < 64 else 3 * (10 + p) for p in TEN]))
+    assert model.text() == "10 + 1 * p^(1) for p <= 32; 30 + 3 * p^(1) for p >= 64"
+    assert round(model.switches[0].jump, 6) == 3
+
+
+def test_three_switches_are_found():
+    steps = [5] * 4 + [20] * 4 + [9] * 4 + [40] * 4
+    assert sides(typed(range(1, 17), main=steps)) == [[(4, 5), (8, 9), (12, 13)]]
+
+
+def test_a_switch_is_placed_exactly_in_a_long_series():
+    assert sides(typed(range(1, 101), main=[p + 50 * (p > 37) for p in range(1, 101)])) == [[(37, 38)]]
+
+
+def test_a_switch_in_one_of_two_parameters():
+    records = [("main", "time", (n, p), [n * (p if p < 32 else 4 * p)]) for p in TEN[:8] for n in N]
+    (model,) = fit_models(Measurements.from_records(["n", "p"], records))
+    assert [switch[:2] for switch in model.switches] == [("p", (16, 32))]
+    assert model({"n": 100, "p": 1000}).round() == 400_000
+
+
+def test_smooth_curves_have_no_switch():
+    formulas = {f"f{index}": text for index, text in enumerate(["5 + p", "1 + 900 / p + 0.1 * p", "log2(p)"] * 30)}
+    assert not any(sides(planted(formulas, noise=0.05, p=TEN)))
+    assert sides(typed(TEN, main=[1 + 9 * p / (p + 30) for p in TEN])) == [[]]
+
+
+def test_switches_can_be_turned_off():
+    assert sides(typed(TEN, main=[1] * 5 + [9] * 5), switches=False) == [[]]
+
+
+def test_the_real_protocol_switch_is_found(shared_data):
+    (finding,) = analyze(shared_data / "measured" / "pingpong-eager-4096.jsonl")
+    assert (finding.kind, finding.region) == ("algorithm_switch", "round_trip")
+    assert (finding.parameter, finding.between) == ("bytes", (2048, 4096))
