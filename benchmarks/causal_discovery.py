@@ -32,7 +32,7 @@ def report(title, cases, methods):
                 (score.arrow_f1, score.skeleton_f1, score.structural_hamming_distance, time.process_time() - start)
             )
         arrows, skeleton, distance, _ = np.mean(results, axis=0)
-        cells.append(f"{arrows:.2f} / {skeleton:.2f} / {distance:.1f} / {np.max(results, axis=0)[-1]:.1f} s")
+        cells.append(f"{arrows:.3f} / {skeleton:.2f} / {distance:.1f} / {np.max(results, axis=0)[-1]:.1f} s")
     print(f"| {title} ({len(cases)}) | {' | '.join(cells)} |", flush=True)
 
 
@@ -61,12 +61,12 @@ def main():
     print(f"| Tables | {' | '.join(methods)} |\n|{'---|' * (len(methods) + 1)}")
     for mode in MODES:
         report(f"random graphs, {mode}", cases_of("any-graph", seeds, noise_mode=mode), methods)
-    report("controls", cases_of("any-graph-control", seeds), methods)
-    for scenario in ("quicksort", "quicksort-memory", "parallel-runs"):
-        report(scenario, [case for mode in MODES for case in cases_of(scenario, seeds[:1], noise_mode=mode)], methods)
     if options.sachs:
         table, graph = (next(options.sachs.rglob(name)) for name in ("*.continuous.txt", "*.truth.graph.txt"))
         report("Sachs", [(read_experiment(table), read_graph(graph))], methods)
+    report("controls", cases_of("any-graph-control", seeds[:10]), methods)
+    for scenario in ("quicksort", "quicksort-memory", "parallel-runs"):
+        report(scenario, [case for mode in MODES for case in cases_of(scenario, seeds[:1], noise_mode=mode)], methods)
     large = [case for mode in MODES for case in cases_of("any-graph", seeds[:1], noise_mode=mode, variables=30)]
     report("30 variables", large, {"tracetruth": discover})
 

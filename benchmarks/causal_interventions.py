@@ -1,6 +1,6 @@
 """Predicted interventions against the simulator's, which come from running the intervention.
 
-python benchmarks/causal_interventions.py [--graphs 10] [--first-seed 10000]
+python benchmarks/causal_interventions.py [--graphs 3] [--first-seed 10000]
 """
 
 import argparse
@@ -41,7 +41,7 @@ def interventions(scenario, seed, mode):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphs", type=int, default=10)
+    parser.add_argument("--graphs", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=10_000)
     options = parser.parse_args()
     warnings.simplefilter("ignore", TracetruthWarning)

@@ -46,7 +46,8 @@ class Families:
         """By variable, cheapest first."""
         self._rows = len(targets[0].values)
         self._screen = Screen(targets, inputs)
-        is_real = [not column.variable.is_count and not column.variable.levels for column in targets]
+        # Without their noise the candidates tie, and this doubt alone would decide among them.
+        is_real = [inputs is targets and not c.variable.is_count and not c.variable.levels for c in targets]
         self._timings = set_of(position for position, causes in enumerate(self.allowed) if causes and is_real[position])
         self._trusted = [0 for _ in names]
         self._fitted: dict[tuple[int, int], Family] = {}
