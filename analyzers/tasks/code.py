@@ -43,6 +43,8 @@ class Code:
     """The innermost user region, or the innermost region if none is the user's."""
     source: Region
     """The innermost region whose source line is known."""
+    construct: str
+    """The innermost OpenMP construct."""
     setting: Setting
     is_users: bool
     """Whether the call path ends in a user region, rather than in a construct."""
@@ -86,7 +88,8 @@ def _plain_codes(trace: Trace) -> list[Code]:
             setting = Setting.FOREIGN
         named = outer.region if outer and not is_users and _is_users(outer.region) else region
         source = outer.source if outer and not region.line else region
-        codes.append(Code(path, trace.callpath_names[path], "", named, source, setting, is_users))
+        construct = region.name if region.paradigm == Paradigm.OPENMP else outer.construct if outer else ""
+        codes.append(Code(path, trace.callpath_names[path], "", named, source, construct, setting, is_users))
     return codes
 
 

@@ -37,7 +37,7 @@ def ledger(paths: Paths) -> pd.DataFrame:
         "suspension": total(paths.suspension_ns[has_main], main[has_main]),
         "delayed": total(execution_ns * _lateness(paths)[pieces.strand]),
         "delaying": total(_delaying_ns(paths)),
-        "holding": total(execution_ns * _holds_wanted_lock(paths)),
+        "holding": total(execution_ns * holds_wanted_lock(paths)),
         "management": total(_management_of_tasks(paths)[started], main[first[started]]),
         "tasks": total(np.ones(len(started)), main[first[started]]),
     }
@@ -93,16 +93,22 @@ def _delaying_ns(paths: Paths) -> Floats:
         (suspended[stays], member == strands.member[suspended][window]),
     )
     for chosen, share in shares:
-        if len(chosen):
-            corners_ns = np.column_stack([paths.ready_ns[chosen], strands.start_ns[chosen]]).ravel()
-            so_far_ns = np.concatenate([[0], np.repeat(np.cumsum(paths.suspension_ns[chosen]), 2)[:-1]])
-            overlap_ns = np.interp(start_ns + pieces.length_ns, corners_ns, so_far_ns)
-            overlap_ns -= np.interp(start_ns, corners_ns, so_far_ns)
-            delaying_ns += overlap_ns * share
+        windows_ns = paths.ready_ns[chosen], strands.start_ns[chosen]
+        delaying_ns += overlap_ns(start_ns, start_ns + pieces.length_ns, *windows_ns) * share
     return delaying_ns
 
 
-def _holds_wanted_lock(paths: Paths) -> Flags:
+def overlap_ns(start_ns: Ints, end_ns: Ints, opens_ns: Ints, closes_ns: Ints) -> Floats:
+    """How much of each interval lies in the windows, which are in order and do not overlap."""
+    if not len(opens_ns):
+        return np.zeros(len(start_ns))
+    corners_ns = np.column_stack([opens_ns, closes_ns]).ravel()
+    so_far_ns = np.concatenate([[0], np.repeat(np.cumsum(closes_ns - opens_ns), 2)[:-1]])
+    covered_ns: Floats = np.interp(end_ns, corners_ns, so_far_ns) - np.interp(start_ns, corners_ns, so_far_ns)
+    return covered_ns
+
+
+def holds_wanted_lock(paths: Paths) -> Flags:
     """By piece: whether its thread holds a lock that the next holder has to wait for."""
     locks, holders, event = paths.trace.locks, paths.threads.contended - 1, paths.pieces.event
     acquired = np.searchsorted(np.sort(locks.acquire_event[holders]), event, side="right")

@@ -14,7 +14,7 @@ from tracetruth.structure.strands import Why
 SIGNIFICANT = 0.05
 """Of a phase's time. Below it, the last tasks of a healthy phase simply do not end together."""
 BETTER_SCHEDULE = 0.03
-"""A scheduler that knows each task's time in advance, noise included, gains up to this on a healthy phase."""
+"""With noisy tasks, any other order may gain this much by luck."""
 SLIGHT = 0.02
 """Enough for a loss that noise cannot mimic: a lock wait, management, or the same threads being slow every time."""
 UNMISTAKABLE = 0.2
@@ -53,6 +53,8 @@ def _suspensions(account: Account) -> Iterator[Loss]:
     paths = account.paths
     delaying_ns = np.bincount(account.rows["phase"], account.rows["delaying"], len(paths.phases))
     saving_ns = np.minimum(paths.phases.wall_ns - paths.bounds.rescheduled_ns, delaying_ns)
+    # Another order would change the waits for a lock as well, so beside those a smaller gain is not to be trusted.
+    saving_ns[saving_ns < paths.bounds.rescheduled_ns - paths.bounds.unlocked_ns] = 0
     for series, savings in account.losing(saving_ns, BETTER_SCHEDULE):
         delayed, delaying = _by_code(series, "delayed"), _by_code(series, "delaying")
         code, blamed = account.chief(delayed), account.chief(delaying)

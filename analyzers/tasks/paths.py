@@ -4,15 +4,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from tracetruth.analyzers.tasks.code import Codes, Setting
 from tracetruth.analyzers.tasks.phases import Phases, barrier_cuts_ns, cut_into_phases, quiet_taskwaits_ns
 from tracetruth.analyzers.tasks.scheduling import Successors, visited
 from tracetruth.data.columns import NONE, Columns, Flags, Floats, Ints
 from tracetruth.data.trace import Trace
+from tracetruth.structure.grouping import pick
 from tracetruth.structure.strands import Edges, TaskGraph
 from tracetruth.structure.threads import Threads
 
+NOISE = 0.25
+"""Strands that are within this share of the median for their code are taken to be the same work."""
 LONGEST_DISPATCH = 10
 """In medians. A longer pause before a ready task starts is a hiccup or an unrecorded dependence, not management."""
 
@@ -144,9 +148,10 @@ class Paths:
     @cached_property
     def bounds(self) -> Bounds:
         phases = self.phases
+        priority = self._successors.longest_chains(self._expected_ns())[0]
 
         def scheduled(length_ns: Ints) -> Ints:
-            return self._successors.critical_path_first(length_ns, self.phase, phases.threads)
+            return self._successors.critical_path_first(length_ns, priority, self.phase, phases.threads)
 
         managed_ns = self.execution_ns + self.management_ns
         chain_ns = sums(self.phase, self.execution_ns * self.on_chain, len(phases))
@@ -155,6 +160,12 @@ class Paths:
         unmanaged_ns = scheduled(self.execution_ns) if self.management_ns.any() else unlocked_ns
         ideal_ns = sums(self.phase, self.execution_ns, len(phases)) / phases.threads
         return Bounds(rescheduled_ns, unlocked_ns, unmanaged_ns, chain_ns, ideal_ns)
+
+    def _expected_ns(self) -> Ints:
+        """Execution times without their noise, which no scheduler could know in advance."""
+        code = pick(self.pieces.code, largest(self.pieces.strand, self.pieces.length_ns, len(self.strands)))
+        usual_ns = pd.Series(self.execution_ns).groupby(code).transform("median").to_numpy(dtype=np.int64)
+        return np.where(np.abs(self.execution_ns - usual_ns) <= NOISE * usual_ns, usual_ns, self.execution_ns)
 
     @cached_property
     def _successors(self) -> Successors:

@@ -41,7 +41,8 @@ def quiet_taskwaits_ns(graph: TaskGraph) -> Ints:
     end_ns = np.concatenate([strands.end_ns, strands.end_ns[last[known]]])
     lasts = begin_ns < end_ns
     begun = np.searchsorted(np.sort(begin_ns[lasts]), moments_ns)
-    return moments_ns[begun == np.searchsorted(np.sort(end_ns[lasts]), moments_ns, side="right")]
+    quiet_ns: Ints = moments_ns[begun == np.searchsorted(np.sort(end_ns[lasts]), moments_ns, side="right")]
+    return quiet_ns
 
 
 def cut_into_phases(graph: TaskGraph, cuts_ns: Ints) -> tuple[Phases, Ints]:

@@ -24,7 +24,7 @@ class Successors:
     @classmethod
     def of(cls, nodes: int, before: Ints, after: Ints) -> Self:
         starts = np.concatenate([[0], np.cumsum(np.bincount(before, minlength=nodes))])
-        targets = after[np.argsort(before, kind="stable")].astype(np.int32)
+        targets = after[np.argsort(before, kind="stable")].astype(np.int64)
         predecessors = np.bincount(after, minlength=nodes).astype(np.int32)
         return cls(starts, targets, predecessors, _topological(starts, targets, predecessors.copy()))
 
@@ -32,12 +32,11 @@ class Successors:
         """For each node, the length of the longest chain that starts with it, and the next node of that chain."""
         return _longest_chains(self.starts, self.targets, self.order, length_ns)
 
-    def critical_path_first(self, length_ns: Ints, phase: Ints, threads: Ints) -> Ints:
+    def critical_path_first(self, length_ns: Ints, chain_ns: Ints, phase: Ints, threads: Ints) -> Ints:
         """How long each phase takes on its `threads` if a free thread takes the ready node with the longest chain."""
         sources = np.flatnonzero(self.predecessors == 0)
         sources = sources[np.argsort(phase[sources], kind="stable")]
         firsts = np.searchsorted(phase[sources], np.arange(len(threads) + 1))
-        chain_ns = self.longest_chains(length_ns)[0]
         waiting = self.predecessors.copy()
         return _list_schedule(self.starts, self.targets, waiting, length_ns, chain_ns, sources, firsts, threads)
 
@@ -116,6 +115,6 @@ def _list_schedule(
             for edge in range(starts[node], starts[node + 1]):
                 waiting[targets[edge]] -= 1
                 if waiting[targets[edge]] == 0:
-                    heapq.heappush(ready, (-chain_ns[targets[edge]], np.int64(targets[edge])))
+                    heapq.heappush(ready, (-chain_ns[targets[edge]], targets[edge]))
         took_ns[phase] = now_ns
     return took_ns

@@ -50,7 +50,8 @@ def serial_stretches(paths: Paths) -> pd.DataFrame:
     is_work &= ~np.isin(event, forks) & ~np.isin(event, teams.end_event)
     columns = {"event": event, "rank": trace.rank_of[location], "code": code, "length": length_ns}
     columns |= {"threads": threads[location], "forks": before, "between": (first < before) & (before < end)}
-    return pd.DataFrame(columns)[is_work & (length_ns > 0) & (threads[location] > 1)]
+    rows: pd.DataFrame = pd.DataFrame(columns)[is_work & (length_ns > 0) & (threads[location] > 1)]
+    return rows
 
 
 def find_serial_code(paths: Paths, iteration_of_event: Ints) -> Iterator[SerialCode]:
@@ -69,6 +70,6 @@ def find_serial_code(paths: Paths, iteration_of_event: Ints) -> Iterator[SerialC
         ranks = by_rank.index[by_rank >= SMALL_SHARE * paths.trace.runtime_s * 1e9]
         if len(ranks):
             kept = own["rank"].isin(ranks)
-            code = codes[int(saving_ns[kept].groupby(own["code"]).sum().idxmax())]
+            code = codes[np.bincount(own["code"][kept], saving_ns[kept]).argmax()]
             columns = (column[kept].to_numpy() for column in (own["event"], length_ns, saving_ns / own["length"]))
             yield SerialCode(code, tuple(ranks.tolist()), int(own["threads"].max()), *columns)

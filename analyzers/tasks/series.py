@@ -19,7 +19,7 @@ MOST_CODES_SHOWN = 5
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """The phases of one rank that run the same regions: one loop or task graph, each time that it is executed."""
+    """The phases of one rank that run the same regions in the same constructs: the executions of one loop or graph."""
 
     rank: int
     phases: Ints
@@ -54,12 +54,12 @@ class Account:
     @cached_property
     def series_of_phase(self) -> Ints:
         paths = self.paths
-        used = self.rows[["phase", "region"]].drop_duplicates()
-        keys = np.array([key_of(name) for name in used["region"].cat.categories], dtype=np.uint64)
+        keys = np.array([key_of(code.region.name, code.construct) for code in self.codes], dtype=np.uint64)
+        used = pd.DataFrame({"phase": self.rows["phase"], "key": keys[self.rows["code"].to_numpy()]}).drop_duplicates()
         signature = np.zeros(len(paths.phases), dtype=np.uint64)
-        np.add.at(signature, used["phase"].to_numpy(), keys[used["region"].cat.codes.to_numpy()])
+        np.add.at(signature, used["phase"].to_numpy(), used["key"].to_numpy())
         alike = pd.DataFrame({"rank": paths.phases.rank, "threads": paths.phases.threads, "signature": signature})
-        return alike.groupby(list(alike)).ngroup().to_numpy()
+        return alike.groupby(list(alike)).ngroup().to_numpy(dtype=np.int64)
 
     def losing(self, saving_ns: Ints | Floats, share: float) -> Iterator[tuple[Series, Floats]]:
         """The series whose typical phase would be shorter by this share or more, each with its phases' savings.

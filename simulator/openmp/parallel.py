@@ -9,10 +9,10 @@ from tracetruth.simulator.clock import Program
 from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.openmp.constructs import HANDLERS, enter, leave
 from tracetruth.simulator.openmp.directives import Team
-from tracetruth.simulator.openmp.plan import Barrier, Block, Line, Loop, walk
+from tracetruth.simulator.openmp.plan import Barrier, Block, Line, Loop, Step, walk
 from tracetruth.simulator.openmp.policy import Policy
 from tracetruth.simulator.openmp.runtime import Crew, Runtime
-from tracetruth.simulator.openmp.worker import Worker
+from tracetruth.simulator.openmp.worker import Action, Worker
 from tracetruth.simulator.source import program_line
 from tracetruth.support.errors import InputError
 
@@ -61,7 +61,7 @@ def parallel_region(mpi: Rank, plan: Block, size: int, line: Line) -> Program:
     mpi.log.add(mpi.now_ns, Kind.FORK, size)
     mpi.now_ns += runtime.cost_ns["fork"]
     crew = Crew(runtime, process, size, plan)
-    steps = [enter("parallel", line), *plan.body, Barrier(line, implicit=True), leave]
+    steps: list[Step | Action] = [enter("parallel", line), *plan.body, Barrier(line, implicit=True), leave]
     for actor in process.threads[1:size]:
         actor.now_ns, actor.iteration = mpi.now_ns, mpi.iteration
     others = [simulation.clock.process(_member(Worker(crew, thread, steps))) for thread in range(1, size)]

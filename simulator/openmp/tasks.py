@@ -51,7 +51,7 @@ class Task:
         before: dict[Task | None, None] = {}
         for name in spawn.writes:
             writer, readers = self.accesses.get(name, (None, []))
-            before |= dict.fromkeys(readers or [writer])
+            before |= dict.fromkeys(readers) if readers else {writer: None}
             self.accesses[name] = child, []
         for name in spawn.reads:
             writer, readers = self.accesses.setdefault(name, (None, []))

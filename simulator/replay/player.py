@@ -93,7 +93,7 @@ class Player:
 
     def _hand_over(self, teams: RecordedTeams, fork: int) -> Steps[int]:
         """Let the OpenMP runtime play a parallel region, and skip its records. Returns its JOIN."""
-        join = teams.by_fork[self._first + fork].join_event - self._first
+        join: int = teams.by_fork[self._first + fork].join_event - self._first
         yield from teams.play(self._actor, self._first + fork)
         for _ in (kind for kind in self._kind[fork:join] if kind >= FIRST_WITH_DETAILS):
             next(self._details)

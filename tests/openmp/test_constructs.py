@@ -143,7 +143,7 @@ def test_a_thread_can_call_mpi():
         with omp.master():
             omp.call(lambda mpi: mpi.allreduce())
 
-    assert len(traced(body, ranks=3).collectives) == 3
+    assert len(traced(body, ranks=3).collectives) == 2 * 3, "its own, and the one after the region"
 
 
 @pytest.mark.parametrize("record_depends", [True, False])

@@ -53,6 +53,17 @@ def test_8_ms_in_a_single_would_take_four_threads_2():
     assert by_region_ms(profile(trace), "serial") == {"read": 8}
 
 
+def test_an_uneven_loop_is_not_hidden_by_even_ones_that_run_the_same_region():
+    def body(omp):
+        for lengths in ([2, 2], [2, 2]):
+            for index in omp.loop(2):
+                omp.compute("work", lengths[index] * MS)
+        for index in omp.loop(2):
+            omp.compute("work", [3, 1][index] * MS)
+
+    assert summary(analyze(traced(body, iterations=4))) == [("imbalance", "work", 4)]
+
+
 def test_serial_code_between_parallel_regions_is_in_the_truth_and_is_found():
     case = exact_case({"name": "hybrid-stencil", "threads": 4, "iterations": 5, "serial_seconds": 8 * MS})
     assert summary(analyze(case.data)) == [("serialization", "pack", 30)] == summary(case.truth.causes)
@@ -77,7 +88,7 @@ def test_an_mpi_wait_is_followed_back_to_the_chain_of_one_rank():
     assert findings[0].ranks == (1,)
     assert "MPI_Allreduce" in findings[0].explanation
     direct_ms = by_region_ms(profile(case.data), "delay_direct")
-    assert max(direct_ms, key=direct_ms.get) == "factor"
+    assert direct_ms == pytest.approx({"factor": 2 * 4 * 40}, rel=0.01), "two ranks wait 40 ms in each iteration"
 
 
 def test_an_mpi_wait_is_followed_back_to_one_thread():

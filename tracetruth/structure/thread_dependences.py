@@ -57,7 +57,8 @@ def _idle_since(graph: TaskGraph, events: Ints) -> Ints:
     ends = np.concatenate([[0], graph.strands.last_event])
     stopped = ends[np.searchsorted(ends, events, side="right") - 1]
     all_events = graph.threads.trace.events
-    return np.maximum(stopped, all_events.starts[all_events.location[events]])
+    since: Ints = np.maximum(stopped, all_events.starts[all_events.location[events]])
+    return since
 
 
 def _ending_the_wait(trace: Trace, edges: Edges, idle_since: Ints) -> Edges:

@@ -73,7 +73,9 @@ class Threads:
         visits = self.trace.visits
         chosen = constructs(self.trace, roles)[visits.region]
         rows = np.flatnonzero(chosen)
-        return rows[~np.append(chosen, False)[visits.parent[rows]] & (self.member[visits.enter_event[rows]] != NONE)]
+        is_outer = ~np.append(chosen, False)[visits.parent[rows]]
+        found: Ints = rows[is_outer & (self.member[visits.enter_event[rows]] != NONE)]
+        return found
 
     @cached_property
     def barriers(self) -> tuple[Ints, Ints]:
