@@ -17,6 +17,8 @@ PARAMETERS_PER_CUT = 3
 SHORTEST_PIECE = 4
 MOST_POINTS = 1024
 """A longer series is averaged down to this, since the search is quadratic."""
+MOST_STEADY_CORRELATION = 0.8
+"""From one iteration to the next. A series with a longer memory has no level to return to."""
 _MOST_ROUNDS = 4
 
 
@@ -41,7 +43,18 @@ def change_points(series: Floats) -> list[int]:
         if needed <= penalty:
             break
         penalty = needed
-    return [cut * block for cut in cuts]
+    return [] if _is_steady(values, residuals, len(cuts)) else [cut * block for cut in cuts]
+
+
+def _is_steady(values: Floats, residuals: Floats, cuts: int) -> bool:
+    """Whether noise that keeps returning to one level explains the series as well, by BIC. Pieces can hide it all."""
+
+    def surprise(noise: Floats) -> float:
+        correlation = noise[1:] @ noise[:-1] / max(noise @ noise, 1e-18)
+        return len(noise) * float(np.log(max(np.var(noise[1:] - correlation * noise[:-1]), 1e-18)))
+
+    returns = values[1:] @ values[:-1] / len(values) < MOST_STEADY_CORRELATION
+    return bool(returns and surprise(values) <= surprise(residuals) + cuts * PARAMETERS_PER_CUT * np.log(len(values)))
 
 
 def _without_spikes(values: Floats) -> Floats:

@@ -19,6 +19,7 @@ PARAMETER_COST = 10.0
 BEND_COST = 1.5
 """The same for an accelerating ramp over a straight one, which has no further parameter but is the rarer."""
 SHORTEST_RAMP = 4
+NEAR_START = 0.05
 _POWERS = {Shape.STEP: 0, Shape.RAMP: 1, Shape.ACCELERATING: 2}
 _GRID = 48
 
@@ -77,6 +78,10 @@ def _best_curve(values: Floats, weights: Floats) -> Curve | None:
         if (shape, ending) != (Shape.STEP, "holds")
     ]
     curves = [curve for curve in found if curve] + _sawteeth(values, weights)
+    # A ramp that begins about where the series is first seen most likely ran from its start.
+    near_start = int(np.argmax(weights > weights.max() / 1e4)) + NEAR_START * len(values)
+    early = [curve for curve in curves if curve.shape is not Shape.STEP and curve.first <= near_start]
+    curves += [replace(curve, first=0) for curve in early]
     if not curves:
         return None
     residuals = np.array([_residuals(values, weights, curve) for curve in curves])
@@ -85,6 +90,7 @@ def _best_curve(values: Floats, weights: Floats) -> Curve | None:
     costs = [
         PARAMETER_COST * ((curve.last < len(values) - 1) + min(len(curve.resets), 2))
         + BEND_COST * (curve.shape is Shape.ACCELERATING)
+        + PARAMETER_COST / 2 * (curve.first > 0 and curve in early)
         for curve in curves
     ]
     return curves[int(np.argmin(errors / variance + costs))]
@@ -109,8 +115,7 @@ class _PrefixSums:
             first = np.arange(firsts[0], firsts[1] + 1, stride)[:, None]
             last = np.arange(lasts[0], lasts[1] + 1, stride)[None, :]
             gains = self._gains(_POWERS[shape], first, last, holds=ending == "holds")
-            # Of onsets that fit equally well, as within a burst, rounding must not choose: take the earliest.
-            row, column = np.unravel_index(np.argmax(gains >= gains.max() * (1 - 1e-9)), gains.shape)
+            row, column = np.unravel_index(gains.argmax(), gains.shape)
             best_first, best_last = int(first[row, 0]), int(last[0, column])
             if gains.max() <= 0:
                 return None

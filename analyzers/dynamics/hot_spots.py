@@ -42,7 +42,9 @@ def find_hot_spot(values: Floats, noise: Floats) -> Pattern | None:
         return None
     if not _travels(hottest.astype(float), locations, width):
         return None
-    if np.median(hot[visited].mean(axis=1)) > LONGEST_STAY:
+    apart = np.abs((np.arange(locations)[:, None] - hottest + locations / 2) % locations - locations / 2)
+    is_one_spot = np.mean(apart[hot] <= width) >= LEAST_STRAIGHTNESS
+    if not is_one_spot or np.median(hot[visited].mean(axis=1)) > LONGEST_STAY:
         return None
     added = np.zeros_like(values)
     added[:, first : last + 1] = np.where(during > 3 * sigma, during / (1 + during), 0) * values[:, first : last + 1]
@@ -61,4 +63,4 @@ def _travels(place: Floats, locations: int, width: float) -> bool:
     strides = np.diff(path[:: max(len(path) // _STRIDES, 1)])
     one_way = abs(strides.sum()) / max(np.abs(strides).sum(), 1)
     straight = abs(np.corrcoef(path, np.arange(len(path)))[0, 1])
-    return bool(min(steady, one_way, straight) >= LEAST_STRAIGHTNESS)
+    return bool(np.ptp(path) >= width and min(steady, one_way, straight) >= LEAST_STRAIGHTNESS)

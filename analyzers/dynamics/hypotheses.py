@@ -70,6 +70,7 @@ class Dynamics:
     series: Floats
     """Its values on the locations of its most severe behaviour."""
     iterations: tuple[int, ...]
+    pedestal: float = 0.0
 
     @cached_property
     def tree(self) -> Hypothesis:
@@ -77,7 +78,7 @@ class Dynamics:
 
     @cached_property
     def variability(self) -> Variability:
-        return variability(self.series)
+        return variability(self.series, self.pedestal)
 
     @cached_property
     def scale_space(self) -> ScaleSpace:
@@ -136,7 +137,8 @@ def _dynamics(subject: Property, profile: PhaseProfile) -> Dynamics:
     behaviours = sorted((each for each in found if each.severity >= LEAST_SEVERITY), key=lambda each: -each.severity)
     shown = _shown_rows(patterns[0]) if patterns and found[0] in behaviours else np.flatnonzero(active).tolist()
     series = subject.values[shown].mean(axis=0)
-    return Dynamics(subject.metric, subject.region, subject.unit, tuple(behaviours), series, profile.iterations)
+    names = subject.metric, subject.region, subject.unit
+    return Dynamics(*names, tuple(behaviours), series, profile.iterations, subject.pedestal)
 
 
 def _shown_rows(pattern: Pattern) -> list[int]:

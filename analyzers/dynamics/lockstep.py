@@ -15,7 +15,7 @@ from tracetruth.data.phase_profile import TIME, PhaseProfile
 from tracetruth.formats.tables_layout import name_key
 from tracetruth.support.errors import InputError
 
-_TOTALS = frozenset({"total", "totaltime", "sum", "all", "overall"})
+_TOTALS = frozenset({"total", "totaltime", "time", "walltime", "steptime", "sum", "all", "overall"})
 _SUM_TOLERANCE = 0.02
 
 

@@ -12,7 +12,6 @@ import numpy as np
 from tracetruth.analyzers.dynamics.lockstep import runtime_of, times_of, weighed_findings
 from tracetruth.analyzers.dynamics.noise import running_median
 from tracetruth.analyzers.dynamics.stalls import LONGEST_STALL
-from tracetruth.data.columns import Floats
 from tracetruth.data.finding import Finding
 from tracetruth.data.phase_profile import TIME, PhaseProfile
 
@@ -22,6 +21,9 @@ SHORTEST_RUN = 64
 """Iterations. Early on, a cause must be worth reporting in a run of this length, or every hiccup would be."""
 GROWTH_WORTH_NEWS = 2.0
 """A degradation is reported again each time that its rise has grown by this factor."""
+_FINAL_MARGIN = 1.1
+_SUMMARY_GROWTH = 1.1
+_MOST_REMEMBERED = 1024
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,12 @@ def watch_dynamics(batches: Iterable[PhaseProfile]) -> Iterator[Report]:
     summary, news = _Summary(), _News()
     for batch in batches:
         batch = replace(batch, values={TIME: times_of(batch)}, numbers=batch.iterations)
-        recent = _latest(_joined(recent, batch), max(FEWEST_RECENT, 2 * len(batch.iterations)))
-        summary.add(batch)
-        yield from news.among(summary.findings(), recent, is_over=False)
+        recent = _part(_joined(recent, batch), slice(-max(FEWEST_RECENT, 2 * len(batch.numbers)), None))
+        summary.add(recent, len(batch.numbers))
+        yield from news.among(summary.findings(is_over=False), recent, is_over=False)
         yield from news.among(_findings(recent), recent, is_over=False)
     if recent is not None:
+        yield from news.among(summary.findings(is_over=True), recent, is_over=True)
         yield from news.among(_findings(recent), recent, is_over=True)
 
 
@@ -53,40 +56,44 @@ def _findings(profile: PhaseProfile) -> list[Finding]:
 
 
 class _Summary:
-    """The whole run as the means of blocks of iterations, of which the last may be unfinished."""
+    """Every n-th iteration of the whole run. Unlike means, samples keep a burst erratic and a step sharp."""
 
     def __init__(self) -> None:
-        self._means: PhaseProfile | None = None
-        self._counts = np.zeros(0, dtype=np.int64)
-        self._block = 1
-        self._latest = 0
+        self._samples: PhaseProfile | None = None
+        self._stride = 1
+        self._count = 0
+        self._analysed = 0
 
-    def add(self, batch: PhaseProfile) -> None:
-        time_s = batch.values[TIME]
+    def add(self, recent: PhaseProfile, count: int) -> None:
+        """Take in the last `count` of the recent iterations."""
+        time_s = recent.values[TIME]
         if time_s.shape[2] > 2:
-            # A stall would pass for a short step once it is averaged into a block.
-            time_s = np.minimum(time_s, np.where(running_median(time_s) > 0, running_median(time_s), time_s))
-        joined = _joined(self._means, replace(batch, values={TIME: time_s}))
-        counts = np.append(self._counts, np.ones(time_s.shape[2], dtype=np.int64))
-        while counts.sum() > self._block * SUMMARY_POINTS:
-            self._block *= 2
-        starts = np.flatnonzero((np.cumsum(counts) - counts) % self._block == 0)
-        self._counts, self._latest = np.add.reduceat(counts, starts), batch.iterations[-1]
-        means_s = np.add.reduceat(joined.values[TIME] * counts, starts, axis=2) / self._counts
-        self._means = replace(joined, values={TIME: means_s}, numbers=tuple(joined.numbers[at] for at in starts))
+            # Stalls whose period divides the stride would pass for a step.
+            middle_s = running_median(time_s)
+            time_s = np.where(middle_s > 0, np.minimum(time_s, middle_s), time_s)
+        fresh = _part(replace(recent, values={TIME: time_s}), slice(-count, None))
+        self._samples = _joined(self._samples, _part(fresh, slice(-self._count % self._stride, None, self._stride)))
+        self._count += count
+        while len(self._samples.numbers) > SUMMARY_POINTS:
+            self._samples, self._stride = _part(self._samples, slice(None, None, 2)), 2 * self._stride
 
-    def findings(self) -> list[Finding]:
-        """The degradations, once the run is too long for the window of recent iterations to show them whole."""
-        if self._means is None or self._counts.sum() <= FEWEST_RECENT:
+    def findings(self, *, is_over: bool) -> list[Finding]:
+        """The slow causes, once the run is too long for the recent iterations to show them whole."""
+        is_due = is_over or self._count >= _SUMMARY_GROWTH * self._analysed
+        if self._samples is None or self._count <= FEWEST_RECENT or not is_due:
             return []
-        means = replace(self._means, numbers=(*self._means.numbers[:-1], self._latest))
-        rises = [finding for finding in _findings(means) if finding.kind == "degradation"]
-        return [_scaled(finding, self._block) for finding in rises]
+        self._analysed = self._count
+        last = self._samples.numbers[-1]
+        return [
+            _scaled(finding, self._stride)
+            for finding in _findings(self._samples)
+            if finding.kind == "degradation" or (finding.kind == "variability" and _span(finding)[1] < last)
+        ]
 
 
-def _scaled(finding: Finding, block: int) -> Finding:
-    evidence = {**finding.evidence, "impact_alone_s": finding.evidence["impact_alone_s"] * block}
-    return finding.model_copy(update={"impact_s": (finding.impact_s or 0.0) * block, "evidence": evidence})
+def _scaled(finding: Finding, stride: int) -> Finding:
+    evidence = {**finding.evidence, "impact_alone_s": finding.evidence["impact_alone_s"] * stride}
+    return finding.model_copy(update={"impact_s": (finding.impact_s or 0.0) * stride, "evidence": evidence})
 
 
 class _News:
@@ -99,21 +106,25 @@ class _News:
         numbers = recent.iterations
         # Until a few calm iterations follow, a stall may be the start of a step, and a burst is not over.
         settled = numbers[-1] if is_over else numbers[max(len(numbers) - LONGEST_STALL - 2, 0)] - 1
+        long_ago = numbers[max(len(numbers) - FEWEST_RECENT // 4, 0)] - 1
         for finding in findings:
-            is_lasting = finding.kind in ("degradation", "imbalance") or "period" in finding.evidence
-            if _span(finding)[0 if is_lasting else 1] > settled:
+            first, last = _span(finding)
+            is_lasting = finding.kind == "degradation" or "period" in finding.evidence or first <= long_ago
+            if (first if is_lasting else last) > settled:
                 continue
             index = next((at for at, known in enumerate(self._known) if _is_same(known, finding)), None)
             if index is None:
                 self._known.append(finding)
                 yield Report(numbers[-1], finding)
-            elif _is_news(self._known[index], finding):
+            elif _is_news(self._known[index], finding, is_over):
                 self._known[index] = finding
                 yield Report(numbers[-1], finding, is_update=True)
             else:
                 spans = _span(self._known[index]) + _span(finding)
                 self._known[index] = self._known[index].model_copy(update={"iterations": (min(spans), max(spans))})
-        self._known = [known for known in self._known if known.kind == "degradation" or _span(known)[1] >= numbers[0]]
+        # The summary may show the others again at any time.
+        self._known = [known for known in self._known if known.kind != "delay" or _span(known)[1] >= numbers[0]]
+        del self._known[:-_MOST_REMEMBERED]
 
 
 def _span(finding: Finding) -> tuple[int, int]:
@@ -125,36 +136,26 @@ def _is_same(known: Finding, finding: Finding) -> bool:
     (first, last), (other_first, other_last) = _span(known), _span(finding)
     # The edge of the window may cut a burst down to what looks like a stall.
     is_remnant = first <= other_first and other_last <= last and known.kind != "degradation"
-    is_alike = known.kind == finding.kind or is_remnant
+    # And samples of a sawtooth look erratic.
+    is_alias = known.evidence["shape"] == "sawtooth" and finding.kind == "variability"
+    is_alike = known.kind == finding.kind or is_remnant or is_alias
     return known.region == finding.region and ranks_meet and is_alike and first <= other_last and other_first <= last
 
 
-def _is_news(known: Finding, finding: Finding) -> bool:
-    """Whether a stall has turned out to be periodic, or a degradation has become much worse."""
-    if known.kind == finding.kind == "degradation":
-        usual_s = known.evidence["usual_s"]
-        return bool(finding.evidence["peak_s"] - usual_s >= GROWTH_WORTH_NEWS * (known.evidence["peak_s"] - usual_s))
-    return known.kind == finding.kind and "period" in finding.evidence and "period" not in known.evidence
+def _is_news(known: Finding, finding: Finding, is_over: bool) -> bool:
+    """Whether a cause has turned out to be periodic, a degradation has become much worse, or the final cost is in."""
+    (first, last), is_costlier = _span(finding), (finding.impact_s or 0) > _FINAL_MARGIN * (known.impact_s or 0)
+    is_seen_whole = last - _span(known)[0] <= _FINAL_MARGIN * (last - first)
+    if is_over and known.kind == finding.kind and is_costlier and is_seen_whole:
+        return True
+    rise_s, known_rise_s = (each.evidence["peak_s"] - known.evidence["usual_s"] for each in (finding, known))
+    has_grown = known.kind == "degradation" and rise_s >= GROWTH_WORTH_NEWS * known_rise_s
+    return known.kind == finding.kind and (has_grown or "period" in finding.evidence.keys() - known.evidence.keys())
 
 
-def _latest(profile: PhaseProfile, count: int) -> PhaseProfile:
-    return replace(profile, values={TIME: profile.values[TIME][:, :, -count:]}, numbers=profile.numbers[-count:])
+def _part(profile: PhaseProfile, which: slice) -> PhaseProfile:
+    return replace(profile, values={TIME: profile.values[TIME][:, :, which]}, numbers=profile.numbers[which])
 
 
 def _joined(earlier: PhaseProfile | None, later: PhaseProfile) -> PhaseProfile:
-    """One after the other. A region or location that one of them lacks did not run then."""
-    if earlier is None:
-        return later
-    regions = tuple(dict.fromkeys(earlier.regions + later.regions))
-    locations = tuple(sorted({*earlier.locations, *later.locations}, key=lambda each: (each.rank, each.thread)))
-    row_of = {location: row for row, location in enumerate(locations)}
-
-    def widened(profile: PhaseProfile) -> Floats:
-        time_s = np.zeros((len(regions), len(locations), len(profile.numbers)))
-        places = np.ix_([regions.index(name) for name in profile.regions], [row_of[at] for at in profile.locations])
-        time_s[places] = profile.values[TIME]
-        return time_s
-
-    values = {TIME: np.concatenate([widened(earlier), widened(later)], axis=2)}
-    numbers, waiting = earlier.numbers + later.numbers, earlier.runtime_regions | later.runtime_regions
-    return PhaseProfile(regions, locations, values, later.units, numbers, waiting)
+    return later if earlier is None else earlier.merged(later)

@@ -9,7 +9,7 @@ from tracetruth.analyzers.dynamics.bursts import find_bursts
 from tracetruth.analyzers.dynamics.hot_spots import find_hot_spot
 from tracetruth.analyzers.dynamics.machine import Machine
 from tracetruth.analyzers.dynamics.noise import calm_noise, pooled
-from tracetruth.analyzers.dynamics.pattern import Pattern, Shape
+from tracetruth.analyzers.dynamics.pattern import TRENDS, Pattern, Shape
 from tracetruth.analyzers.dynamics.stalls import find_periodic_stalls, find_stalls, stall_heights
 from tracetruth.analyzers.dynamics.trends import find_trends
 from tracetruth.data.columns import Flags, Floats, Ints
@@ -49,14 +49,23 @@ def _peel(values: Floats, least: float, others: Sequence[Floats]) -> list[Patter
     if hot_spot := find_hot_spot(values, noise):
         take_off([hot_spot])
     take_off(find_periodic_stalls(values, noise, least))
-    take_off(find_bursts(values, noise, least, others))
+    take_off(bursts := find_bursts(values, noise, least, others))
     stalls = find_stalls(values, noise, least)
     values -= stall_heights(values, noise)
     trusted = np.ones(values.shape, dtype=bool)
-    for burst in (pattern for pattern in found if pattern.shape is Shape.BURST):
-        trusted[burst.rows, burst.first : burst.last + 1] = False
+    for burst in bursts:
+        # The edges of a burst are uncertain by an iteration.
+        trusted[burst.rows, max(burst.first - 1, 0) : burst.last + 2] = False
     found += stalls + find_trends(values, noise, trusted, Machine(others))
-    return [pattern for pattern in found if pattern.most_cost >= least]
+    return [pattern for pattern in found if pattern.most_cost >= least and not _is_within(pattern, bursts)]
+
+
+def _is_within(pattern: Pattern, bursts: list[Pattern]) -> bool:
+    """Among many erratic values, some look like stalls or like a moving spot by chance."""
+    return pattern.shape not in (Shape.BURST, *TRENDS) and any(
+        burst.first <= pattern.first and pattern.last <= burst.last and np.isin(pattern.rows, burst.rows).all()
+        for burst in bursts
+    )
 
 
 def _filled(values: Floats, ran: Flags) -> Floats:

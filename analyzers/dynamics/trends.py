@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetruth.analyzers.dynamics.curves import Curve, fit_curve
+from tracetruth.analyzers.dynamics.curves import SHORTEST_RAMP, Curve, fit_curve
 from tracetruth.analyzers.dynamics.machine import MOST_DRIFT, Machine
 from tracetruth.analyzers.dynamics.noise import block_medians, running_median, spread, typical
 from tracetruth.analyzers.dynamics.pattern import Pattern, Shape
@@ -88,7 +88,9 @@ def _warm_up(series: Floats) -> int:
     margin = float(spread(np.diff(np.log(series))))
     if start[0] - start.min() < max(LEAST_RISE, LEAST_RISE_SIGMAS * margin):
         return 0
-    return int(np.argmax(start <= start.min() + max(2 * margin, LEAST_RISE / 2)))
+    end = int(np.argmax(start <= start.min() + max(2 * margin, LEAST_RISE / 2)))
+    # A warm-up falls from the first. What holds its level and then drops is a dip.
+    return end if end <= SHORTEST_RAMP or start[0] - start[end // 2] > (start[0] - start[end]) / 4 else 0
 
 
 @dataclass(frozen=True)

@@ -43,14 +43,16 @@ class Variability:
         return sum(share for scale, share in self.energy_by_scale.items() if scale <= LONGEST_SHORT_SCALE)
 
 
-def variability(series: Floats) -> Variability:
+def variability(series: Floats, pedestal: float = 0.0) -> Variability:
+    """`pedestal` is added to the mean in judging what is large, for a difference such as a waiting time."""
+    series = np.asarray(series, dtype=float)
     energies = detail_energies(series)
     total, size = sum(energies.values()), float(np.abs(series).mean()) if len(series) else 0.0
     if np.sqrt(total) <= 1e-9 * size:
         return Variability(0.0, {}, (), None)
     shares = {scale: energy / total for scale, energy in energies.items()}
     relative = float(np.sqrt(total / len(series))) / size
-    return Variability(relative, shares, _intervals(series, size), _period(series, size))
+    return Variability(relative, shares, _intervals(series, size + pedestal), _period(series, size + pedestal))
 
 
 def detail_energies(series: Floats) -> dict[int, float]:

@@ -31,6 +31,21 @@ class PhaseProfile:
     def iterations(self) -> tuple[int, ...]:
         return self.numbers or tuple(range(next((values.shape[2] for values in self.values.values()), 0)))
 
+    def merged(self, other: "PhaseProfile") -> "PhaseProfile":
+        """The sum of two parts of one run, which may differ in their regions, locations, iterations and metrics."""
+        regions = tuple(dict.fromkeys(self.regions + other.regions))
+        locations = tuple(sorted({*self.locations, *other.locations}, key=lambda each: (each.rank, each.thread)))
+        numbers = tuple(sorted({*self.iterations, *other.iterations}))
+        axes = [{key: at for at, key in enumerate(axis)} for axis in (regions, locations, numbers)]
+        values = {metric: np.zeros(tuple(map(len, axes))) for metric in {**self.values, **other.values}}
+        for part in (self, other):
+            own = part.regions, part.locations, part.iterations
+            places = np.ix_(*(np.array([at[key] for key in keys], int) for at, keys in zip(axes, own, strict=True)))
+            for metric, amounts in part.values.items():
+                values[metric][places] += amounts
+        waiting = self.runtime_regions | other.runtime_regions
+        return PhaseProfile(regions, locations, values, {**self.units, **other.units}, numbers, waiting)
+
     def to_frame(self) -> pd.DataFrame:
         """A row for each iteration, region and location in which anything was measured, and a column per metric."""
         measured = np.any([values != 0 for values in self.values.values()], axis=0)

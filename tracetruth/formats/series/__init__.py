@@ -5,6 +5,7 @@ from pathlib import Path
 from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.formats.registry import FORMATS, Format
 from tracetruth.formats.series.columns import EXPECTED, TEXT, has_iterations, plan_columns
+from tracetruth.formats.series.large import read_large
 from tracetruth.formats.series.reading import profile_from
 from tracetruth.formats.series.writing import series_text
 from tracetruth.formats.tables import column_names, read_table
@@ -22,6 +23,8 @@ def is_table(path: Path) -> bool:
 
 def read_series(path: Path) -> PhaseProfile:
     """Without a column for the iteration, the rows of each region and location are its iterations in order."""
+    if profile := read_large(_file(path)):
+        return profile
     table = read_table(_file(path), expected=EXPECTED, text=TEXT)
     return profile_from(table, plan_columns(table, str(_file(path))), str(_file(path)))
 

@@ -36,6 +36,11 @@ _LAST_WORD = re.compile(r"(.+?)[ _/-]+(?:in[ _])?([^\W_]+)")
 _BARE_UNITS = SECONDS_IN.keys() - {"min"}
 _DURATION = re.compile(r"value|(wall|run|elapsed|exclusive|excl|step|iteration|iter|cpu)?(time|duration)|elapsed|wall")
 _WAITING = re.compile(r"late(sender|receiver|broadcast)|earlyreduce|waitat\w+")
+_NO_TIME = re.compile(
+    r"(?<![a-z])(count|calls|visits|misses|faults|bytes|retries|iterations|iters|n|num|papi|flops|cells|particles"
+    r"|residual|error|loss|dt|cfl|rss)(?![a-z])",
+    re.IGNORECASE,
+)
 _CLOCK = re.compile(r"t|time|timestamp|elapsed|elapsedtime|wall|walltime|clock|simtime")
 _OF_RANK = re.compile(r"(?:(.*?)[ _.:/-]*(?:rank|process|proc)|r|p|)[ _-]*(\d+)", re.IGNORECASE)
 _OF_ITERATION = re.compile(rf"({'|'.join(ITERATION)}|it|i|)[ _-]*(\d+)", re.IGNORECASE)
@@ -103,7 +108,7 @@ def plan_columns(table: pd.DataFrame, source: str) -> Plan:
     units = table.attrs.get("units", {})
     if numbered := _iteration_columns(names):
         values = [Values(name, unit=units.get(name, ""), iteration=at) for name, at in numbered.items()]
-    elif "region" in keys or "metric" in keys:
+    elif ("region" in keys or "metric" in keys) and not all(_OF_RANK.fullmatch(name) for name in numeric):
         values = _metric_columns(_without_clocks(table, numeric, keys, source), units)
     else:
         values = _wide_columns(table, _without_clocks(table, numeric, keys, source), keys, units)
@@ -169,10 +174,7 @@ def _wide_columns(table: pd.DataFrame, numeric: list[str], keys: dict[str, str],
     parts = {name: split_unit(name) for name in numeric}
     unit_of = {name: unit or name_key(units.get(name, "")) for name, (_, unit) in parts.items()}
     timed = [name for name in numeric if unit_of[name] in SECONDS_IN]
-    if not timed:
-        timed = [name for name in numeric if not unit_of[name] and (table[name].min() >= 0 or name_key(name) == TIME)]
-        fractional = [name for name in timed if table[name].dtype.kind == "f" or as_metric(name)[0] == TIME]
-        timed = fractional if fractional and not all(_OF_RANK.fullmatch(name) for name in timed) else timed
+    timed = timed or _likely_times(table, [name for name in numeric if not unit_of[name]])
     values = []
     for name, (base, _) in parts.items():
         of_rank = _OF_RANK.fullmatch(base) if "rank" not in keys and len(timed) > 1 else None
@@ -184,3 +186,12 @@ def _wide_columns(table: pd.DataFrame, numeric: list[str], keys: dict[str, str],
             is_all = as_metric(base)[0] == TIME and len(timed) == 1
             values.append(Values(name, TIME, unit_of[name], WHOLE_ITERATION if is_all else base))
     return values
+
+
+def _likely_times(table: pd.DataFrame, names: list[str]) -> list[str]:
+    """Of columns without a unit, those that can be the times of regions."""
+    times = [name for name in names if table[name].min() >= 0 and not _NO_TIME.search(name)]
+    whole = next((name for name in times if as_metric(name)[0] == TIME), None)
+    if whole is None:
+        return times
+    return [name for name in times if table[name].sum() <= table[whole].sum()]

@@ -3,12 +3,10 @@
 import codecs
 import csv
 import re
-import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
-from pathlib import Path
+from itertools import islice
 from typing import BinaryIO
 
 import pandas as pd
@@ -16,7 +14,7 @@ import pandas as pd
 from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.formats.series.columns import EXPECTED, ITERATION, TEXT, plan_columns
 from tracetruth.formats.series.reading import profile_from
-from tracetruth.formats.tables import find_column, read_table
+from tracetruth.formats.tables import find_column, parse_table
 from tracetruth.formats.tables_layout import SPACES, find_layout
 from tracetruth.support.errors import InputError
 from tracetruth.support.text import decode
@@ -115,12 +113,8 @@ def _batches(lines: Iterator[str], header: _Header, window: int, source: str) ->
 
 def _table(lines: list[str], skipped: int, source: str) -> pd.DataFrame:
     """The lines as a table, numbered as in the whole stream."""
-    with tempfile.TemporaryDirectory(prefix="tracetruth-") as folder:
-        path = Path(folder) / "batch.csv"
-        path.write_text("\n".join(chain(lines, [""])), encoding="utf-8")
-        try:
-            table = read_table(path, expected=EXPECTED, text=TEXT)
-        except InputError as error:
-            message = re.sub(r"line (\d+)", lambda line: f"line {int(line[1]) + skipped}", str(error))
-            raise InputError(message.replace(str(path), source)) from error
+    try:
+        table = parse_table("\n".join([*lines, ""]), source, expected=EXPECTED, text=TEXT)
+    except InputError as error:
+        raise InputError(re.sub(r"\bline (\d+)", lambda line: f"line {int(line[1]) + skipped}", str(error))) from error
     return table.set_axis(table.index + skipped)
