@@ -13,8 +13,8 @@ from tracetruth.support.errors import TracetruthWarning
 
 # A scalability bug's share of the time rises by this much up to the target scale, from less than most of it.
 _RISE, _ALREADY_DOMINANT = 0.2, 0.6
-# Even the low end of its interval must show a rise; noisy microseconds extrapolate to anything.
-_SURE_RISE = 0.05
+# Noisy microseconds extrapolate to anything, so a cost counts as at most this many times the low end of its interval.
+_MOST_OVER_LOW = 1.5
 _LEAST_CONFIDENCE = 0.7
 
 
@@ -37,18 +37,25 @@ def scaling_findings(data: Measurements | Models, target: Mapping[str, float] | 
 
 
 def _costs(models: Models, metric: str, at: Mapping[str, float]) -> dict[Model, Cost]:
-    """Without start-up and shutdown, which are never findings."""
+    """Without start-up and shutdown, which are never findings, and with shares that no wild guess distorts."""
     costs = [cost for cost in rank_callpaths(models, at) if cost.model.metric == metric]
-    kept = [cost for cost in costs if _place(cost.model)["region"] not in START_AND_END]
-    rest = 1 - sum(cost.share for cost in costs) + sum(cost.share for cost in kept)
-    return {cost.model: cost._replace(share=min(cost.share / (rest or 1), 1)) for cost in kept}
+    kept = {
+        cost.model: cost.share * _credit(cost) for cost in costs if _place(cost.model)["region"] not in START_AND_END
+    }
+    total = 1 - sum(cost.share - kept.get(cost.model, 0) for cost in costs if not cost.includes_callees)
+    return {
+        cost.model: cost._replace(share=min(kept[cost.model] / (total or 1), 1)) for cost in costs if cost.model in kept
+    }
+
+
+def _credit(cost: Cost) -> float:
+    """The part of a prediction that is counted."""
+    value, low, _ = cost.prediction
+    return min(_MOST_OVER_LOW * max(low, 0) / value, 1) if value > 0 else 1
 
 
 def _will_dominate(now: Cost, then: Cost) -> bool:
-    if then.includes_callees or now.share > _ALREADY_DOMINANT or then.share < max(now.share, 0) + _RISE:
-        return False
-    low = then.share * then.prediction.low / then.prediction.value
-    return low / (low + 1 - then.share or 1) >= now.share + _SURE_RISE
+    return not then.includes_callees and 0 <= now.share <= _ALREADY_DOMINANT and then.share >= now.share + _RISE
 
 
 def _place(model: Model) -> dict[str, Any]:
@@ -58,7 +65,7 @@ def _place(model: Model) -> dict[str, Any]:
 
 def _bug(first: Cost, now: Cost, then: Cost, scale: dict[str, float]) -> Finding:
     model, (value, low, high) = then.model, then.prediction
-    healthy_share = min(first.share, now.share)
+    healthy_share = max(min(first.share, now.share), 0)
     return Finding(
         kind="scalability_bug",
         **_place(model),

@@ -94,6 +94,12 @@ def design_warnings(measurements: Measurements) -> tuple[str, ...]:
         for name, count in zip(names, counts, strict=True)
         if count < ENOUGH_VALUES
     ]
+    if incomplete := np.flatnonzero(np.isnan(measurements.values).all(axis=2).any(axis=1)).tolist():
+        first = measurements.series[incomplete[0]]
+        found.append(
+            f"{len(incomplete)} of the series, such as {first.callpath}, {first.metric}, lack some of the points. "
+            "Is a name spelled in two ways?"
+        )
     if len(varying) > 1:
         logs = np.log(points[:, varying])
         if np.linalg.matrix_rank(logs - logs.mean(axis=0), tol=1e-2) < len(varying):

@@ -47,8 +47,9 @@ def test_what_is_written_is_recognised_and_read_back(tmp_path, format):
         "region,p,run 1,run 2\nmain,2,1.5,2.5\nmain,4,3,4\n",
     ],
 )
-def test_files_as_people_write_them(parse, text):
+def test_files_as_people_write_them(parse, tmp_path, text):
     assert parse(text).records() == [("main", "time", (2,), [1.5, 2.5]), ("main", "time", (4,), [3, 4])]
+    assert read(tmp_path / "input").records() == parse(text).records()
 
 
 @pytest.mark.parametrize(

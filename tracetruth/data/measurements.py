@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -75,7 +76,8 @@ class Measurements:
         cells: dict[SeriesName, dict[Point, list[float]]] = {}
         for callpath, metric, point, repetitions in records:
             if len(repetitions):
-                cells.setdefault(SeriesName(callpath, metric), {}).setdefault(tuple(point), []).extend(repetitions)
+                name = SeriesName(normalize("NFC", callpath), normalize("NFC", metric))
+                cells.setdefault(name, {}).setdefault(tuple(point), []).extend(repetitions)
         points = sorted({point for series in cells.values() for point in series})
         _check(parameters, points, source)
         most = max(len(repetitions) for series in cells.values() for repetitions in series.values())

@@ -32,18 +32,22 @@ def _is_parameter_name(name: str) -> bool:
     return bool(RANK_NAMES.fullmatch(name) or _SIZE_NAMES.fullmatch(name))
 
 
+def _holds_times(name: str) -> bool:
+    return bool(TIME_NAMES.search(name) or _REPEATED_VALUE.fullmatch(name))
+
+
 def _has_our_columns(file: Path) -> bool:
     names = column_names(file, expected=_EXPECTED) if file.is_file() else []
     if find_column(names, *_OF_ONE_RUN):
         return False
-    has_ranks = any(map(RANK_NAMES.fullmatch, names))
-    has_callpath = find_column(names, *_CALLPATH) is not None
-    has_values = find_column(names, "value") or any(TIME_NAMES.search(name) for name in names)
-    is_long = has_callpath and find_column(names, "value") and len(names) > 2 + bool(find_column(names, "metric"))
-    is_pair = len(names) == 2 and _is_parameter_name(names[0])
-    return bool(
-        is_long or (has_values and (is_pair or has_ranks or (has_callpath and any(map(_is_parameter_name, names)))))
-    )
+    has_value, has_metric = (find_column(names, name) is not None for name in ("value", "metric"))
+    has_times = has_value or any(map(_holds_times, names))
+    if find_column(names, *_CALLPATH):
+        return (has_value and len(names) > 2 + has_metric) or (has_times and any(map(_is_parameter_name, names)))
+    # With other columns and no call paths, it is more likely a table of knobs and outcomes.
+    others = [name for name in names if not (_is_parameter_name(name) or _REPETITION.fullmatch(name))]
+    is_plain = all(_holds_times(name) or name.lower() in ("value", "metric") for name in others)
+    return has_times and is_plain and any(map(_is_parameter_name, names))
 
 
 def recognises(path: Path) -> bool:
@@ -79,7 +83,7 @@ def read(path: Path, parameters: Sequence[str] = ()) -> Measurements:
 
 def _guess_varied(table: pd.DataFrame, numeric: list[str], labels: list[str], path: Path) -> list[str]:
     """The first column that is named like a parameter, and the others that were varied independently of it."""
-    candidates = [name for name in numeric if not TIME_NAMES.search(name) and not _REPEATED_VALUE.fullmatch(name)]
+    candidates = [name for name in numeric if not _holds_times(name)]
     varied = [name for name in candidates if _is_parameter_name(name)][:1] or candidates[:1]
     for name in candidates:
         column = table[name]

@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from tracetruth.data.measurements import DEFAULT_METRIC, ROOT, Measurements, Record
 from tracetruth.formats.scaling.common import fields, file_to_read, find_file, named_numbers, plain, repetitions
@@ -23,18 +25,27 @@ def recognises_talpas(path: Path) -> bool:
     return find_file(path, _TALPAS_START.match) is not None
 
 
+def _entries(path: Path) -> Iterator[tuple[str, Any]]:
+    """With their places. A JSON list of the same entries does as well as lines."""
+    text = read_text(path)
+    if text.lstrip().startswith("["):
+        yield from ((f"{path}, entry {number}", one) for number, one in enumerate(parse_json(text, str(path)), 1))
+        return
+    for line_number, line in enumerate(text.split("\n"), 1):
+        line, place = line.strip().removesuffix(","), f"{path}, line {line_number}"
+        if ";" in line:
+            line = _STRING_OR_SEMICOLON.sub(lambda match: match[1] or ",", line)
+        if line and not line.startswith("#"):
+            yield place, parse_json(line, place)
+
+
 def read(path: Path) -> Measurements:
     path = file_to_read(path, lambda text: _START.match(text) or _TALPAS_START.match(text))
     parameters: list[str] = []
     records = []
     target: dict[str, float] = {}
-    for line_number, line in enumerate(read_text(path).split("\n"), 1):
-        line, place = line.strip().removesuffix(","), f"{path}, line {line_number}"
-        if not line or line.startswith("#"):
-            continue
-        if ";" in line:
-            line = _STRING_OR_SEMICOLON.sub(lambda match: match[1] or ",", line)
-        entry = fields(parse_json(line, place), place)
+    for place, written in _entries(path):
+        entry = {key: value for key, value in fields(written, place).items() if value is not None or key == "value"}
         entry = {"params": entry.get("parameters"), **entry}
         if "value" not in entry and "values" not in entry:
             raise InputError(f'{place} has no "value".')

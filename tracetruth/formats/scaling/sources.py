@@ -1,5 +1,6 @@
 """Measurements from any file or folder that holds them."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from tracetruth.formats.scaling import csv_table, cube_folders
 from tracetruth.formats.scaling.cube_folders import Scaling
 from tracetruth.formats.tables import column_names
 from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.support.text import first_text
 
 _SCALINGS = ("weak", "weak_threaded", "strong")
 
@@ -50,6 +52,9 @@ def _recognise(path: Path, parameters: Sequence[str]) -> str:
             if parameters and name != "scaling-csv":
                 raise InputError(f"{path} names its own parameters. Only a CSV table needs them named.")
             return name
+    # JSON with a flaw near its start: its own reader can say where.
+    if key := re.search(r'"(params|measurements)"\s*:', first_text(path)):
+        return "extrap-jsonl" if key[1] == "params" else "extrap-json"
     if path.is_file() and len(column_names(path)) > 1:
         return "scaling-csv"
     raise InputError(
