@@ -75,7 +75,9 @@ def _shortened(paths: Paths, losses: Sequence[Loss]) -> tuple[Ints, Floats]:
     affected = np.zeros(len(time_ns), dtype=bool)
     affected[firsts[0] :] = np.repeat(share[paths.phase] > 0, np.diff(firsts, append=len(time_ns)))
     stretches = np.flatnonzero((affected & (paths.threads.member != NONE))[:-1] & (time_ns[1:] > time_ns[:-1]))
-    return stretches, share[paths.phase[np.searchsorted(firsts, stretches, side="right") - 1]].clip(max=1)
+    return stretches.astype(np.int32), share[paths.phase[np.searchsorted(firsts, stretches, side="right") - 1]].clip(
+        max=1
+    )
 
 
 def _levelled(paths: Paths, region: str, losses: Sequence[Loss]) -> tuple[Ints, Floats]:

@@ -16,7 +16,9 @@ SIGNIFICANT = 0.05
 BETTER_SCHEDULE = 0.03
 """With noisy tasks, any other order may gain this much by luck."""
 SLIGHT = 0.02
-"""Enough for a loss that noise cannot mimic: a lock wait, management, or the same threads being slow every time."""
+"""Enough where the same threads are slow every time, which noise cannot mimic."""
+MEASURED = 0.015
+"""Lock waits and management are read off the trace, so all that might be worth a finding is passed on."""
 UNMISTAKABLE = 0.2
 """Threads that differ by this much are not merely noisy, even if it is a different one each time."""
 STEADY_SIGMAS = 5.0
@@ -83,7 +85,7 @@ def _may_hide_a_dependence(account: Account, series: Series) -> bool:
 def _contended_locks(account: Account) -> Iterator[Loss]:
     paths = account.paths
     waited_ns = np.bincount(paths.phase, paths.lock_wait_ns, len(paths.phases))
-    for series, savings in account.losing(paths.bounds.rescheduled_ns - paths.bounds.unlocked_ns, SLIGHT):
+    for series, savings in account.losing(paths.bounds.rescheduled_ns - paths.bounds.unlocked_ns, MEASURED):
         holding = _by_code(series, "holding")
         if code := account.chief(holding):
             facts = {"lock_wait_s": waited_ns[series.phases].sum() / 1e9, "holding": account.itemized(holding)}
@@ -94,13 +96,13 @@ def _small_tasks(account: Account) -> Iterator[Loss]:
     bounds = account.paths.bounds
     # A changed schedule may also be luckier; management itself can save no more than all of it.
     managing_ns = np.bincount(account.paths.phase, account.paths.management_ns, len(bounds))
-    for series, savings in account.losing(np.minimum(bounds.unlocked_ns - bounds.unmanaged_ns, managing_ns), SLIGHT):
+    for series, savings in account.losing(np.minimum(bounds.unlocked_ns - bounds.unmanaged_ns, managing_ns), MEASURED):
         management = _by_code(series, "management")
         # Tasks that only create others have no user region of their own to name.
         named = management[[account.codes[code].is_users for code in management.index]]
         if code := account.chief(named) or account.chief(management):
             own = series.rows[series.rows["region"] == code.region.name]
-            if own["management"].sum() >= SLIGHT * own["execution"].sum():
+            if own["management"].sum() >= MEASURED * own["execution"].sum():
                 facts = {
                     "tasks": int(own["tasks"].sum()),
                     "execution_s": own["execution"].sum() / 1e9,

@@ -85,7 +85,7 @@ class Paths:
         event = np.flatnonzero(works[:-1] & (trace.events.time_ns[1:] > trace.events.time_ns[:-1]))
         length_ns = trace.events.time_ns[event + 1] - trace.events.time_ns[event]
         strand = self.graph.strand_at(event).astype(np.int32)
-        return Pieces(event, strand, self.codes.of_visit[trace.running[event]], length_ns)
+        return Pieces(event.astype(np.int32), strand, self.codes.of_visit[trace.running[event]], length_ns)
 
     @cached_property
     def creates(self) -> Flags:
