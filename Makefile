@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint keys baseline
 
 demo: .venv/.installed
 	@$(BIN)/tracetruth demo
@@ -20,3 +20,10 @@ lint: .venv/.installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
+
+# After a change that is meant to move the exam or the diagnosis.
+keys: .venv/.installed
+	$(BIN)/python -m tracetruth.harness.answer_keys
+
+baseline: .venv/.installed
+	$(BIN)/tracetruth bench ci --baseline .ci/baseline.json --update-baseline --out build/baseline --force

@@ -11,7 +11,7 @@ from tracetruth.data.columns import Columns, Flags, Floats, Ints
 from tracetruth.structure.grouping import combined
 from tracetruth.structure.message_costs import nodes_and_switches
 from tracetruth.structure.mpi_calls import are_calls
-from tracetruth.structure.mpi_dependences import RENDEZVOUS_BYTES
+from tracetruth.structure.mpi_partners import RENDEZVOUS_BYTES
 
 _SLOW = 0.3
 """Queueing, as a share of the uncontended time. Two flows on one link give 1; noise on a free link stays well below."""

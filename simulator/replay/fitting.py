@@ -15,7 +15,7 @@ from tracetruth.structure.message_costs import (
     were_buffered,
 )
 from tracetruth.structure.mpi_calls import are_calls
-from tracetruth.structure.mpi_dependences import RENDEZVOUS_BYTES
+from tracetruth.structure.mpi_partners import RENDEZVOUS_BYTES
 
 _USUAL = 0.5
 

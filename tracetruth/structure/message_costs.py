@@ -14,7 +14,7 @@ from tracetruth.data.columns import Columns, Flags, Floats, Ints
 from tracetruth.data.tables import Messages
 from tracetruth.data.trace import Trace
 from tracetruth.structure.mpi_calls import are_calls
-from tracetruth.structure.mpi_dependences import RENDEZVOUS_BYTES, needs_receiver
+from tracetruth.structure.mpi_partners import RENDEZVOUS_BYTES, needs_receiver
 
 _SIZES_PER_OCTAVE = 4
 _MOST_SWITCH_LATENCY_NS = 10_000.0

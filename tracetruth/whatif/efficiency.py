@@ -14,7 +14,8 @@ from tracetruth.structure.dependences import find_dependences
 from tracetruth.structure.edges import Edges
 from tracetruth.structure.message_costs import were_buffered
 from tracetruth.structure.mpi_calls import are_calls, mpi_calls
-from tracetruth.structure.mpi_dependences import mpi_dependences, needs_receiver
+from tracetruth.structure.mpi_dependences import mpi_dependences
+from tracetruth.structure.mpi_partners import needs_receiver
 from tracetruth.structure.thread_dependences import thread_edges
 
 
