@@ -33,6 +33,7 @@ def attempt(detector, **options):
     [
         ("echo no licence >&2; exit 3", "crash", "Exit code 3: no licence"),
         ("kill -SEGV $$", "crash", "signal 11"),
+        ("exec head -c 70000000 /dev/zero", "bad_output", "printed more than 64 MB"),
         ("true", "bad_output", "is empty"),
         ("echo Welcome", "bad_output", "begins 'Welcome'"),
         ("""echo '[{"ranks": "three"}]'""", "bad_output", "findings[0].ranks"),
@@ -83,6 +84,19 @@ def test_a_python_detector_keeps_its_process_until_it_dies(tmp_path):
     ]
     first, second, third, fourth = (tmp_path / "calls").read_text().split()
     assert first == second == third != fourth
+
+
+def test_a_declared_function_is_imported_with_its_module_and_may_answer_in_numpy():
+    Path("wraps_c.py").write_text(
+        "import ctypes, numpy, tracetruth\n"
+        "LIBRARY = ctypes.CDLL(None)\n"
+        "@tracetruth.detector(format='otf2')\n"
+        "def detect(folder):\n"
+        "    assert (folder / 'traces.otf2').is_file()\n"
+        "    yield dict(kind='delay', ranks=numpy.array([LIBRARY.abs(-3)]), impact_s=numpy.float32(0.5))\n"
+    )
+    [finding] = attempt("wraps_c:detect").findings
+    assert (finding.ranks, finding.impact_s) == ((3,), 0.5)
 
 
 def test_a_program_gets_the_format_that_it_asks_for_and_nothing_else(tmp_path):

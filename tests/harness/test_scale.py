@@ -121,17 +121,21 @@ def test_a_dask_cluster_gives_the_local_results_though_a_worker_is_killed(tmp_pa
 def test_a_packed_job_needs_none_of_its_original_files(tmp_path, recordings):
     from tracetruth.harness.cases import plan
     from tracetruth.harness.luggage import Luggage
-    from tracetruth.harness.runner import Job, PackedDetector, Runner
+    from tracetruth.harness.packing import PackedDetector
+    from tracetruth.harness.runner import Job, Runner
     from tracetruth.harness.specs import load_detector
     from tracetruth.scenarios.suite import load_suite
 
     shutil.copytree(recordings / "balanced", "mine/run")
     Path("mine/replayed.toml").write_text('[program]\ntrace = "run/traces.otf2"')
     Path("mine/suite.toml").write_text('scenarios = ["replayed.toml"]\nruns = ["run"]')
-    detectors = (PackedDetector.of(load_detector(DETECTOR), travelling=True),)
+    Path("travelling_tool.py").write_text("def helper():\n    return []\n\ndef detect(trace):\n    return helper()")
+    specs = (DETECTOR, "travelling_tool:detect")
+    detectors = tuple(PackedDetector.of(load_detector(spec), travelling=True) for spec in specs)
+    Path("travelling_tool.py").unlink()
     packed = [Luggage.pack(Job(case, detectors)) for case in plan(load_suite("mine/suite.toml"), 1)]
     shutil.rmtree("mine")
     Path("checksum.sh").unlink()
     with Runner() as runner:
         records = [runner(luggage.unpack(tmp_path / str(number))) for number, luggage in enumerate(packed)]
-    assert [record.attempts[DETECTOR].status for record in records] == ["ok", "ok"]
+    assert [record.attempts[spec].status for record in records for spec in specs] == ["ok"] * 4

@@ -47,6 +47,8 @@ def print_score(score: Score) -> None:
     if graph := score.graph:
         shd = f"structural Hamming distance {graph.structural_hamming_distance}"
         print(f"\nArrow F1 {share(graph.arrow_f1)}, skeleton F1 {share(graph.skeleton_f1)}, {shd}")
+    elif score.false_alarm:
+        print("\nA false alarm: this case is a control.")
     elif score.complete:
         print(f"\nF1 {share(score.f1)}, precision {share(score.precision)}, recall {share(score.recall)}")
     else:

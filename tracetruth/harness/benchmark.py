@@ -11,8 +11,9 @@ from tracetruth.harness.cases import PlannedCase, plan
 from tracetruth.harness.detector import Detector
 from tracetruth.harness.execution import run_locally
 from tracetruth.harness.exports import write_reports
+from tracetruth.harness.packing import PackedDetector
 from tracetruth.harness.results import CaseRecord, DetectorRecord, Results, RunRecord
-from tracetruth.harness.runner import DEFAULT_TIMEOUT_S, Job, PackedDetector
+from tracetruth.harness.runner import DEFAULT_TIMEOUT_S, Job
 from tracetruth.harness.specs import DetectorSpec, load_detectors
 from tracetruth.harness.store import Journal, load_results, merged
 from tracetruth.scenarios.scenario import Scenario

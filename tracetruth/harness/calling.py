@@ -6,20 +6,21 @@ The imports are light on purpose. A program's peak memory starts from that of th
 import os
 import pickle
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import chdir, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
-from tracetruth.harness.sandbox import ending
+from tracetruth.harness.sandbox import CHECK_EVERY_S, MOST_OUTPUT_BYTES, ending, is_flooded
 from tracetruth.support.errors import InputError
 
-MOST_OUTPUT_BYTES = 64 << 20
 _RUSAGE_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
@@ -65,15 +66,25 @@ def call_program(folder: str, arguments: Sequence[str]) -> Reply:
             )
         except OSError as error:
             return Reply("crash", f"Cannot run {arguments[0]}: {error.strerror}.")
+        ended = threading.Event()
+        threading.Thread(target=_end_flood, args=(process.pid, (printed, complaints), ended), daemon=True).start()
         _, status, usage = os.wait4(process.pid, 0)
+        ended.set()
         process.returncode = os.waitstatus_to_exitcode(status)
         cost = time.perf_counter() - started, usage.ru_maxrss * _RUSAGE_UNIT_BYTES
+        if is_flooded(printed) or is_flooded(complaints):
+            return Reply("bad_output", f"It printed more than {MOST_OUTPUT_BYTES >> 20} MB.", *cost)
         if process.returncode:
             return Reply("crash", ending(process.returncode, complaints), *cost)
-        if printed.seek(0, os.SEEK_END) > MOST_OUTPUT_BYTES:
-            return Reply("bad_output", f"It printed more than {MOST_OUTPUT_BYTES >> 20} MB.", *cost)
         printed.seek(0)
         return Reply("ok", printed.read(), *cost)
+
+
+def _end_flood(pid: int, outputs: Sequence[IO[bytes]], ended: threading.Event) -> None:
+    while not ended.wait(CHECK_EVERY_S):
+        if any(map(is_flooded, outputs)):
+            os.kill(pid, signal.SIGKILL)
+            return
 
 
 def _forget_peak() -> None:

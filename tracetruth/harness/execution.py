@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from queue import SimpleQueue
@@ -22,7 +23,9 @@ def run_locally(jobs: Sequence[Job], workers: int | None = None) -> Generator[Ca
         raise InputError(f"The number of workers must be 1 or more, not {workers}.")
     count = min(workers or local_cores(), len(jobs))
     if count > 1:
-        yield from _run_in_processes(jobs, count)
+        # Interrupted workers are killed, so their folders are ours to remove.
+        with tempfile.TemporaryDirectory(prefix="tracetruth-", ignore_cleanup_errors=True) as scratch:
+            yield from _run_in_processes(jobs, count, scratch)
     else:
         with Runner() as runner:
             yield from map(runner, jobs)
@@ -37,9 +40,9 @@ def run_in(worker: Sandbox, job: Job) -> CaseRecord | InputError:
     return outcome
 
 
-def _run_in_processes(jobs: Sequence[Job], count: int) -> Iterator[CaseRecord | InputError]:
+def _run_in_processes(jobs: Sequence[Job], count: int, scratch: str) -> Iterator[CaseRecord | InputError]:
     # Sandboxes and not a process pool: they end when we are killed, and need no `if __name__` in the user's script.
-    workers = [Sandbox(pickle.dumps(Runner())) for _ in range(count)]
+    workers = [Sandbox(pickle.dumps(Runner(scratch))) for _ in range(count)]
     idle: SimpleQueue[Sandbox] = SimpleQueue()
     for worker in workers:
         idle.put(worker)

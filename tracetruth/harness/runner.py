@@ -1,28 +1,21 @@
 """Running one case: make it once, and show it to each detector in a process and a folder that hold no truth."""
 
 import pickle
-import sys
-import sysconfig
 import tempfile
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, Self
-
-import cloudpickle
 
 from tracetruth.data.finding import Finding
 from tracetruth.data.trace import Trace
 from tracetruth.ground_truth.scoring import Coverage
 from tracetruth.ground_truth.scoring.answers import parse_answer
 from tracetruth.ground_truth.scoring.matching import covers
-from tracetruth.harness.calling import Reply, call_function, call_program
+from tracetruth.harness.calling import Reply
 from tracetruth.harness.cases import PlannedCase, ReadyCase, make_case
-from tracetruth.harness.detector import Detector
-from tracetruth.harness.program import Program
+from tracetruth.harness.packing import PackedDetector
 from tracetruth.harness.results import Attempt, CaseRecord
 from tracetruth.harness.sandbox import Sandbox, SandboxError, TimeLimitError
 from tracetruth.structure.time_profile import time_profile
@@ -32,45 +25,6 @@ from tracetruth.support.text import decode, parse_json
 DEFAULT_TIMEOUT_S = 120.0
 # A loaded CI machine can stall any one call. Two stalls on one case are the detector's own.
 TRIES = 2
-
-
-@dataclass(frozen=True)
-class PackedDetector:
-    """A detector as it travels. Only its own sandbox unpacks, and so imports, its code."""
-
-    name: str
-    coverage: Coverage
-    format: str | None
-    code: bytes
-    program: Program | None
-
-    @classmethod
-    def of(cls, detector: Detector, *, travelling: bool = False) -> Self:
-        """`travelling` says that it will run on a machine that has only the installed packages."""
-        program = detector.function if isinstance(detector.function, Program) else None
-        code = pickle.dumps(call_program) if program else _pickled(detector, travelling)
-        return cls(detector.name, detector.coverage, detector.format, code, program)
-
-
-def _pickled(detector: Detector, travelling: bool) -> bytes:
-    function = detector.function
-    home = getattr(function.func if isinstance(function, partial) else function, "__module__", None) or "__main__"
-    package = home.partition(".")[0]
-    module = sys.modules.get(package) or sys.modules.get(home)
-    spec = PathFinder.find_spec(package)
-    installed = package == "tracetruth" or str(spec and spec.origin).startswith(sysconfig.get_path("purelib"))
-    # A test module, for one, cannot be imported by its name; its functions go as code.
-    by_value = module is not None and not installed and (travelling or spec is None)
-    if by_value:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        code: bytes = cloudpickle.dumps(partial(call_function, function))
-    except (pickle.PicklingError, TypeError) as error:
-        raise InputError(f"The detector {detector.name} cannot be sent to a process of its own: {error}.") from error
-    finally:
-        if by_value:
-            cloudpickle.unregister_pickle_by_value(module)
-    return code
 
 
 @dataclass(frozen=True)
@@ -84,7 +38,8 @@ class Job:
 class Runner:
     """Runs jobs one after another, and keeps each detector's process between them."""
 
-    def __init__(self) -> None:
+    def __init__(self, scratch: str | None = None) -> None:
+        self._scratch = scratch
         self._sandboxes: dict[bytes, Sandbox] = {}
 
     def __enter__(self) -> Self:
@@ -131,15 +86,19 @@ class Runner:
         return Attempt(status="timeout", message=f"No answer within {limit_s:g} s, in {TRIES} tries.", timeouts=TRIES)
 
     def _ask(self, detector: PackedDetector, case: ReadyCase, limit_s: float) -> Reply:
-        call: Callable[..., Reply] = self._sandboxes.setdefault(detector.code, Sandbox(detector.code)).call
-        with tempfile.TemporaryDirectory(prefix="case-", ignore_cleanup_errors=True) as folder:
+        sandbox = self._sandboxes.setdefault(detector.code, Sandbox(detector.code))
+        call: Callable[..., Reply] = sandbox.call
+        with tempfile.TemporaryDirectory(prefix="case-", dir=self._scratch, ignore_cleanup_errors=True) as folder:
             if not (detector.program or detector.format):
                 data = pickle.dumps(_as_input(case.data, detector.coverage), pickle.HIGHEST_PROTOCOL)
                 return call(folder, data, limit_s=limit_s)
             files = Path(folder, "data")
             case.write_data(files, detector.format)
             arguments = detector.program and detector.program.arguments(files, getattr(case.data, "knobs", ()))
-            return call(folder, arguments, limit_s=limit_s)
+            reply = call(folder, arguments, limit_s=limit_s)
+            if detector.program and reply.status != "ok":
+                sandbox.close()  # This ends any children that the program left behind.
+            return reply
 
 
 def _as_input(data: Any, coverage: Coverage) -> Any:

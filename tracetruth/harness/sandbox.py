@@ -3,6 +3,7 @@
 It guards against accidents, not against malice: the function runs with the user's own rights.
 """
 
+import math
 import os
 import pickle
 import signal
@@ -10,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,6 +21,9 @@ from typing import IO, Any
 # Importing a large library on a loaded machine is slow, and is not the fault of any one case.
 START_LIMIT_S = 300.0
 LAST_WORDS_BYTES = 600
+# A detector that prints in an endless loop must not fill the disk before its time is up.
+MOST_OUTPUT_BYTES = 64 << 20
+CHECK_EVERY_S = 0.2
 # The cores are shared out among cases, so threads inside one would only compete.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 _START = f"import sys; sys.path[:] = sys.argv[3:]; from {__name__} import serve; serve(*map(int, sys.argv[1:3]))"
@@ -92,13 +97,20 @@ class _Child:
         self._output.truncate(0)
         try:
             self._connection.send_bytes(request)
-            if not self._connection.poll(limit_s):
-                raise TimeLimitError(f"No answer within {limit_s:g} s.")
+            self._await_reply(limit_s)
             reply: tuple[bool, Any] = self._connection.recv()
         except (EOFError, OSError):
             self.kill()
             raise SandboxError(ending(self.process.wait(), self._output)) from None
         return reply
+
+    def _await_reply(self, limit_s: float | None) -> None:
+        deadline = time.monotonic() + (limit_s or math.inf)
+        while not self._connection.poll(min(CHECK_EVERY_S, deadline - time.monotonic())):
+            if time.monotonic() >= deadline:
+                raise TimeLimitError(f"No answer within {limit_s:g} s.")
+            if is_flooded(self._output):
+                self._output.truncate(0)
 
     def kill(self) -> None:
         if self.process.returncode is None:
@@ -111,6 +123,10 @@ class _Child:
         self._connection.close()
         self._output.close()
         os.close(self._lifeline)
+
+
+def is_flooded(output: IO[bytes]) -> bool:
+    return os.fstat(output.fileno()).st_size > MOST_OUTPUT_BYTES
 
 
 def ending(code: int, output: IO[bytes]) -> str:

@@ -12,8 +12,9 @@ from tracetruth.harness import strategies
 from tracetruth.harness.benchmark import SuiteSource, run_record
 from tracetruth.harness.cases import PlannedCase
 from tracetruth.harness.detector import Detector
+from tracetruth.harness.packing import PackedDetector
 from tracetruth.harness.results import Graded, Results
-from tracetruth.harness.runner import DEFAULT_TIMEOUT_S, Job, PackedDetector, Runner
+from tracetruth.harness.runner import DEFAULT_TIMEOUT_S, Job, Runner
 from tracetruth.harness.specs import DetectorSpec, load_detectors
 from tracetruth.harness.tables import faults
 from tracetruth.scenarios.scenario import Scenario

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tracetruth.ground_truth.scoring import Level, Score
+from tracetruth.data.finding import Finding
+from tracetruth.ground_truth.scoring import Level, Score, Weight
 from tracetruth.ground_truth.scoring.outcome import describe
 from tracetruth.harness.results import Graded, Results
 from tracetruth.harness.summary import NOTHING
@@ -135,9 +136,14 @@ def faults(graded: Graded) -> list[str]:
     explained = {miss.finding for miss in score.misses}
     wrong = [score.findings[index] for index in score.unmatched[Level.LOCATED] if index not in explained]
     label = "false alarm" if score.control else "false positive"
-    lines += [f"{label}: {describe(finding)}" for finding in wrong]
+    lines += [f"{label}: {describe(finding)}{_if_decoy(score, finding)}" for finding in wrong]
     hidden = len(lines) - MOST_FAULTS_NAMED
     return [*lines[:MOST_FAULTS_NAMED], f"and {hidden} more"] if hidden > 0 else lines
+
+
+def _if_decoy(score: Score, finding: Finding) -> str:
+    decoys = {(one.cause.kind, one.cause.region) for one in score.causes if one.weight is Weight.DECOY}
+    return " (a decoy: it is there, but costs almost nothing)" if (finding.kind, finding.region) in decoys else ""
 
 
 def _near(score: Score, finding: int | None, shortfall: str) -> str:
@@ -149,9 +155,11 @@ def score_table(score: Score) -> TextTable:
     rows = []
     for outcome in score.causes:
         notes = [str(outcome.level), f"wrong {outcome.shortfall}" if outcome.shortfall else ""]
-        if outcome.weight != "required":
-            notes = ["decoy" if outcome.weight == "decoy" else "counts neither way"]
         found = None if outcome.finding is None else score.findings[outcome.finding]
+        if outcome.weight is not Weight.REQUIRED:
+            notes = ["decoy" if outcome.weight is Weight.DECOY else "counts neither way"]
+        elif outcome.level is Level.QUANTIFIED and found and found.impact_s is None:
+            notes = [str(Level.LOCATED)]
         rows.append((*_cells(outcome.cause), *_cells(found), ", ".join(filter(None, notes))))
     used = {outcome.finding for outcome in score.causes}
     verdict = "false positive" if score.complete else "not judged"
@@ -159,7 +167,7 @@ def score_table(score: Score) -> TextTable:
     return TextTable("Truth and findings", ("Truth", "Impact", "Finding", "Impact", "Result"), rows)
 
 
-def _cells(finding: Any) -> tuple[str, str]:
+def _cells(finding: Finding | None) -> tuple[str, str]:
     if finding is None:
         return "-", ""
     return describe(finding), "" if finding.impact_s is None else duration(finding.impact_s)

@@ -2,7 +2,7 @@
 
 from functools import partial
 from importlib.util import find_spec
-from math import log
+from math import log, sqrt
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from tracetruth.data.trace import Trace
 from tracetruth.ground_truth.scoring import Coverage
 from tracetruth.harness.detector import DETECTORS, Detector
 
-# Without a least effect, correlated noise alone gives change points in most steady series.
-LEAST_RISE = 0.05
+# The best of 18 settings that were tried on development seeds. Without a least rise, a drifting machine gives
+# change points in most steady series.
+LEAST_RISE, LEAST_RISE_AT_ONSET = 0.2, 0.02
+PENALTY_PER_LOG_LENGTH = 4
 SHORTEST_SEGMENT = 3
 
 
@@ -43,11 +45,13 @@ def _lasting_rise(series: Floats) -> int | None:
 
     if len(series) < 2 * SHORTEST_SEGMENT or not series.std():
         return None
-    search = ruptures.KernelCPD(kernel="linear", min_size=SHORTEST_SEGMENT).fit((series - series.mean()) / series.std())
-    *changes, _ = search.predict(pen=2 * log(len(series)))
-    levels = [np.median(segment) for segment in np.split(series, changes)]
-    lasting = (int(at) for number, at in enumerate(changes, 1) if min(levels[number:]) > (1 + LEAST_RISE) * levels[0])
-    return next(lasting, None)
+    noise = np.diff(series).std() / sqrt(2) or series.std()
+    search = ruptures.KernelCPD(kernel="linear", min_size=SHORTEST_SEGMENT).fit((series - series.mean()) / noise)
+    *changes, _ = search.predict(pen=PENALTY_PER_LOG_LENGTH * log(len(series)))
+    first, *later = (np.median(segment) for segment in np.split(series, changes))
+    if not later or later[-1] <= (1 + LEAST_RISE) * first:
+        return None
+    return next(int(at) for index, at in enumerate(changes) if min(later[index:]) > (1 + LEAST_RISE_AT_ONSET) * first)
 
 
 def causal_learn(method: str, experiment: Experiment) -> CausalGraph:
