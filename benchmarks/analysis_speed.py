@@ -69,6 +69,9 @@ def main():
     parser.add_argument("--keep", type=Path, help="keep the simulated traces in this folder, for the next run")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        # An installed package has its bytecode cached, as its libraries do.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = scratch
         compare(options.keep or Path(scratch), options.events)
 
 
