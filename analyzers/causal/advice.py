@@ -61,7 +61,7 @@ def rank_factors(model: CausalModel, target: str) -> list[Factor]:
         measured = next(sample[name] for sample in model.samples if name in sample)
         if model.variable(name).levels or measured.nunique() <= _GRID_POINTS:
             counts = measured.value_counts()
-            grid, weights = counts.index.tolist(), counts.to_numpy(dtype=float)
+            grid, weights = counts.index.tolist(), np.asarray(counts, dtype=np.float64)
         else:
             grid = np.quantile(measured, (np.arange(_GRID_POINTS) + 0.5) / _GRID_POINTS).tolist()
             weights = np.ones(_GRID_POINTS)
