@@ -4,57 +4,20 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from tracetruth.ground_truth.scoring import Coverage, Level
-from tracetruth.ground_truth.scoring.outcome import Counts, describe
+from tracetruth.ground_truth.scoring import Level
+from tracetruth.ground_truth.scoring.outcome import describe
 from tracetruth.harness import statistics
-from tracetruth.harness.results import Graded, Record, Results, Status
+from tracetruth.harness.baseline import BASELINE_FORMAT, Baseline, StoredResult, read_baseline, refuse_other_file
+from tracetruth.harness.results import Graded, Results
 from tracetruth.harness.tables import faults
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import write_text
-from tracetruth.support.text import check_format, read_json, validate
 
-BASELINE_FORMAT = 1
 # An unchanged randomised detector fails the paired gate in at most one run in a hundred.
 DEFAULT_ALPHA = 0.01
 _REFRESH = "If that is intended, store a new baseline with --update-baseline."
-
-
-class _Result(Record):
-    levels: tuple[Literal["missed", "detected", "located", "quantified"], ...] = ()
-    """Of each cause that must be found."""
-    false_positives: int = 0
-    status: Status = "ok"
-
-    @classmethod
-    def of(cls, graded: Graded) -> "_Result":
-        levels = [str(outcome.level) for outcome in graded.score.required]
-        return cls.model_validate(
-            {"levels": levels, "false_positives": len(graded.score.false_positives), "status": graded.attempt.status}
-        )
-
-    def counts(self, graded: Graded) -> Counts:
-        found = sum(Level[name.upper()] >= Level.LOCATED for name in self.levels)
-        failed_control = graded.score.control and self.status != "ok"
-        return Counts(
-            len(self.levels), found, found if graded.score.complete else 0, self.false_positives + failed_control
-        )
-
-
-class _Case(Record):
-    hash: str
-    results: dict[str, _Result]
-
-
-class Baseline(Record):
-    format: int = BASELINE_FORMAT
-    tracetruth: str = ""
-    suite: str = ""
-    suite_version: int = 1
-    suite_hash: str = ""
-    detectors: dict[str, Coverage]
-    cases: dict[str, _Case]
 
 
 @dataclass(frozen=True)
@@ -90,17 +53,6 @@ class Verdict:
         return "\n".join(lines)
 
 
-def read_baseline(path: str | Path) -> Baseline:
-    path = Path(path)
-    if not path.exists():
-        raise InputError(f"The baseline {path} does not exist. Make it with --update-baseline.")
-    document = read_json(path)
-    if not isinstance(document, dict) or not isinstance(document.get("cases"), dict):
-        raise InputError(f"{path} is not a baseline. Name a new file, and make it with --update-baseline.")
-    check_format(document, BASELINE_FORMAT, str(path))
-    return validate(Baseline, document, str(path))
-
-
 def write_baseline(results: Results, path: str | Path) -> None:
     """Store each case's result, a line each so that a change reads well in a diff. It replaces only a baseline."""
     refuse_other_file(Path(path))
@@ -113,7 +65,7 @@ def write_baseline(results: Results, path: str | Path) -> None:
                 f"{name} failed on every case, so its baseline would guard nothing. {faults(graded[0])[0]}"
             )
         for one in graded:
-            cases[one.case.id]["results"][name] = _Result.of(one).model_dump(exclude_defaults=True)
+            cases[one.case.id]["results"][name] = StoredResult.of(one).model_dump(exclude_defaults=True)
     head = {
         "format": BASELINE_FORMAT,
         **results.run.model_dump(include={"tracetruth", "suite", "suite_version", "suite_hash"}),
@@ -124,12 +76,6 @@ def write_baseline(results: Results, path: str | Path) -> None:
     top = "".join(f"  {json.dumps(key)}: {json.dumps(value)},\n" for key, value in head.items())
     lines = ",\n".join(f"    {json.dumps(name)}: {json.dumps(case)}" for name, case in cases.items())
     write_text(Path(path), f'{{\n{top}  "cases": {{\n{lines}\n  }}\n}}\n', force=True)
-
-
-def refuse_other_file(path: Path) -> None:
-    """Fail unless `path` is free, empty or a baseline."""
-    if path.exists() and (path.is_dir() or path.stat().st_size):
-        read_baseline(path)
 
 
 def _require_cases(results: Results) -> None:
@@ -199,7 +145,7 @@ def _require_same_cases(results: Results, stored: Baseline, source: str) -> None
         )
 
 
-def _pairs(results: Results, name: str, stored: Baseline, source: str) -> list[tuple[_Result, Graded]]:
+def _pairs(results: Results, name: str, stored: Baseline, source: str) -> list[tuple[StoredResult, Graded]]:
     # With one detector on each side there is no doubt which is meant, though its path may differ between machines.
     lone = len(stored.detectors) == len(results.detectors) == 1
     known = next(iter(stored.detectors)) if lone else name
@@ -217,14 +163,14 @@ def _pairs(results: Results, name: str, stored: Baseline, source: str) -> list[t
     return pairs
 
 
-def _changes(name: str, pairs: Sequence[tuple[_Result, Graded]], sort: str) -> Iterator[Change]:
+def _changes(name: str, pairs: Sequence[tuple[StoredResult, Graded]], sort: str) -> Iterator[Change]:
     for before, now in pairs:
         found, what = _change(before, now)
         if found == sort:
             yield Change(name, now.case.id, what, now.command)
 
 
-def _change(before: _Result, now: Graded) -> tuple[str, str]:
+def _change(before: StoredResult, now: Graded) -> tuple[str, str]:
     """Whether a case is worse, late, better or the same, and how."""
     if now.score.failed and before.status == "ok":
         return "late" if now.attempt.status == "timeout" else "worse", faults(now)[0]
@@ -239,15 +185,15 @@ def _change(before: _Result, now: Graded) -> tuple[str, str]:
         losses.append(f"{label} rose from {before.false_positives} to {len(wrong)}: {describe(wrong[-1])}")
     if losses:
         return "worse", "; ".join(losses)
-    return "same" if now.score.failed or _Result.of(now) == before else "better", ""
+    return "same" if now.score.failed or StoredResult.of(now) == before else "better", ""
 
 
-def _paired_test(name: str, pairs: Sequence[tuple[_Result, Graded]]) -> tuple[float, str]:
+def _paired_test(name: str, pairs: Sequence[tuple[StoredResult, Graded]]) -> tuple[float, str]:
     judged = [(before, now) for before, now in pairs if now.attempt.status != "timeout"]
     if not judged:
         return 1.0, f"{name} finished no case to test."
     earlier = [before.counts(now) for before, now in judged]
-    later = [_Result.of(now).counts(now) for _, now in judged]
+    later = [StoredResult.of(now).counts(now) for _, now in judged]
     p_value = statistics.paired_p_value(earlier, later, one_sided=True)
     was, is_now = statistics.total(earlier).f1, statistics.total(later).f1
     return p_value, f"{name} has F1 {is_now:.3f} against the baseline's {was:.3f} (paired test, p = {p_value:.3g})."

@@ -50,12 +50,12 @@ def _pickled(detector: Detector, travelling: bool) -> bytes:
     function: Any = detector.function
     home = getattr(function.func if isinstance(function, partial) else function, "__module__", None) or "__main__"
     package = home.partition(".")[0]
-    by_value = None
+    name, by_value = getattr(function, "__name__", ""), None
     if not _is_importable(package, travelling):
         by_value = sys.modules.get(package) or sys.modules.get(home)
-    elif getattr(getattr(sys.modules.get(home), getattr(function, "__name__", ""), None), "function", None) is function:
+    elif getattr(getattr(sys.modules.get(home), name, None), "function", None) is function:
         # Our decorator has put a Detector under the function's name, where pickle would not recognise it.
-        function = _Reference(f"{home}:{function.__name__}")
+        function = _Reference(f"{home}:{name}")
     if by_value:
         cloudpickle.register_pickle_by_value(by_value)
     try:

@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -95,6 +96,10 @@ class _Judge:
     refusal: InputError | None = None
     out_of_time: bool = False
 
+    @cached_property
+    def _packed(self) -> tuple[PackedDetector, ...]:
+        return tuple(map(PackedDetector.of, self.detectors))
+
     def is_wrong(self, scenario: Scenario) -> bool:
         key = content_hash(scenario.tables)
         if key not in self.seen:
@@ -106,7 +111,7 @@ class _Judge:
 
     def _failure(self, scenario: Scenario) -> Graded | None:
         planned = PlannedCase(Generated(Path(scenario.name).stem, scenario), scenario.seed)
-        record = self.runner(Job(planned, tuple(map(PackedDetector.of, self.detectors)), self.timeout_s))
+        record = self.runner(Job(planned, self._packed, self.timeout_s))
         if isinstance(record, InputError):
             self.refusal = record
             return None

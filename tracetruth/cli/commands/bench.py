@@ -93,10 +93,11 @@ def _parse_shard(text: str) -> tuple[int, int]:
 def _check_early(baseline: Path, updating: bool, suite: str, seeds: int | None, first_seed: int) -> None:
     """Say now what would otherwise be said after the whole run."""
     from tracetruth.harness import cases, gate
+    from tracetruth.harness.baseline import read_baseline, refuse_other_file
     from tracetruth.scenarios.suite import load_suite
 
     if updating:
-        gate.refuse_other_file(baseline)
+        refuse_other_file(baseline)
     else:
         planned = [case.id for case in cases.plan(load_suite(suite), seeds, first_seed)]
-        gate.require_same_plan(planned, gate.read_baseline(baseline), str(baseline))
+        gate.require_same_plan(planned, read_baseline(baseline), str(baseline))

@@ -1,6 +1,5 @@
 """The real Extra-P, run as a program because it needs an environment of its own, with its models read as findings."""
 
-import math
 import os
 import re
 import shutil
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from tracetruth.data.finding import Finding
+from tracetruth.data.formula import parse_formula
 from tracetruth.data.measurements import CALLS, START_AND_END, Measurements
 from tracetruth.formats.registry import write_into
 from tracetruth.ground_truth.scoring import Coverage
@@ -60,9 +60,7 @@ def _models(times: Measurements) -> dict[str, str]:
 
 
 def _value(formula: str, point: Mapping[str, float]) -> float:
-    from simpleeval import simple_eval
-
-    return float(simple_eval(formula, names=dict(point), functions={"log2": math.log2}))
+    return float(parse_formula(formula.replace("+-", "-"), list(point))(point))
 
 
 def _bugs(formulas: Mapping[str, str], times: Measurements) -> Iterator[Finding]:
