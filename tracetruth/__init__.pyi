@@ -1,3 +1,4 @@
+from . import causal as causal
 from . import operations as operations
 from .analyzers.conversion import convert as convert
 from .analyzers.diagnosis import ANALYZERS as ANALYZERS

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from tracetruth.data.trace import Trace
 from tracetruth.data.truth import Truth
 from tracetruth.ground_truth.case import CASE_MAKERS, Case, CaseMaker
 from tracetruth.ground_truth.twins import Twins
@@ -35,6 +36,15 @@ def make_run(scenario: Scenario, setup: Setup | None = None) -> Case:
         trace = replace(trace, skipped=recorded.skipped)
     trace = tables.flaws.apply(trace, scenario.seed)
     return Case(time_profile(trace) if tables.output.data == "profile" else trace, Truth.model_validate(truth))
+
+
+def fixed_twin(scenario: Scenario) -> Trace:
+    """The run of a scenario whose values are drawn, with every cause fixed and under the same noise."""
+    setup = setup_of(scenario)
+    plain = run(setup)
+    injections = injections_of(scenario, setup, plain.survey)
+    fixed = Twins(setup, plain, injections.effects, injections.causes).setup(())
+    return (plain if fixed == setup else run(fixed)).trace
 
 
 CASE_MAKERS.add("program", CaseMaker(make_run))

@@ -4,7 +4,7 @@ import pytest
 
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import new_file, new_folder, write_text
-from tracetruth.support.text import read_text
+from tracetruth.support.text import read_text, read_toml
 from tracetruth.support.wording import duration, ranges
 
 
@@ -38,6 +38,13 @@ def test_force_leaves_a_folders_other_files_alone(tmp_path):
 def test_text_reads_the_same_in_any_usual_encoding(tmp_path, encoding):
     (tmp_path / "file").write_bytes("größe\r\n2\r\n".encode(encoding))
     assert read_text(tmp_path / "file") == "größe\n2\n"
+
+
+def test_toml_may_be_pasted_from_a_page_and_valid_toml_is_left_alone(tmp_path):
+    (tmp_path / "pasted").write_text("```toml\nname\u00a0= \u201chalo\u201d\n```\n", encoding="utf-8")
+    (tmp_path / "valid").write_text('name = "a\u00a0\u201cb\u201d"', encoding="utf-8")
+    assert read_toml(tmp_path / "pasted") == {"name": "halo"}
+    assert read_toml(tmp_path / "valid") == {"name": "a\u00a0\u201cb\u201d"}
 
 
 def test_numbers_read_well():

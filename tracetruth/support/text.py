@@ -2,8 +2,9 @@
 
 import codecs
 import json
+import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +12,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from tracetruth.support.errors import InputError, unknown_name
 
+T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
+
+_TYPOGRAPHY = str.maketrans("\u00a0\u202f\u201c\u201d\u201e", '  """')
 
 
 def decode(raw: bytes) -> str:
@@ -47,7 +51,7 @@ def first_text(path: Path, size: int = 65536) -> str:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        return _parse_pasted(tomllib.loads, read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
 
@@ -58,15 +62,23 @@ def read_json(path: Path) -> Any:
 
 def parse_json(text: str, source: str) -> Any:
     try:
-        return json.loads(text)
+        return _parse_pasted(json.loads, text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{source} is not valid JSON: {error}.") from error
+
+
+def _parse_pasted(parse: Callable[[str], T], text: str) -> T:
+    """Text that is not valid as it stands may have been copied from a page, with its fences, spaces and quotes."""
+    try:
+        return parse(text)
+    except ValueError:
+        return parse(re.sub(r"^```\w*[ ]*$", "", text.translate(_TYPOGRAPHY), flags=re.M))
 
 
 def check_format(document: Mapping[str, Any], newest: int, source: str) -> None:
     """Refuse a file from a later version. One with no `format` was written by hand, and counts as format 1."""
     version = document.get("format", 1)
-    if version not in range(1, newest + 1):
+    if str(version).strip().removesuffix(".0") not in map(str, range(1, newest + 1)):
         raise InputError(
             f"{source} has format {version!r}, and this tracetruth reads up to format {newest}. "
             "Upgrade tracetruth, or correct the number."

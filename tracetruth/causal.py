@@ -1,0 +1,42 @@
+"""Causal models of performance: finding the graph in a table of runs, and asking a fitted model."""
+
+from tracetruth.analyzers.causal.abnormal import abnormal_runs
+from tracetruth.analyzers.causal.advice import Upgrade, rank_factors, rank_upgrades
+from tracetruth.analyzers.causal.checking import check_graph
+from tracetruth.analyzers.causal.discovery import discover
+from tracetruth.analyzers.causal.information import entropy, independence_test, mutual_information
+from tracetruth.analyzers.causal.lost_cycles import lost_cycles
+from tracetruth.analyzers.causal.model import CausalModel, Scaled, fit_model
+from tracetruth.analyzers.causal.model_files import load_model, save_model
+from tracetruth.analyzers.causal.parts import combine_models, extend_model, split_model
+from tracetruth.analyzers.causal.prediction import predict
+from tracetruth.data.causal_graph import CausalGraph, Edge
+from tracetruth.formats.graphs import read_graph
+from tracetruth.ground_truth.graph_scoring import score_graph, true_graph
+
+__all__ = [
+    "CausalGraph",
+    "CausalModel",
+    "Edge",
+    "Scaled",
+    "Upgrade",
+    "abnormal_runs",
+    "check_graph",
+    "combine_models",
+    "discover",
+    "entropy",
+    "extend_model",
+    "fit_model",
+    "independence_test",
+    "load_model",
+    "lost_cycles",
+    "mutual_information",
+    "predict",
+    "rank_factors",
+    "rank_upgrades",
+    "read_graph",
+    "save_model",
+    "score_graph",
+    "split_model",
+    "true_graph",
+]
