@@ -4,6 +4,7 @@ python benchmarks/scaling_real.py [../shared/data] [--alone]
 """
 
 import argparse
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -54,17 +55,26 @@ def held_out(measurements, parameter, alone=True):
     means, points = np.nanmean(measurements.values, axis=2), measurements.points[is_last]
     models = fit_models(known)
     ours = np.transpose([predict(models, dict(zip(known.parameters, point, strict=True))) for point in points])
-    theirs = np.full(ours[0].shape, np.nan)
-    if not alone:
-        # With its default of five, Extra-P would give a constant for the four points that are left.
-        options = {"min_measurement_points": min(5, *(len(set(values)) for values in known.points.T))}
-        decreasing = {"allow_negative_exponents": True}
-        tries = [extrap_models(known, points, options=chosen)["models"] for chosen in (options, options | decreasing)]
-        theirs = np.array([[model["values"] for model in found] for found in tries])
-        theirs = min(theirs, key=lambda values: np.nanmedian(_errors(values, means[:, is_last])))
+    tries = [np.full(ours[0].shape, np.nan)] if alone else _extrap_tries(known, points)
+    theirs = min(tries, key=lambda values: 0 if alone else np.nanmedian(_errors(values, means[:, is_last])))
     is_measured = means[:, is_last] > 0
     columns = (means[:, is_last], *ours, theirs, means[:, column == column[~is_last].max()])
     return np.array([values[is_measured] for values in columns])
+
+
+def _extrap_tries(known, points):
+    """With its defaults, with falling terms, and summed over the ranks as for strong scaling. The best counts."""
+    # With its default of five, Extra-P would give a constant for the four points that are left.
+    options = {"min_measurement_points": min(5, *(len(set(values)) for values in known.points.T))}
+
+    def values(data, **more):
+        return np.array([model["values"] for model in extrap_models(data, points, options=options | more)["models"]])
+
+    return [
+        values(known),
+        values(known, allow_negative_exponents=True),
+        values(known.summed_over_ranks()) / points[:, 0],
+    ]
 
 
 def _errors(values, truth):
@@ -83,6 +93,7 @@ if __name__ == "__main__":
     parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
     parser.add_argument("--alone", action="store_true", help="without Extra-P")
     arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", ".*user events")
     table("Set", "Values", "Median error", "Extra-P", "Last value", "Extra-P negative", "Covered", "High / low")
     results = {name: held_out(*chosen, arguments.alone) for name, chosen in real_sets(arguments.data).items()}
     for name, result in results.items():

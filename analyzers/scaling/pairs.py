@@ -39,4 +39,5 @@ def _residual_squares(sample: Sample, table: Floats, first: Ints, second: Ints) 
     # The two coefficients, times `apart`.
     of_one, of_other, apart = one - between * other, other - between * one, 1 - between**2
     squares = np.abs(1 - (of_one * one + of_other * other) / apart)
-    return np.where(np.minimum(of_one, of_other) < 0, _NEGATIVE_PENALTY * squares, squares)
+    penalised: Floats = np.where(np.minimum(of_one, of_other) < 0, _NEGATIVE_PENALTY * squares, squares)
+    return penalised

@@ -51,7 +51,7 @@ def predict(models: Models, at: Mapping[str, float] | None = None) -> list[Predi
             trusted = (
                 part._replace(log_weight=part.log_weight + shift) for part, shift in zip(parts, trust, strict=True)
             )
-            results[rows] = _summary(group, list(trusted))
+            results[rows] = _summary(group, list(trusted), point)
     if not np.isfinite(results).all():
         raise InputError(f"The models overflow at {describe_scale(where)}. Choose a nearer point.")
     return list(map(Prediction._make, results.tolist()))
@@ -83,13 +83,19 @@ def _sharpened(part: Outlook) -> Outlook:
     return part._replace(log_weight=np.where(np.isnan(log_weight), -np.inf, log_weight))
 
 
-def _summary(sample: Sample, parts: list[Outlook]) -> Floats:
-    low, high = _quantiles(_joined(parts)).T
+def _summary(sample: Sample, parts: list[Outlook], point: Floats) -> Floats:
+    # Of a parameter that these points hold fixed, nothing is known. Its exponent may well be 1 or -1.
+    is_unknown = (np.ptp(sample.points, axis=0) == 0) & (point != sample.points[0])
+    ignorance = np.minimum(np.abs(np.log(point / sample.points[0]))[is_unknown].sum(), _WIDEST)
+    joined = _joined(parts)
+    low, high = _quantiles(joined._replace(deviation=np.hypot(joined.deviation, ignorance))).T
     middle = np.clip(_weighted_median(_joined([*map(_sharpened, parts[:-1]), parts[-1]])), low, high)
     values: Floats = np.sinh(np.column_stack([middle, low, high])) * trend.unit_of(sample)[:, None]
     values = np.where((sample.values >= 0).all(axis=1, keepdims=True), np.maximum(values, 0), values)
     # A count that never changed, such as no bytes sent or one visit, is no estimate.
-    is_fixed = (np.ptp(sample.values, axis=1) == 0) & (sample.variance == 0) & (len(sample.points) > 2)
+    is_fixed = (
+        (np.ptp(sample.values, axis=1) == 0) & (sample.variance == 0) & (len(sample.points) > 2) & (not ignorance)
+    )
     return np.where(is_fixed[:, None], sample.values[:, :1], values)
 
 

@@ -94,7 +94,7 @@ def design_warnings(measurements: Measurements) -> tuple[str, ...]:
         for name, count in zip(names, counts, strict=True)
         if count < ENOUGH_VALUES
     ]
-    if incomplete := np.flatnonzero(np.isnan(measurements.values).all(axis=2).any(axis=1)).tolist():
+    if incomplete := np.flatnonzero(np.any(np.isnan(measurements.values).all(axis=2), axis=1)).tolist():
         first = measurements.series[incomplete[0]]
         found.append(
             f"{len(incomplete)} of the series, such as {first.callpath}, {first.metric}, lack some of the points. "

@@ -49,7 +49,8 @@ def search(sample: Sample, space: SearchSpace, terms: int) -> Shortlist:
 
 def single_terms(factors: Ints, parameter: int = 0, width: int = 1) -> Ints:
     """A hypothesis for each of one parameter's `factors`."""
-    return factors[None, :, None, None] * (np.arange(width) == parameter)
+    hypotheses: Ints = factors[None, :, None, None] * (np.arange(width) == parameter)
+    return hypotheses
 
 
 def _try_pairs(found: Shortlist, rows: Ints, parameter: int) -> None:

@@ -14,8 +14,9 @@ from tracetruth.analyzers.scaling.evidence import MISFIT, NOISE_ALONE
 from tracetruth.analyzers.scaling.sample import Sample
 from tracetruth.data.columns import Floats
 
-# The work grows with the cube of the points; so many of them pin a formula down well.
-MOST_POINTS = 130
+# The work grows with the cube of the points; so many of them pin a formula down well. Beyond that, a trend through a
+# few of them serves only where every formula turns negative.
+_MOST_POINTS, _LAST_RESORT_POINTS, _LAST_RESORT = 130, 30, -1e7
 
 # Standard deviations: of the exponent, from flat to polynomial; and of its change per factor e, relative to that.
 _SLOPES, _BENDS = (0.04, 0.3, 1.2), (0.15, 0.45)
@@ -57,11 +58,13 @@ def log_evidence(sample: Sample) -> Floats:
 
 
 def outlook(sample: Sample, at: Floats) -> Outlook:
-    count = len(sample.points)
     values = transformed(sample.values, unit_of(sample))
+    handicap = 0.0
+    if len(sample.points) > _MOST_POINTS:
+        kept = np.linspace(0, len(sample.points) - 1, _LAST_RESORT_POINTS).astype(int)
+        sample, values, handicap = sample.at(kept), values[:, kept], _LAST_RESORT
+    count = len(sample.points)
     level = values.mean(axis=1, keepdims=True)
-    if count > MOST_POINTS:
-        return Outlook(np.full_like(level, -np.inf), level, np.ones_like(level))
     logs = np.log(np.vstack([sample.points, at])[:, sample.varying] / sample.points.max(axis=0)[sample.varying])
     # Often one parameter, such as the ranks, is erratic while the others are smooth.
     width = logs.shape[1]
@@ -75,7 +78,7 @@ def outlook(sample: Sample, at: Floats) -> Outlook:
         weights.append(-np.einsum("sp,sp->s", whitened, whitened) / 2)
         means.append(whitened @ towards)
     log_scale = np.log(np.diagonal(whitening, axis1=1, axis2=2)).sum(axis=1)
-    log_scale += (np.log(2 * np.pi * _LEVEL) - count * np.log(2 * np.pi)) / 2
+    log_scale += (np.log(2 * np.pi * _LEVEL) - count * np.log(2 * np.pi)) / 2 + handicap
     log_weight = (
         np.transpose(weights) + log_scale + np.tile(_log_prior(sample), len(roughness)) - np.log(len(roughness))
     )

@@ -31,9 +31,15 @@ def test_nine_in_ten_intervals_hold_the_truth():
     assert 0.85 <= np.mean((low <= truth) & (truth <= high)) <= 0.95
 
 
-def test_a_falling_line_never_predicts_a_negative_time():
-    value, low, high = predict(fit_models(typed(N, main=[60 - p for p in N])), {"p": 1000})[0]
+@pytest.mark.parametrize("points", [N, range(1, 200)])
+def test_a_falling_line_never_predicts_a_negative_time(points):
+    value, low, high = predict(fit_models(typed(points, main=[300 - p for p in points])), {"p": 1000})[0]
     assert 0 <= low <= value <= high
+
+
+def test_a_parameter_that_never_varied_leaves_a_wide_interval():
+    _, low, high = predict(fit_models(planted("p * n", p=P, n=[10])), {"p": 64, "n": 40})[0]
+    assert low < 64 * 10 < 64 * 40 < high
 
 
 @settings(max_examples=25)

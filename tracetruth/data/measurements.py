@@ -118,7 +118,9 @@ class Measurements:
     def named(self, values: Mapping[str, float]) -> dict[str, float]:
         """Parameter values that a user gave, checked and under the parameters' own names."""
         for name, value in values.items():
-            if not isinstance(value, int | float | np.number) or not 0 < value < np.inf:
+            is_positive = isinstance(value, int | float | np.number) and 0 < value < np.inf
+            # A parameter that never varied may well be 0.
+            if not is_positive and value != self.largest[self.parameter(name)]:
                 raise InputError(f"The value of {name} must be a number above 0, not {value!r}.")
         return {self.parameter(name): float(value) for name, value in values.items()}
 
