@@ -10,7 +10,7 @@ from tracetruth.data.definitions import ALL_TO_ALL, FROM_ROOT, TO_ROOT, Operatio
 from tracetruth.data.trace import Trace
 from tracetruth.structure.grouping import changes, combined
 from tracetruth.structure.mpi_calls import are_calls
-from tracetruth.structure.mpi_dependences import needs_receiver
+from tracetruth.structure.mpi_partners import needs_receiver
 
 
 class WaitState(IntEnum):

@@ -14,9 +14,7 @@ from tracetruth.data.trace import Trace
 from tracetruth.structure.edges import Edges
 from tracetruth.structure.hidden_waits import CLOCK_ERROR_NS, hidden_edges
 from tracetruth.structure.mpi_calls import are_calls, mpi_calls, previous_calls
-from tracetruth.structure.mpi_partners import RENDEZVOUS_BYTES, between_calls, needs_receiver, possible_partners
-
-__all__ = ["RENDEZVOUS_BYTES", "MpiDependences", "mpi_dependences", "needs_receiver"]
+from tracetruth.structure.mpi_partners import between_calls, possible_partners
 
 
 @dataclass(frozen=True, eq=False)

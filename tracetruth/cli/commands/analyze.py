@@ -15,19 +15,25 @@ def analyze(
     path: Annotated[Path, typer.Argument(metavar="PATH", help="A trace, profile, sweep or series; file or folder.")],
     json: Json = False,
     iteration_region: IterationRegion = None,
+    target: Annotated[
+        list[str] | None,
+        typer.Option(metavar="p=4096", help="For a sweep: the scale at which scalability bugs are weighed."),
+    ] = None,
 ) -> None:
     """Name the causes of lost time, most costly first."""
     from tracetruth.analyzers import diagnosis
     from tracetruth.cli.findings import print_findings
     from tracetruth.cli.printing import print_json
     from tracetruth.cli.skipped import warn_about_skipped
+    from tracetruth.data.measurements import parse_scale
     from tracetruth.data.trace import Trace
     from tracetruth.formats.findings import findings_document
     from tracetruth.formats.registry import read
 
+    scale = parse_scale(target) if target else None
     data = read(path)
     warn_about_skipped(data)
-    findings = diagnosis.analyze(data, iteration_region=iteration_region)
+    findings = diagnosis.analyze(data, iteration_region=iteration_region, target=scale)
     if json:
         print_json(findings_document(findings))
     else:
