@@ -4,6 +4,13 @@ from .analyzers.conversion import convert as convert
 from .analyzers.diagnosis import ANALYZERS as ANALYZERS
 from .analyzers.diagnosis import Analyzer as Analyzer
 from .analyzers.diagnosis import analyze as analyze
+from .analyzers.dynamics.change_points import change_points as change_points
+from .analyzers.dynamics.hypotheses import Behaviour as Behaviour
+from .analyzers.dynamics.hypotheses import Dynamics as Dynamics
+from .analyzers.dynamics.hypotheses import describe_dynamics as describe_dynamics
+from .analyzers.dynamics.online import watch_dynamics as watch_dynamics
+from .analyzers.dynamics.phases import phase_profile as phase_profile
+from .analyzers.dynamics.scale_space import ScaleSpace as ScaleSpace
 from .analyzers.profiling import profile as profile
 from .analyzers.rules.chaining import apply_rules as apply_rules
 from .analyzers.rules.conclusions import Conclusion as Conclusion
@@ -12,6 +19,7 @@ from .analyzers.rules.language import RuleSet as RuleSet
 from .analyzers.rules.language import load_rules as load_rules
 from .analyzers.rules.language import parse_rules as parse_rules
 from .analyzers.rules.power import estimate_power as estimate_power
+from .analyzers.tasks.graph import task_graph as task_graph
 from .data.experiment import Experiment as Experiment
 from .data.finding import Finding as Finding
 from .data.measurements import Measurements as Measurements
@@ -60,12 +68,15 @@ from .scenarios.suite import load_suite as load_suite
 from .simulator.cause import CAUSES as CAUSES
 from .simulator.cause import Cause as Cause
 from .simulator.cause import InRegion as InRegion
+from .simulator.cause import by_nature as by_nature
 from .simulator.clock import Program as Program
 from .simulator.flaws import Flaws as Flaws
 from .simulator.memory import Array as Array
 from .simulator.mpi.matching import ANY_SOURCE as ANY_SOURCE
 from .simulator.mpi.matching import ANY_TAG as ANY_TAG
 from .simulator.mpi.rank import Rank as Rank
+from .simulator.openmp.directives import Team as Team
+from .simulator.openmp.nature import thread_problems as thread_problems
 from .simulator.openmp.parallel import parallel as parallel
 from .simulator.program import PROGRAMS as PROGRAMS
 from .simulator.setup import Setup as Setup
