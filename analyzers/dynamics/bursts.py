@@ -136,7 +136,8 @@ def _burst(values: Floats, noise: Floats, scores: Floats, row: int, first: int, 
 
 def _near(count: int, first: int, last: int) -> Flags:
     reach = last - first + 1
-    return np.abs(np.arange(count) - (first + last) / 2) <= 1.5 * reach
+    near: Flags = np.abs(np.arange(count) - (first + last) / 2) <= 1.5 * reach
+    return near
 
 
 def _edges(values: Floats, noise: float, first: int, last: int) -> tuple[int, int] | None:
@@ -199,5 +200,6 @@ def _is_the_machine(pattern: Pattern, values: Floats, others: Sequence[Floats]) 
         if theirs.min() > 0:
             during = np.median(unrest_in(theirs, pattern.first, pattern.last))
             calm = np.delete(theirs, np.s_[pattern.first : pattern.last + 1], axis=1)
-            shared += during > max(own / 3, 2 * np.median(unrest_in(calm, 0, calm.shape[1] - 1)) if calm.size else 0)
+            usually = np.median(unrest_in(calm, 0, calm.shape[1] - 1)) if calm.size else 0.0
+            shared += bool(during > max(own / 3, 2 * usually))
     return shared > max(len(others) / 2, 1)

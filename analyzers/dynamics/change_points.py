@@ -50,7 +50,7 @@ def _is_steady(values: Floats, residuals: Floats, cuts: int) -> bool:
     """Whether noise that keeps returning to one level explains the series as well, by BIC. Pieces can hide it all."""
 
     def surprise(noise: Floats) -> float:
-        correlation = noise[1:] @ noise[:-1] / max(noise @ noise, 1e-18)
+        correlation = float(noise[1:] @ noise[:-1]) / max(float(noise @ noise), 1e-18)
         return len(noise) * float(np.log(max(np.var(noise[1:] - correlation * noise[:-1]), 1e-18)))
 
     returns = values[1:] @ values[:-1] / len(values) < MOST_STEADY_CORRELATION

@@ -19,15 +19,16 @@ MOST_REGIONS = 32
 OTHER = "(other regions)"
 
 
-def phase_profile(source: str | Path | Trace | PhaseProfile, *, iteration_region: str | None = None) -> PhaseProfile:
-    """The values by region, location, metric and iteration, from a trace or from a table of per-iteration values."""
-    data: object = source
+def phase_profile(source: object, *, iteration_region: str | None = None) -> PhaseProfile:
+    """The values by region, location, metric and iteration, of a trace or a per-iteration table, or of its file."""
+    data = source
     if isinstance(source, str | Path):
         data = read_series(Path(source)) if is_table(Path(source)) else read(source)
     if isinstance(data, PhaseProfile):
         return data
     if not isinstance(data, Trace):
-        raise InputError(f"{source} has no iterations. Give a trace, or a CSV table with a column `iteration`.")
+        what = source if isinstance(source, str | Path) else f"A {type(source).__name__}"
+        raise InputError(f"{what} has no iterations. Give a trace, or a CSV table with a column `iteration`.")
     return phases_of(Study(data, iteration_region))
 
 

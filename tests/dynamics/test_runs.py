@@ -83,3 +83,18 @@ def test_the_waiting_that_a_real_ramp_causes_rises_too(shared_data):
     rising = {(each.metric, each.region): each.behaviours[0] for each in described if each.behaviours}
     assert set(rising) == {("imbalance", "project"), ("early_reduce", "MPI_Reduce")}
     assert all(each.shape == "ramp" and each.iterations == pytest.approx((19, 47), abs=1) for each in rising.values())
+
+
+@pytest.mark.parametrize(
+    "cause",
+    [
+        {"kind": "degradation", "shape": "sawtooth", "period": 8, "iterations": [16, 47]},
+        {"kind": "variability", "iterations": [10, 25]},
+    ],
+)
+def test_a_cause_injected_into_a_real_run_is_found(cause):
+    injected = {**cause, "region": "advect", "ranks": [2], "factor": 3}
+    case = simulate("replayed-imbalance", settings={"program.trace": "mpi06", "cause": [injected]})
+    (finding,) = analyze(case.data)
+    assert (finding.kind, finding.region, finding.ranks) == (cause["kind"], "advect", (2,))
+    assert finding.iterations == pytest.approx(cause["iterations"], abs=1)

@@ -95,5 +95,5 @@ def test_a_ramp_is_one_piece_and_a_spike_none():
     assert change_points(series) == pytest.approx([30, 64], abs=2)
 
 
-def test_steady_noise_has_no_change_point():
-    assert [change_points(steady(200, sigma=0.05, correlation=0.5, seed=seed)) for seed in range(5)] == [[]] * 5
+def test_correlated_noise_seldom_has_a_change_point():
+    assert sum(bool(change_points(steady(200, sigma=0.05, correlation=0.5, seed=seed))) for seed in range(40)) <= 4

@@ -50,7 +50,7 @@ def profile_from(table: pd.DataFrame, plan: Plan, source: str) -> PhaseProfile:
 def _named(names: "pd.Series[str]") -> tuple[Ints, tuple[str, ...]]:
     """A number for each name, whatever its letter case, and the first spelling of each."""
     codes, spellings = pd.factorize(names)
-    merged, _ = pd.factorize(spellings.str.casefold())
+    merged, _ = pd.factorize(spellings.str.normalize("NFKC").str.casefold())
     return merged[codes], tuple(spellings[np.unique(merged, return_index=True)[1]])
 
 
@@ -84,8 +84,9 @@ def _whole_numbers(table: pd.DataFrame, column: str, key: str, source: str) -> "
 def _cells(table: pd.DataFrame, keys: pd.DataFrame, values: Values, source: str) -> pd.DataFrame:
     """A row for each number in one column, with its place in the profile and in seconds if it is a time."""
     given = table[values.column].notna()
-    named = {"metric": values.metric, "unit": values.unit, "region": values.region, "rank": values.rank or 0}
-    cells = keys[given].assign(**{key: value for key, value in {**named, "thread": 0}.items() if key not in keys})
+    named: dict[str, str | int] = {"metric": values.metric, "unit": values.unit, "region": values.region}
+    named |= {"rank": values.rank or 0, "thread": 0}
+    cells = keys[given].assign(**{key: value for key, value in named.items() if key not in keys})
     if values.iteration is not None:
         cells["iteration"] = values.iteration
     RANKS.check((values.rank or 0) + 1, source)
