@@ -96,4 +96,4 @@ def test_a_ramp_is_one_piece_and_a_spike_none():
 
 
 def test_correlated_noise_seldom_has_a_change_point():
-    assert sum(bool(change_points(steady(200, sigma=0.05, correlation=0.5, seed=seed))) for seed in range(40)) <= 4
+    assert sum(bool(change_points(steady(200, sigma=0.05, correlation=0.5, seed=seed))) for seed in range(100)) <= 10
