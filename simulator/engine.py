@@ -32,7 +32,7 @@ class Run:
 
     def __init__(self, simulation: Simulation) -> None:
         setup, recorder = simulation.setup, simulation.recorder
-        self.runtime_s = recorder.runtime_ns / 1e9
+        self.runtime_s = recorder.stop() / 1e9
         self.order_matters = simulation.order_matters
         self.worst_noise_stall_s = simulation.worst_noise_stall_ns / 1e9
         self.survey = Survey.of(

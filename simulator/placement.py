@@ -12,7 +12,8 @@ class Placement:
     def __init__(self, machine: Machine, ranks: int, threads: int) -> None:
         self._machine = machine
         self.node = _nodes_of_ranks(machine, ranks, threads)
-        self.switch = [node // (machine.nodes_per_switch or max(self.node) + 1) for node in self.node]
+        per_switch = machine.nodes_per_switch or max(self.node) + 1
+        self.switch = [node // per_switch for node in self.node]
         cores_taken: Counter[int] = Counter()
         self._first_core = []
         for node in self.node:

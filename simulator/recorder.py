@@ -1,7 +1,7 @@
 """The simulator's tracer. It collects the events that a real one would, and nothing else."""
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from tracetruth.support import limits
 T = TypeVar("T")
 
 _KIND_BITS = 8
+_EVENT_BYTES = 16
 
 
 def code_of(kind: int, ref: int = 0) -> int:
@@ -25,7 +26,7 @@ def code_of(kind: int, ref: int = 0) -> int:
 class Log:
     """One location's events, in flat lists because appending to those is the cheapest thing that Python does."""
 
-    __slots__ = ("details", "increments", "records")
+    __slots__ = ("details", "increments", "packed", "records")
 
     def __init__(self) -> None:
         self.records: list[int] = []
@@ -33,11 +34,21 @@ class Log:
         self.details: list[int] = []
         self.increments: list[tuple[float, ...]] = []
         """For each piece of work: how many events precede it, then what it adds to each counter."""
+        self.packed = (b"", b"")
 
     def add(self, time_ns: int, kind: Kind, ref: int = 0, *details: int) -> None:
         self.records += (time_ns, code_of(kind, ref))
         if kind >= FIRST_WITH_DETAILS:
             self.details += (*details, 0, 0, 0, 0)[:DETAILS_PER_EVENT]
+
+    def pack(self) -> None:
+        """Turn the lists into bytes, a fifth of their size. `struct` does that several times as fast as NumPy."""
+        self.packed = (
+            struct.pack(f"{len(self.records)}q", *self.records),
+            struct.pack(f"{len(self.details)}q", *self.details),
+        )
+        self.records.clear()
+        self.details.clear()
 
 
 class _Numbering(Generic[T]):
@@ -62,10 +73,12 @@ class Recorder:
         self._parameters = _Numbering(known.parameters)
         self._teams: dict[tuple[Location, ...], int] = {}
 
-    @property
-    def runtime_ns(self) -> int:
-        logs = [log.records for log in self._logs.values() if log.records]
-        return max(records[-2] for records in logs) - min(records[0] for records in logs) if logs else 0
+    def stop(self) -> int:
+        """End the recording, and give the nanoseconds from its first event to its last."""
+        times_ns = [time_ns for log in self._logs.values() for time_ns in log.records[:1] + log.records[-2:-1]]
+        for log in self._logs.values():
+            log.pack()
+        return max(times_ns, default=0) - min(times_ns, default=0)
 
     def log_of(self, location: Location) -> Log:
         return self._logs.setdefault(location, Log())
@@ -105,17 +118,12 @@ class Recorder:
 
 
 def _to_events(logs: list[Log]) -> Events:
-    starts = np.cumsum([0] + [len(log.records) // 2 for log in logs], dtype=np.int64)
+    starts = np.cumsum([0] + [len(log.packed[0]) // _EVENT_BYTES for log in logs], dtype=np.int64)
     limits.EVENTS.check(int(starts[-1]), "The simulated trace")
-    records, details = _joined(log.records for log in logs), _joined(log.details for log in logs)
+    records, details = (np.frombuffer(b"".join(log.packed[part] for log in logs), np.int64) for part in (0, 1))
     codes = records[1::2]
     kind, ref = (codes & (1 << _KIND_BITS) - 1).astype(np.int8), (codes >> _KIND_BITS).astype(np.int32)
     return Events(starts, records[0::2].copy(), kind, ref, details.reshape(-1, DETAILS_PER_EVENT))
-
-
-def _joined(lists: Iterable[list[int]]) -> Ints:
-    # `struct` converts Python's integers several times as fast as NumPy does.
-    return np.frombuffer(b"".join(struct.pack(f"{len(each)}q", *each) for each in lists), np.int64)
 
 
 def _with_readings(events: Events, logs: list[Log], cycles_per_s: float) -> Events:
