@@ -1,0 +1,1 @@
+"""The pictures as matplotlib figures. `tracetruth.plots` lists the public ones."""

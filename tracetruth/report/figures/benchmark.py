@@ -1,0 +1,123 @@
+"""Pictures of a benchmark: the leaderboard, the confusion matrix and detection curves."""
+
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from tracetruth.harness.curves import CURVE_FILE, RELIABLE_RATE, Curves, load_curves
+from tracetruth.harness.results import Results
+from tracetruth.harness.store import load_results
+from tracetruth.harness.tables import confusion_table
+from tracetruth.report import colours
+from tracetruth.report.figures import style
+from tracetruth.report.views.detection import RatePoint, rates_by_impact
+
+ResultsSource = Results | str | Path
+
+_MEASURES = {"f1": "F1", "precision": "Precision", "recall": "Recall", "false_alarm_rate": "False alarms on controls"}
+_MARKERS = "osD^vPX*"
+
+
+def leaderboard(source: ResultsSource) -> Figure:
+    """Each detector's scores on the cases that it covers, with 95% intervals, from results or their folder."""
+    detectors = _results(source).summary["detectors"]
+    names = sorted(detectors, key=lambda name: -(detectors[name]["f1"] or 0))
+    figure = style.new_figure(0.9 + 0.38 * len(names))
+    panels = figure.subplots(1, len(_MEASURES), sharey=True)
+    for axes, (measure, title) in zip(panels, _MEASURES.items(), strict=True):
+        is_alarms = measure == "false_alarm_rate"
+        for row, figures in enumerate(detectors[name] for name in names):
+            value = None if is_alarms and not figures["controls"] else figures[measure]
+            axes.text(1.05, row, "-" if value is None else f"{value:.2f}", va="center", size="small")
+            if value is not None:
+                axes.barh(row, value, 0.6, color=colours.SWITCH if is_alarms else colours.REGIONS[0])
+                axes.plot(figures[f"{measure}_interval"] or (value, value), (row, row), "|-", color=colours.INK, lw=1)
+        axes.set(xlim=(0, 1.25), xticks=(0, 0.5, 1))
+        axes.spines["bottom"].set_bounds(0, 1)
+        axes.set_title(title, loc="left", fontsize="small", fontweight="bold")
+        style.open_frame(axes)
+    labels = [f"{style.plain(name, 28)} ({detectors[name]['cases']} cases)" for name in names]
+    panels[0].set_yticks(range(len(names)), labels, size="small")
+    panels[0].set_ylim(len(names) - 0.5, -0.5)
+    return figure
+
+
+def confusion_matrix(source: ResultsSource, detector: str | None = None) -> Figure:
+    """For each true kind, how often each kind was reported in its place; by default for the first detector."""
+    results = _results(source)
+    name = results.detectors[0] if detector is None else detector
+    results.graded(name)  # Refuses an unknown name.
+    table = confusion_table(results, name)
+    true, reported = [row[0] for row in table.rows], table.headings[1:]
+    counts = np.array([[int(cell or 0) for cell in row[1:]] for row in table.rows]).reshape(len(true), len(reported))
+    figure = style.new_figure(2.2 + 0.34 * len(true), max(3.0 + 0.5 * len(reported), 5.0))
+    axes = figure.add_subplot(xlabel="reported kind", ylabel="true kind")
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    if counts.size:
+        axes.imshow(shares, "Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    for row, column in np.argwhere(counts).tolist():
+        ink = "white" if shares[row, column] > 0.55 else colours.INK
+        axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=ink, size="small")
+    labels = [style.plain(kind, 28) for kind in reported]
+    axes.set_xticks(range(len(reported)), labels, rotation=40, ha="right", rotation_mode="anchor", size="small")
+    axes.set_yticks(range(len(true)), [style.plain(kind, 28) for kind in true], size="small")
+    style.set_title(axes, style.plain(name))
+    return figure
+
+
+def detection_curves(source: Curves | ResultsSource) -> Figure:
+    """How often causes are located, with 95% intervals.
+
+    For the curves of `detection_curve`, or their folder, that is along the value that was varied. For other results
+    it is along the share of the runtime that the cause costs.
+    """
+    data = load_curves(source) if isinstance(source, str | Path) and (Path(source) / CURVE_FILE).exists() else source
+    figure = style.new_figure(4.0, 8.0)
+    axes = figure.add_subplot(ylabel="causes located", ylim=(-0.03, 1.03))
+    if isinstance(data, Curves):
+        curves = {
+            name: [RatePoint(p.value, p.rate, p.rate_interval) for p in curve.points if p.rate is not None]
+            for name, curve in data.detectors.items()
+        }
+        axes.set_xlabel(style.plain(data.key))
+        style.set_title(axes, f"Detection on {style.plain(data.suite)}")
+    else:
+        curves = rates_by_impact(_results(data))
+        axes.set_xlabel("the cause's cost, as a share of the runtime")
+        style.set_title(axes, "Detection by the size of the cause")
+    lines = _draw_curves(axes, curves)
+    _scale_x(axes, sorted({point.x for points in curves.values() for point in points}), not isinstance(data, Curves))
+    lines[f"{RELIABLE_RATE:.0%}"] = axes.axhline(RELIABLE_RATE, color=colours.MUTED, linestyle=":", linewidth=1)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    style.open_frame(axes)
+    style.add_legend(figure, {}, lines)
+    return figure
+
+
+def _results(source: ResultsSource) -> Results:
+    return source if isinstance(source, Results) else load_results(source)
+
+
+def _draw_curves(axes: Axes, curves: dict[str, list[RatePoint]]) -> dict[str, Artist]:
+    lines: dict[str, Artist] = {}
+    for (name, points), colour, marker in zip(curves.items(), cycle(colours.SERIES), cycle(_MARKERS)):
+        if points:
+            x, rates = [point.x for point in points], [point.rate for point in points]
+            low, high = np.transpose([point.interval or (point.rate, point.rate) for point in points])
+            axes.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)
+            lines[name] = axes.plot(x, rates, color=colour, marker=marker, fillstyle="none")[0]
+    return lines
+
+
+def _scale_x(axes: Axes, values: list[float], are_shares: bool) -> None:
+    if values and 0 < 10 * values[0] <= values[-1]:
+        axes.set_xscale("log")
+        axes.minorticks_off()
+        axes.set_xticks(values, [f"{value:g}" for value in values])
+    if are_shares:
+        axes.set_xticks(values, [f"{value:.1%}" if value < 0.1 else f"{value:.0%}" for value in values])

@@ -1,0 +1,119 @@
+"""Pictures of iterations: the heat map and the scalogram."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tracetruth.data.columns import Floats, Ints
+from tracetruth.data.finding import Finding
+from tracetruth.data.phase_profile import PhaseProfile
+from tracetruth.report import colours
+from tracetruth.report.figures import style
+from tracetruth.report.views.series import haar_details, phases_from, pooled, series_view
+from tracetruth.report.views.sources import TraceSource, location_names, required_rows, rows_of
+from tracetruth.support.wording import numbered
+
+# So that every cell is at least a pixel or two.
+_MOST_ROWS, _MOST_COLUMNS = 128, 400
+
+
+def heat_map(
+    source: TraceSource | PhaseProfile,
+    region: str | None = None,
+    *,
+    metric: str | None = None,
+    mark: Finding | None = None,
+    iteration_region: str | None = None,
+) -> Figure:
+    """A region's time, or another metric, by rank and iteration; without a region, that of all the application's code.
+
+    `mark` adds a panel that sets a finding's ranks against the others, with its iterations shaded.
+    """
+    phases = phases_from(source, iteration_region)
+    series = series_view(phases, region, metric)
+    label, size = style.metric_axis(series.metric, series.in_seconds, series.values.max())
+    values, (rows, columns) = series.values / size, series.values.shape
+    blamed = rows_of(phases.locations, mark.ranks, mark.threads) if mark else np.arange(0)
+    height = min(1.2 + 0.17 * rows, 4.0)
+    figure = style.new_figure(height + (2.0 if mark else 0.4))
+    panels = figure.subplots(
+        2 if mark else 1, squeeze=False, sharex=True, height_ratios=[height, 1.6][: 1 + bool(mark)]
+    )
+    axes = panels[0, 0]
+    cells = pooled(pooled(values, _MOST_ROWS, 0), _MOST_COLUMNS, 1)
+    # From zero, since a scale that is stretched over the noise of a healthy run makes it look ill.
+    least = min(cells.min(), 0)
+    extent = (-0.5, columns - 0.5, rows - 0.5, -0.5)
+    image = axes.imshow(cells, colours.HEAT, vmin=least, aspect="auto", extent=extent, interpolation="none")
+    figure.colorbar(image, ax=axes, label=label, pad=0.01)
+    grouped = " (a cell shows the largest of several)" if cells.shape != values.shape else ""
+    style.set_title(axes, f"{style.plain(series.metric)} in {style.plain(series.title)}{grouped}")
+    style.name_ticks(axes.yaxis, location_names(phases.locations), 16, blamed if len(blamed) < rows / 2 else ())
+    if mark:
+        _compare(panels[1, 0], values, blamed, mark)
+        _shade(panels[1, 0], phases, mark)
+        panels[1, 0].set_ylabel(label)
+    style.iteration_ticks(panels[-1, 0], phases.iterations)
+    return figure
+
+
+def scalogram(
+    source: TraceSource | PhaseProfile,
+    region: str | None = None,
+    *,
+    metric: str | None = None,
+    ranks: Iterable[int] | None = None,
+    iteration_region: str | None = None,
+) -> Figure:
+    """The slowest of `ranks` in each iteration, above the size of that series' Haar wavelet details at each scale.
+
+    A stall or burst shows at the short scales, a step at all, and a trend at the long ones.
+    """
+    phases, ranks = phases_from(source, iteration_region), None if ranks is None else list(ranks)
+    series = series_view(phases, region, metric)
+    slowest = series.values[required_rows(phases.locations, ranks)].max(axis=0)
+    label, size = style.metric_axis(series.metric, series.in_seconds, slowest.max())
+    scales, details = haar_details(slowest / size)
+    figure = style.new_figure(4.0)
+    above, below = figure.subplots(2, sharex=True, height_ratios=[2, 3])
+    above.plot(slowest / size, color=colours.BLUE, linewidth=1.2, drawstyle="steps-mid")
+    above.set_ylabel(label)
+    above.set_ylim(bottom=min(slowest.min() / size, 0))
+    style.open_frame(above)
+    who = numbered("rank", ranks) if ranks and len(set(ranks)) == 1 else f"the largest of {numbered('rank', ranks)}"
+    style.set_title(above, f"Wavelet scalogram of {style.plain(series.title)}, {style.plain(who)}")
+    cells = pooled(np.abs(details), _MOST_COLUMNS, 1)
+    # As for the heat map: noise of a few percent should stay dark.
+    most = max(cells.max(), 0.25 * np.abs(slowest).mean() / size) or 1
+    extent = (-0.5, len(slowest) - 0.5, len(scales) - 0.5, -0.5)
+    image = below.imshow(cells, colours.HEAT, vmin=0, vmax=most, aspect="auto", extent=extent, interpolation="none")
+    figure.colorbar(image, ax=below, label="size of the detail", pad=0.01)
+    below.set_yticks(range(len(scales)), [str(scale) for scale in scales])
+    below.set_ylabel("scale (iterations)")
+    style.iteration_ticks(below, phases.iterations)
+    return figure
+
+
+def _compare(axes: Axes, values: Floats, blamed: Ints, mark: Finding) -> None:
+    others = np.delete(values, blamed, axis=0)
+    others = others[others.any(axis=1)]
+    if len(others):
+        at = np.arange(values.shape[1])
+        axes.fill_between(at, others.min(axis=0), others.max(axis=0), step="mid", color=colours.BLUE, alpha=0.2, lw=0)
+        axes.plot(np.median(others, axis=0), color=colours.BLUE, drawstyle="steps-mid", label="the others")
+    if len(blamed):
+        who = numbered("rank", mark.ranks) + ("" if mark.threads is None else f", {numbered('thread', mark.threads)}")
+        label = style.plain(who, 30) + (", largest" if len(blamed) > 1 else "")
+        axes.plot(values[blamed].max(axis=0), color=colours.WAITING, linewidth=2, drawstyle="steps-mid", label=label)
+    axes.set_ylim(bottom=min(values.min(), 0))
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.95), ncols=2, frameon=False, fontsize="small", borderpad=0)
+    style.open_frame(axes)
+
+
+def _shade(axes: Axes, phases: PhaseProfile, mark: Finding) -> None:
+    if mark.iterations:
+        first, end = np.searchsorted(phases.iterations, [mark.iterations[0], mark.iterations[1] + 1]).tolist()
+        if 0 < end - first < len(phases.iterations):
+            axes.axvspan(first - 0.5, end - 0.5, color=colours.SWITCH, alpha=0.15, linewidth=0)

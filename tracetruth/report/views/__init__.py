@@ -1,0 +1,1 @@
+"""What each picture shows, as arrays, with nothing drawn yet."""

@@ -1,0 +1,54 @@
+"""From what a user passes, a file or the data itself, to what a picture needs."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tracetruth.analyzers.study import Study
+from tracetruth.data.columns import Ints
+from tracetruth.data.definitions import Location
+from tracetruth.data.trace import Trace
+from tracetruth.formats.registry import read
+from tracetruth.support.errors import InputError
+
+TraceSource = str | Path | Trace | Study
+
+
+def loaded(source: object) -> object:
+    return read(source) if isinstance(source, str | Path) else source
+
+
+def study_of(source: object, picture: str, iteration_region: str | None = None) -> Study:
+    data = loaded(source)
+    if isinstance(data, Study):
+        return data
+    if not isinstance(data, Trace):
+        raise InputError(f"{picture} needs a trace, and this is a {type(data).__name__}.")
+    return Study(data, iteration_region)
+
+
+def location_names(locations: Sequence[Location]) -> tuple[str, ...]:
+    """`rank 3`, `thread 1` or `rank 3.1`, whichever tells them apart."""
+    if not any(each.thread for each in locations):
+        return tuple(f"rank {each.rank}" for each in locations)
+    if not any(each.rank for each in locations):
+        return tuple(f"thread {each.thread}" for each in locations)
+    return tuple(f"rank {each.rank}.{each.thread}" for each in locations)
+
+
+def rows_of(locations: Sequence[Location], ranks: Iterable[int] | None, threads: Iterable[int] | None = None) -> Ints:
+    """The positions of these ranks' and threads' locations. None stands for all."""
+    chosen = np.ones(len(locations), dtype=bool)
+    if ranks is not None:
+        chosen &= np.isin([each.rank for each in locations], list(ranks))
+    if threads is not None:
+        chosen &= np.isin([each.thread for each in locations], list(threads))
+    return np.flatnonzero(chosen)
+
+
+def required_rows(locations: Sequence[Location], ranks: Iterable[int] | None) -> Ints:
+    rows = rows_of(locations, ranks)
+    if not len(rows):
+        raise InputError(f"The run has none of these ranks. Its last is {max(each.rank for each in locations)}.")
+    return rows
