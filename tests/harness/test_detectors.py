@@ -108,6 +108,13 @@ def test_a_program_gets_the_format_that_it_asks_for_and_nothing_else(tmp_path):
     assert "slow" not in arguments
 
 
+def test_an_injection_is_credited_only_to_a_detector_that_is_silent_without_it():
+    injection = 'cause = [{kind = "imbalance", region = "solve", ranks = [3], factor = 2.0}]'
+    Path("replayed.toml").write_text(f'program.trace = "balanced"\n{injection}')
+    results = bench("replayed.toml", [f"always={FINDS_IT}", "max-minus-mean"], seeds=1)
+    assert [figures["recall"] for figures in results.summary["detectors"].values()] == [0, 1]
+
+
 def test_a_recorded_run_is_shown_without_its_truth(recordings):
     results = bench(recordings / "late_sender", "cmd:sh -c 'ls -A $0 >&2; exit 1' {data}")
     assert results.graded()[0].attempt.message.split()[3:] == ["traces", "traces.def", "traces.otf2"]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tracetruth.harness.cases import PlannedCase, plan
+from tracetruth.harness.ci_reports import junit_text
 from tracetruth.harness.detector import Detector
 from tracetruth.harness.execution import run_locally
 from tracetruth.harness.exports import write_reports
@@ -19,6 +20,7 @@ from tracetruth.harness.store import Journal, load_results, merged
 from tracetruth.scenarios.scenario import Scenario
 from tracetruth.scenarios.suite import Suite, content_hash, load_suite
 from tracetruth.support.errors import InputError, TracetruthWarning
+from tracetruth.support.output import new_folder, write_text
 
 SuiteSource = str | Path | Scenario | Suite
 Progress = Callable[[int, int], None]
@@ -70,7 +72,7 @@ def bench(
             report(len(done), count)
         results = Results.in_order(run, done.values())
         if out is not None:
-            write_reports(results, Path(out))
+            _write_outputs(results, Path(out))
     return results
 
 
@@ -109,12 +111,17 @@ def _run(jobs: Sequence[Job], workers: int | None, scheduler: str | None) -> Gen
             yield outcome
 
 
+def _write_outputs(results: Results, folder: Path) -> None:
+    write_text(folder / "junit.xml", junit_text(results), force=True)
+    write_reports(results, folder)
+
+
 def save_results(results: Results, out: str | Path, *, force: bool = False) -> None:
     """Write the folder that `bench` would have written."""
-    with Journal(Path(out), results.run, force=force) as journal:
+    with new_folder(Path(out), force=force) as draft, Journal(draft, results.run) as journal:
         for case in results.cases:
             journal.add(case)
-        write_reports(results, Path(out))
+        _write_outputs(results, draft)
 
 
 def merge_results(folders: Iterable[str | Path], out: str | Path | None = None, *, force: bool = False) -> Results:

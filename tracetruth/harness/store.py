@@ -23,6 +23,7 @@ class Journal:
     def __init__(self, folder: Path, run: RunRecord, *, force: bool = False) -> None:
         self._folder, self._run = folder, run
         self._file: IO[bytes] | None = None
+        self._started = False
         self.earlier: list[CaseRecord] = []
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file. Give a folder name.")
@@ -49,8 +50,6 @@ class Journal:
             self.earlier = _read_cases(folder)
             self._file.truncate((folder / CASES_FILE).read_bytes().rfind(b"\n") + 1)
         self._started = bool(self.earlier)
-
-    _started = False
 
     def add(self, case: CaseRecord) -> None:
         # Nothing is replaced until the first case is in, so a mistyped scenario costs no old results.

@@ -77,7 +77,7 @@ def bench(
     elif baseline is not None:
         verdict = gate.check_baseline(results, baseline, paired=paired, alpha=alpha)
         typer.echo(f"\n{verdict}", err=json)
-    write_text(out / "junit.xml", ci_reports.junit_text(results, verdict), force=True)
+        write_text(out / "junit.xml", ci_reports.junit_text(results, verdict), force=True)
     if step_summary is not None:
         ci_reports.append_step_summary(step_summary, results, verdict)
     if verdict is not None and not verdict.passed:
