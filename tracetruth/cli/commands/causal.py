@@ -7,6 +7,7 @@ import typer
 from tracetruth.cli import causal_options as shared
 from tracetruth.cli.app import app
 from tracetruth.cli.options import Force, Json
+from tracetruth.cli.pages import Html, TruthFile, check_page, write_page
 from tracetruth.support.errors import InputError
 
 FAILED_CHECK = 1
@@ -31,6 +32,8 @@ def causal(
     save: Annotated[Path | None, typer.Option(metavar="MODEL", help="Fit the mechanisms and save the model.")] = None,
     dot: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the graph for Graphviz.")] = None,
     picture: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it, as .png, .svg or .pdf.")] = None,
+    html: Html = None,
+    truth: TruthFile = None,
     json: Json = False,
     force: Force = False,
 ) -> None:
@@ -46,6 +49,7 @@ def causal(
 
     if (graph or extend) and ((graph and extend) or forbid or require or derived or resamples or method != "search"):
         raise InputError("--graph and --extend go neither with each other nor with the options that steer discovery.")
+    check_page(html, truth, force=force)
     for path in filter(None, (save, dot, picture)):
         refuse_existing(path, force=force)
     experiment = as_experiment(table, shared.names(knobs), shared.names(ignore))
@@ -70,6 +74,7 @@ def causal(
         from tracetruth.analyzers.causal.drawing import save_picture
 
         save_picture(found, picture, force=force)
+    write_page(found, html, table, truth=truth, force=force)
     if dot:
         write_text(dot, found.to_dot(), force=force)
     if save and model:

@@ -5,6 +5,7 @@ import typer
 from tracetruth.cli import bench_options as shared
 from tracetruth.cli.app import app
 from tracetruth.cli.options import Force, Json, OutFolder
+from tracetruth.cli.pages import write_bench_page
 from tracetruth.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ def curve(
             force=force,
             progress=progress,
         )
+    write_bench_page(out)
     if json:
         print_json(curves.model_dump(mode="json"))
         return

@@ -6,6 +6,7 @@ import typer
 from tracetruth.cli import bench_options as shared
 from tracetruth.cli.app import app
 from tracetruth.cli.options import Force, Json, OutFolder
+from tracetruth.cli.pages import write_bench_page
 
 
 @app.command()
@@ -20,4 +21,6 @@ def merge(
     from tracetruth.cli.bench_printing import print_results
     from tracetruth.harness.benchmark import merge_results
 
-    print_results(merge_results(folders, out, force=force), misses, json=json)
+    results = merge_results(folders, out, force=force)
+    write_bench_page(out, results)
+    print_results(results, misses, json=json)

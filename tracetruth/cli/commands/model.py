@@ -8,6 +8,7 @@ import typer
 
 from tracetruth.cli.app import app
 from tracetruth.cli.options import Force, Json
+from tracetruth.cli.pages import Html, TruthFile, check_page, write_page
 from tracetruth.support.errors import TracetruthWarning
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ def model(
     top: Annotated[int | None, typer.Option(metavar="N", min=1, help="Show only the costliest in the table.")] = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the costliest as PNG, SVG or PDF.")] = None,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the models, to open them again.")] = None,
+    html: Html = None,
+    truth: TruthFile = None,
     force: Force = False,
 ) -> None:
     """Fit scaling models to measurements, and rank the call paths by their cost at a larger scale."""
@@ -55,6 +58,7 @@ def model(
     from tracetruth.support.output import refuse_existing
 
     at = parse_scale(predict or [])
+    check_page(html, truth, force=force)
     for output in filter(None, (plot, save)):
         refuse_existing(output, force=force)
     space = SearchSpace(parse_exponents(powers) if powers else None, parse_exponents(logs) if logs else None, terms)
@@ -72,6 +76,7 @@ def model(
         from tracetruth.analyzers.scaling.plot import plot_models
 
         plot_models(models, plot, at, force=force)
+    write_page(models, html, path, truth=truth, target=at, force=force)
     if save:
         saved_models.save_models(models, save, force=force)
     if as_json:

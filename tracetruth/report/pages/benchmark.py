@@ -1,0 +1,61 @@
+"""The page for a benchmark's results."""
+
+from tracetruth.harness.curves import RELIABLE_RATE, Curves
+from tracetruth.harness.results import Results
+from tracetruth.harness.tables import TextTable, faults, share, summary_tables
+from tracetruth.report.figures.benchmark import confusion_matrix, detection_curves, leaderboard
+from tracetruth.report.pages.page import Block, Miss, Page, Section, image
+from tracetruth.report.views.detection import rates_by_impact
+
+_MOST_MISSES = 200
+"""For each detector. `cases.csv` has them all."""
+
+
+def fill_benchmark_page(page: Page, results: Results, curves: Curves | None) -> None:
+    run = results.run
+    cases = f"{len(results.cases):,}" + (f" of {len(run.cases):,}" if len(results.cases) < len(run.cases) else "")
+    page.facts = {"suite": f"{run.suite}, version {run.suite_version}", "hash": run.suite_hash, "cases": cases}
+    if curves:
+        page.sections.append(_curves(curves))
+    first, *others = summary_tables(results)
+    board = image(
+        leaderboard(results), "Causes located, with 95% intervals. Each detector is judged on what it covers."
+    )
+    page.sections.append(Section("leaderboard", "Leaderboard", [board, TextTable("", first.headings, first.rows)]))
+    caption = "Rows are shaded by their shares. The column (none) holds causes with no finding; that row, the reverse."
+    confused = [name for name, figures in results.summary["detectors"].items() if figures["confusion"]]
+    if confused:
+        pictures = [image(confusion_matrix(results, name), caption) for name in confused]
+        page.sections.append(Section("confusion", "Confusion", pictures))
+    if not curves and any(len(points) > 1 for points in rates_by_impact(results).values()):
+        caption = (
+            "Causes in classes of cost that double, with 95% intervals. `tracetruth curve` varies one value alone."
+        )
+        page.sections.append(Section("curves", "Detection curves", [image(detection_curves(results), caption)]))
+    page.sections.append(Section("tables", "Details", others))
+    misses = [block for name in results.detectors for block in _misses(results, name)]
+    page.sections.append(Section("misses", "Misses", misses))
+
+
+def _curves(curves: Curves) -> Section:
+    blocks: list[Block] = [image(detection_curves(curves), "The same seeds at each value, with 95% intervals.")]
+    for name, curve in curves.detectors.items():
+        rows = [
+            (
+                *(f"{point.value:.12g}", "-" if point.impact_share is None else f"{point.impact_share:.1%}"),
+                *(f"{point.located} of {point.causes}", share(point.rate, point.rate_interval)),
+                str(point.false_positives),
+            )
+            for point in curve.points
+        ]
+        limit = f", reliable ({RELIABLE_RATE:.0%}) as far as {curve.limit.value:.12g}" if curve.limit else ""
+        headings = (curves.key, "Share of runtime", "Located", "Rate (95%)", "False positives")
+        blocks.append(TextTable(f"{name}{limit}", headings, rows))
+    return Section("curves", "Detection curves", blocks)
+
+
+def _misses(results: Results, name: str) -> list[Block]:
+    misses = results.misses(name)
+    shown = f" The first {_MOST_MISSES} follow, and cases.csv has all." if len(misses) > _MOST_MISSES else ""
+    summary = f"{name} is wrong on {len(misses)} of {len(results.graded(name))} cases.{shown}"
+    return [summary, *(Miss(miss.case.id, faults(miss), miss.command) for miss in misses[:_MOST_MISSES])]

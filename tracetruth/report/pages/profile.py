@@ -1,0 +1,71 @@
+"""The page for a profile, and the call tree on other pages."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from tracetruth.data.columns import Floats
+from tracetruth.data.definitions import Location
+from tracetruth.data.finding import Finding
+from tracetruth.data.profile import Profile
+from tracetruth.data.truth import Truth
+from tracetruth.report.figures.breakdown import breakdown
+from tracetruth.report.pages.findings import add_findings
+from tracetruth.report.pages.page import Block, Page, Section, Widget, image
+from tracetruth.report.views.call_tree import main_metric, tree_view
+from tracetruth.report.views.sources import location_names
+
+_MOST_PATHS, _MOST_CELLS = 2000, 40_000
+"""Call paths, and call paths times metrics: about a megabyte."""
+
+
+def fill_profile_page(page: Page, profile: Profile, findings: Sequence[Finding], truth: Truth | None) -> None:
+    page.facts = {**size_facts(profile.locations), "call paths": f"{len(profile.callpaths):,}"}
+    add_findings(page, findings, truth, partial(_proof, profile))
+    caption = "Each bar is one rank or thread. Grey is spent in MPI or OpenMP, and is mostly waiting."
+    page.sections.append(Section("locations", "Ranks and threads", [image(breakdown(profile), caption)]))
+    add_call_tree(page, profile)
+
+
+def size_facts(locations: Sequence[Location]) -> dict[str, str]:
+    ranks = len({each.rank for each in locations})
+    return {"ranks": f"{ranks:,}"} | ({"threads": f"{len(locations):,}"} if len(locations) > ranks else {})
+
+
+def add_call_tree(page: Page, profile: Profile, title: str = "Call tree") -> None:
+    if not profile.callpaths:
+        return
+    metrics = list(dict.fromkeys([main_metric(profile), *(name for name, of in profile.values.items() if of.any())]))
+    tree = tree_view(profile, metrics, max(min(_MOST_PATHS, _MOST_CELLS // len(metrics)), 1))
+    page.data["tree"] = {
+        "names": [path[-1] for path in tree.paths],
+        "depths": [len(path) - 1 for path in tree.paths],
+        "locations": location_names(profile.locations),
+        "metrics": [
+            {
+                **{"name": name, "unit": profile.units.get(name, ""), "largestAt": values.largest_at.tolist()},
+                **{column: numbers(getattr(values, column)) for column in ("inclusive", "exclusive", "largest")},
+            }
+            for name, values in tree.metrics.items()
+        ],
+    }
+    left_out = f" {tree.left_out:,} smaller call paths are left out, but count for their callers." * bool(tree.left_out)
+    caption = f"Means over the ranks and threads. Largest over mean, above 1, is imbalance.{left_out}"
+    page.sections.append(Section("call-tree", title, [Widget("tree", caption)]))
+
+
+def numbers(values: Floats) -> list[float]:
+    """Finite, and with no more digits than a page shows."""
+    return [float(f"{value:.6g}") for value in np.clip(np.nan_to_num(values), -1e300, 1e300).tolist()]
+
+
+def _proof(profile: Profile, finding: Finding) -> list[Block]:
+    if finding.region not in profile.region_names:
+        return []
+    caption = f"{finding.region} is at the bottom of each bar."
+    blocks: list[Block] = [image(breakdown(profile, region=finding.region), caption)]
+    remote = [name for name, values in profile.values.items() if "remote" in name.lower() and values.any()]
+    if finding.kind == "remote_memory" and remote:
+        blocks.append(image(breakdown(profile, remote[0], region=finding.region), "Who reads another socket's memory."))
+    return blocks

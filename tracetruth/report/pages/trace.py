@@ -1,0 +1,122 @@
+"""The page for a trace."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tracetruth.analyzers.dynamics.phases import phases_of
+from tracetruth.analyzers.study import Study
+from tracetruth.analyzers.waits.efficiency import efficiencies
+from tracetruth.data.columns import Ints
+from tracetruth.data.finding import Finding
+from tracetruth.data.phase_profile import PhaseProfile
+from tracetruth.data.truth import Truth
+from tracetruth.report.figures.communication import communication_matrix
+from tracetruth.report.figures.tasks import draw_tasks
+from tracetruth.report.pages.findings import add_findings, named_regions
+from tracetruth.report.pages.page import Block, Page, Section, Widget, image
+from tracetruth.report.pages.profile import add_call_tree, size_facts
+from tracetruth.report.pages.series import DYNAMIC_KINDS, add_iterations, series_proof
+from tracetruth.report.pages.timeline_data import timeline_data
+from tracetruth.report.views.call_tree import profile_from
+from tracetruth.report.views.series import series_view
+from tracetruth.report.views.sources import rows_of
+from tracetruth.report.views.tasks import task_view
+from tracetruth.report.views.timeline import iteration_span_ns, timeline_view, work_colours
+from tracetruth.structure.work import UNINSTRUMENTED
+from tracetruth.support.wording import duration, numbered
+
+_TASK_KINDS = ("critical_path_imbalance", "critical_path_suspension")
+_ROWS_IN_FOCUS = 24
+"""As many as can each carry a label."""
+_MARGIN = 0.02
+
+
+def fill_trace_page(page: Page, study: Study, findings: Sequence[Finding], truth: Truth | None) -> None:
+    trace, phases, regions = study.trace, phases_of(study), named_regions(findings, truth)
+    own_colours = work_colours(study, regions)
+    page.facts = _facts(study)
+    add_findings(page, findings, truth, partial(_proof, study, phases, own_colours), trace.runtime_s)
+    page.data["timeline"], left_out = timeline_data(timeline_view(study, regions))
+    caption = "The critical path is the chain of work that never waits: only time saved on it shortens the run."
+    page.sections.append(Section("timeline", "Timeline", [Widget("timeline", " ".join([caption, *left_out]))]))
+    add_iterations(page, phases)
+    if len(trace.tasks):
+        page.sections.append(Section("tasks", "Task graph", [_task_graph(study, own_colours, Finding())]))
+    if len(trace.messages):
+        page.sections.append(Section("communication", "Communication", _traffic(study)))
+    add_call_tree(page, profile_from(study))
+
+
+def _facts(study: Study) -> dict[str, str]:
+    facts = {
+        "runtime": duration(study.trace.runtime_s),
+        **size_facts(study.trace.definitions.locations),
+        "iterations": f"{study.iterations.count:,}",
+        "events": f"{len(study.with_polling.events):,}",
+    }
+    if found := efficiencies(study):
+        facts["parallel efficiency"] = f"{found.parallel:.0%}"
+        facts["load balance"] = f"{found.load_balance:.0%}"
+        facts["communication efficiency"] = f"{found.communication:.0%}"
+    return facts
+
+
+def _proof(study: Study, phases: PhaseProfile, own_colours: dict[str, str], finding: Finding) -> list[Block]:
+    if finding.region is None and UNINSTRUMENTED in phases.regions:
+        finding = finding.model_copy(update={"region": UNINSTRUMENTED})
+    blocks: list[Block] = [_zoomed_timeline(study, phases, finding)]
+    if finding.kind in _TASK_KINDS and len(study.trace.teams):
+        return [*blocks, _task_graph(study, own_colours, finding)]
+    if finding.resource == "network" and len(study.trace.messages):
+        return [*blocks, *_traffic(study)]
+    # A lock or small tasks cost time around the region, not in it.
+    if finding.resource == "lock" or finding.kind == "task_overhead":
+        return blocks
+    return [*blocks, *series_proof(phases, finding)]
+
+
+def _zoomed_timeline(study: Study, phases: PhaseProfile, finding: Finding) -> Widget:
+    count = len(phases.locations)
+    blamed = rows_of(phases.locations, finding.ranks, finding.threads)
+    blamed = blamed if len(blamed) else np.arange(count)
+    row, iteration = _worst_cell(phases, finding, blamed)
+    top = max(min(row - _ROWS_IN_FOCUS // 2, count - _ROWS_IN_FOCUS), 0)
+    rows = np.arange(top, min(top + _ROWS_IN_FOCUS, count))
+    around = 2 if finding.kind in DYNAMIC_KINDS else 1
+    first, last = max(iteration - around, 0), min(iteration + around, study.iterations.count - 1)
+    options: dict[str, Any] = {"rows": [top, top + len(rows)], "marked": blamed.tolist() if len(blamed) < count else []}
+    if span_ns := iteration_span_ns(study, first, last, rows):
+        margin_ns = _MARGIN * (span_ns[1] - span_ns[0])
+        options["spanNs"] = [span_ns[0] - margin_ns, span_ns[1] + margin_ns]
+    where = numbered("iteration", range(first, last + 1)) if study.iterations.count > 1 else "the run's main part"
+    marks = " The finding's rows are bold." if options["marked"] else ""
+    return Widget("timeline", f"Zoomed to {where}.{marks}", options)
+
+
+def _worst_cell(phases: PhaseProfile, finding: Finding, blamed: Ints) -> tuple[int, int]:
+    """The location and iteration to centre on: the worst, but for a steady cause a typical iteration."""
+    last = len(phases.iterations) - 1
+    first, last = (min(each, last) for each in finding.iterations or (0, last))
+    if finding.region not in phases.regions:
+        return int(blamed[0]), (first + last) // 2
+    values = series_view(phases, finding.region).values[blamed, first : last + 1]
+    iteration = int(values.max(axis=0).argmax()) if finding.kind in DYNAMIC_KINDS else (last - first) // 2
+    return int(blamed[values[:, iteration].argmax()]), first + iteration
+
+
+def _task_graph(study: Study, own_colours: dict[str, str], finding: Finding) -> Block:
+    with_teams = set(study.trace.rank_of[study.trace.teams.location].tolist())
+    rank = next((rank for rank in finding.ranks or () if rank in with_teams), None)
+    caption = (
+        "Each task is drawn as early as its dependences allow. A chain that ends after the dotted line is too long for "
+        "the team. Time from the later of the two up to the dashed line is lost to scheduling and overhead."
+    )
+    return image(draw_tasks(task_view(study, rank, finding.region), own_colours), caption)
+
+
+def _traffic(study: Study) -> list[Block]:
+    caption = "Point to point, over the whole run; grey pairs exchange nothing. A column is one receiver."
+    return [image(communication_matrix(study), caption), image(communication_matrix(study, "messages"), "How many.")]

@@ -1,0 +1,105 @@
+"""One self-contained page for any input."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from tracetruth.analyzers.causal.discovery import discover
+from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.study import Study
+from tracetruth.data.causal_graph import CausalGraph
+from tracetruth.data.experiment import Experiment
+from tracetruth.data.finding import Finding
+from tracetruth.data.measurements import Measurements
+from tracetruth.data.models import Models
+from tracetruth.data.phase_profile import PhaseProfile
+from tracetruth.data.profile import Profile
+from tracetruth.data.trace import Trace
+from tracetruth.data.truth import Truth
+from tracetruth.formats.findings import read_truth
+from tracetruth.ground_truth.graph_scoring import true_graph
+from tracetruth.harness.curves import CURVE_FILE, load_curves
+from tracetruth.harness.results import Results
+from tracetruth.harness.store import CASES_FILE, load_results
+from tracetruth.report.pages.benchmark import fill_benchmark_page
+from tracetruth.report.pages.causal import fill_causal_page
+from tracetruth.report.pages.page import Page, page_bytes
+from tracetruth.report.pages.profile import fill_profile_page
+from tracetruth.report.pages.series import fill_series_page
+from tracetruth.report.pages.sweep import fill_sweep_page
+from tracetruth.report.pages.trace import fill_trace_page
+from tracetruth.report.views.scaling import models_from
+from tracetruth.report.views.sources import loaded
+from tracetruth.support.errors import InputError, TracetruthWarning
+from tracetruth.support.output import new_file
+
+
+def write_report(
+    source: object,
+    path: str | Path,
+    *,
+    findings: Iterable[Finding] | None = None,
+    truth: Truth | str | Path | None = None,
+    title: str | None = None,
+    iteration_region: str | None = None,
+    target: Mapping[str, float] | None = None,
+    force: bool = False,
+) -> None:
+    """Write the page for a trace, profile, series, sweep, table, causal graph or benchmark, or its file or folder.
+
+    It shows what `analyze` finds, or else `findings`, which may be any detector's, and `truth` beside them. Warnings
+    about the data go on the page.
+    """
+    page = Page(title or (title_of(Path(source)) if isinstance(source, str | Path) else "Report"))
+    with new_file(Path(path), force=force) as draft:
+        known = read_truth(truth) if isinstance(truth, str | Path) else truth
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", TracetruthWarning)
+            _fill(page, source, None if findings is None else list(findings), known, iteration_region, target)
+        for warning in caught:
+            if issubclass(warning.category, TracetruthWarning):
+                page.notes.append(str(warning.message))
+            else:
+                warnings.warn(warning.message, stacklevel=2)
+        page.notes = list(dict.fromkeys(page.notes))
+        draft.write_bytes(page_bytes(page))
+
+
+def title_of(source: Path) -> str:
+    """Its last two names, which tell `run/data` from `other/data` and keep the rest of the user's folders private."""
+    parts = [part for part in source.parts if part not in (source.anchor, "..")]
+    return "/".join(parts[-2:]) or source.resolve().name
+
+
+def _fill(
+    page: Page,
+    source: object,
+    findings: list[Finding] | None,
+    truth: Truth | None,
+    iteration_region: str | None,
+    target: Mapping[str, float] | None,
+) -> None:
+    if isinstance(source, str | Path) and (Path(source) / CASES_FILE).is_file():
+        curves = load_curves(source) if (Path(source) / CURVE_FILE).is_file() else None
+        return fill_benchmark_page(page, load_results(source), curves)
+    data = loaded(source)
+    if isinstance(data, Results):
+        return fill_benchmark_page(page, data, None)
+    if isinstance(data, Experiment | CausalGraph):
+        return fill_causal_page(page, data if isinstance(data, CausalGraph) else discover(data), truth)
+    if truth is not None and true_graph(truth) is not None:
+        raise InputError("This truth is a causal graph, which belongs to a table of runs and not to this data.")
+    if findings is None:
+        findings = analyze(data, iteration_region=iteration_region, target=target)
+    findings = sorted(findings, key=lambda finding: -(finding.impact_s or 0.0))
+    match data:
+        case Trace():
+            page.notes += [f"Not modelled, or incomplete: {sort} ({count:,})." for sort, count in data.skipped.items()]
+            return fill_trace_page(page, Study(data, iteration_region), findings, truth)
+        case Profile():
+            return fill_profile_page(page, data, findings, truth)
+        case PhaseProfile():
+            return fill_series_page(page, data, findings, truth)
+        case Measurements() | Models():
+            return fill_sweep_page(page, models_from(data), findings, truth, target)
+    raise InputError(f"There is no report for a {type(data).__name__}.")
