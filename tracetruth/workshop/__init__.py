@@ -1,0 +1,1 @@
+"""Workshops: a pack of exercises for each student, a key for the teacher, and the marking of answer sheets."""

@@ -1,0 +1,172 @@
+"""What is written and drawn for each sort of data. It sees the data alone, so it cannot give the truth away."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from tracetruth.analyzers.study import Study
+from tracetruth.data.definitions import Paradigm, Role
+from tracetruth.data.experiment import Experiment
+from tracetruth.data.measurements import CALLS, Measurements
+from tracetruth.data.profile import Profile
+from tracetruth.data.trace import Trace
+from tracetruth.formats.registry import write_into
+from tracetruth.report import colours
+from tracetruth.report.figures import style
+from tracetruth.report.figures.scaling import scaling_curves
+from tracetruth.report.figures.series import heat_map
+from tracetruth.report.figures.timeline import timeline
+from tracetruth.report.views.sources import location_names
+from tracetruth.structure.time_profile import time_profile
+from tracetruth.support.wording import duration, numbered
+
+Data = Trace | Profile | Measurements | Experiment
+
+SORTS: dict[type, str] = {Trace: "trace", Profile: "profile", Measurements: "sweep", Experiment: "table"}
+# A trace's CUBE file is the plain profile that Score-P would write. Wait states in it would be the answer.
+_FORMATS = {
+    "trace": ("otf2", "cube", "chrome", "paraver"),
+    "profile": ("cube", "tau", "profile-csv"),
+    "sweep": ("extrap-text", "scaling-csv"),
+    "table": ("table",),
+}
+# With fewer, the timeline shows each iteration well enough.
+_LEAST_ITERATIONS_FOR_A_MAP = 10
+_MOST_TABLE_COLUMNS, _MOST_CURVES, _MOST_SCATTERED = 32, 9, 8
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str, tuple[str, ...]], ...]
+    is_main: bool = True
+    """The others are folded away."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    file: str
+    caption: str
+
+
+def write_data(data: Data, folder: Path) -> None:
+    folder.mkdir(parents=True)
+    for name in _FORMATS[SORTS[type(data)]]:
+        write_into(data, folder, name)
+
+
+def answer_names(data: Data) -> tuple[str, ...]:
+    """The variables of a table; else the application's regions that call no other of them."""
+    if isinstance(data, Experiment):
+        return tuple(data.table.columns)
+    if isinstance(data, Measurements):
+        paths = [tuple(series.callpath.split(CALLS)) for series in data.series]
+        own = {name for path in paths for name in path if not name.startswith(("MPI_", "!$omp"))}
+    else:
+        profile = _profile(data)
+        paths = list(profile.callpaths)
+        regions = map(profile.region, profile.region_names)
+        own = {each.name for each in regions if each.paradigm is Paradigm.USER and each.role is not Role.PROGRAM}
+    callers = {name for path in paths if path[-1] in own for name in path[:-1]}
+    return tuple(dict.fromkeys(path[-1] for path in paths if path[-1] in own - callers))
+
+
+def _profile(data: Trace | Profile) -> Profile:
+    return time_profile(data) if isinstance(data, Trace) else data
+
+
+def tables_of(data: Data) -> tuple[Table, ...]:
+    if isinstance(data, Experiment):
+        return ()
+    if isinstance(data, Measurements):
+        return (_sweep_table(data),)
+    profile = _profile(data)
+    metrics = [metric for metric in profile.values if metric != "visits" and profile.values[metric].any()]
+    tables = (_profile_table(profile, metric) for metric in metrics)
+    return tuple(tables) if len(profile.locations) <= _MOST_TABLE_COLUMNS else ()
+
+
+def _profile_table(profile: Profile, metric: str) -> Table:
+    is_time = metric == "time"
+    values = profile.by_region(metric) * (1e3 if is_time else 1e-6)
+    rows = (
+        (name, tuple(f"{value:,.1f}" if is_time or value >= 10 else f"{value:.2g}" for value in row))
+        for name, row in zip(profile.region_names, values, strict=True)
+        # Those that would read as zeros.
+        if row.max() >= values.max() / 1000
+    )
+    title = "Time in each region itself, in ms" if is_time else f"{metric}, in millions"
+    return Table(title, location_names(profile.locations), tuple(rows), is_time)
+
+
+def _sweep_table(data: Measurements) -> Table:
+    columns = (
+        ", ".join(f"{name}={value:g}" for name, value in zip(data.parameters, point, strict=True))
+        for point in data.points
+    )
+    rows = (
+        (CALLS.join(series.callpath.split(CALLS)[-2:]), tuple(f"{float(f'{value:.3g}'):g}" for value in means))
+        for series, means in zip(data.series, 1e3 * np.nanmean(data.values, axis=2), strict=True)
+        if means.any()
+    )
+    return Table("Mean time per rank, in ms", tuple(columns), tuple(rows))
+
+
+def draw_plain(data: Data, folder: Path) -> tuple[Picture, ...]:
+    """Pictures of what was recorded, with nothing marked or ranked."""
+    return tuple(save(figure, folder, name, caption) for figure, name, caption in _plain_figures(data))
+
+
+def _plain_figures(data: Data) -> Iterator[tuple[Figure, str, str]]:
+    if isinstance(data, Trace):
+        study = Study(data)
+        yield plain_timeline(study), "timeline", "What each rank or thread did, over the whole run."
+        if study.iterations.count >= _LEAST_ITERATIONS_FOR_A_MAP:
+            yield heat_map(study), "iterations", "Time in the application's own code, in each iteration."
+    elif isinstance(data, Measurements):
+        own = answer_names(data)
+        callpaths = [each.callpath for each in data.series if each.callpath.split(CALLS)[-1] in own][:_MOST_CURVES]
+        yield scaling_curves(data, callpaths=callpaths, models=False), "points", "The measured times, in seconds."
+    elif isinstance(data, Experiment):
+        yield _scatter_matrix(data), "pairs", "Each pair of numeric columns, on logarithmic axes. A dot is one run."
+
+
+def plain_timeline(source: Trace | Study, until_s: float | None = None) -> Figure:
+    return timeline(source, waits=False, critical_path=False, seconds=(0, until_s) if until_s else None)
+
+
+def _scatter_matrix(data: Experiment) -> Figure:
+    numbers = data.table.select_dtypes("number").iloc[:, :_MOST_SCATTERED]
+    logs, side = np.log10(numbers.where(numbers > 0)), max(len(numbers.columns) - 1, 1)
+    figure = style.new_figure(1.6 * side, 2.0 * side)
+    for row, above in enumerate(numbers.columns[1:]):
+        for column, along in enumerate(numbers.columns[: row + 1]):
+            axes = figure.add_subplot(side, side, row * side + column + 1, xticks=[], yticks=[])
+            axes.plot(logs[along], logs[above], ".", color=colours.BLUE, markersize=3)
+            axes.set(xlabel=style.plain(along), ylabel=style.plain(above))
+    return figure
+
+
+def save(figure: Figure, folder: Path, name: str, caption: str) -> Picture:
+    folder.mkdir(parents=True, exist_ok=True)
+    figure.savefig(folder / f"{name}.png")
+    return Picture(f"{name}.png", caption)
+
+
+def facts_of(data: Data) -> str:
+    """A sentence on the size of the data."""
+    if isinstance(data, Experiment):
+        return f"The table has {len(data.table)} runs. The knobs, which nothing causes, are {', '.join(data.knobs)}."
+    if isinstance(data, Measurements):
+        return f"The sweep has {len(data.points)} points, each measured {data.values.shape[2]} times."
+    locations = data.definitions.locations if isinstance(data, Trace) else data.locations
+    nodes: dict[str, list[int]] = {}
+    for location in locations:
+        nodes.setdefault("".join(location.place[-1:]), []).append(location.rank)
+    runtime_s = data.runtime_s if isinstance(data, Trace) else float(data.metric("time").sum(axis=0).max())
+    placement = "; ".join(f"{node} has {numbered('rank', ranks)}" for node, ranks in sorted(nodes.items()))
+    return f"The run took {duration(runtime_s)}." + (f" Placement: {placement}." if len(nodes) > 1 else "")

@@ -1,0 +1,182 @@
+"""What a sheet can ask about a cause: the wording, the model answer, and the credit from 0 to 1 for any other."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tracetruth.data.formula import Factor
+from tracetruth.data.truth import TrueCause
+from tracetruth.ground_truth.scoring.rules import IMPACT_TOLERANCE, ONSET_SHARE, impacts_of
+from tracetruth.support.wording import ranges
+from tracetruth.workshop import typed
+from tracetruth.workshop.key import Solution
+
+HALF = 0.5
+# Five points on a log-log plot tell p from p^1.5, and hardly more.
+_NEAR_POWER = 0.5
+_ARROW = re.compile(r"(<-+|-+>|=>|→|←|>|\bcauses\b)")
+
+
+@dataclass(frozen=True)
+class Question:
+    asks: str
+    example: str
+    weight: int
+    answer: Callable[[TrueCause, Solution], str | None]
+    """None if the truth leaves it open, and it is then not marked."""
+    credit: Callable[[str, TrueCause, Solution], float | None]
+    """None if the text cannot be read as such an answer."""
+
+
+def problem_name(cause: TrueCause) -> str:
+    return " ".join(filter(None, [cause.resource, cause.kind])).replace("_", " ")
+
+
+def _problem(text: str, cause: TrueCause, solution: Solution) -> float | None:
+    named = typed.problems_in(text)
+    exact = "/".join(filter(None, [cause.kind, cause.resource]))
+    credits = [1.0 if kind == exact else HALF * (kind.partition("/")[0] == cause.kind) for kind in named]
+    return sum(credits) / len(credits) if credits else None
+
+
+def _region(text: str, cause: TrueCause, solution: Solution) -> float | None:
+    named = typed.names_in(text, solution.names)
+    if named:
+        return (cause.region in named) / len(named)
+    line = re.search(r"(?:line|:)\s*(\d{1,6})", text, re.IGNORECASE)
+    return float(int(line[1]) == cause.line) if line else None
+
+
+def _overlap(given: set[int], true: set[int]) -> float | None:
+    return len(given & true) / len(given | true) if given else None
+
+
+def _ranks(text: str, cause: TrueCause, solution: Solution) -> float | None:
+    return _overlap(typed.members_in(text, solution.ranks), set(cause.ranks or range(solution.ranks)))
+
+
+def _threads(text: str, cause: TrueCause, solution: Solution) -> float | None:
+    return _overlap(typed.members_in(text, solution.threads), set(cause.threads or ()))
+
+
+def _iterations(text: str, cause: TrueCause, solution: Solution) -> float | None:
+    given = typed.members_in(text, solution.iterations)
+    first, last = cause.iterations or (0, solution.iterations - 1)
+    if not given:
+        return None
+    if len(given) == 1 and cause.kind == "degradation":
+        given = set(range(min(given), max(*given, last) + 1))
+    slip = max(abs(min(given) - first), abs(max(given) - last))
+    if first == last and len(given) == 1:
+        # One too many is most likely a count from 1.
+        return 1.0 if not slip else HALF * (given == {first + 1})
+    is_near = first < last and slip <= max(1, ONSET_SHARE * solution.iterations)
+    return 1.0 if is_near else _overlap(given, set(range(first, last + 1)))
+
+
+def _cost(text: str, cause: TrueCause, solution: Solution) -> float | None:
+    runtime_s = solution.runtime_s or 1.0
+    share = typed.share_in(text, runtime_s)
+    if share is None:
+        return None
+    nearest_s = min(max(share * runtime_s, min(impacts_of(cause))), max(impacts_of(cause)))
+    error_s = abs(share * runtime_s - nearest_s)
+    return 1.0 if error_s <= IMPACT_TOLERANCE * nearest_s else HALF * (error_s <= 2 * IMPACT_TOLERANCE * nearest_s)
+
+
+def _between(text: str, cause: TrueCause, solution: Solution) -> float | None:
+    values, (low, high) = typed.values_in(text), cause.between or (0, 0)
+    if not values:
+        return None
+    if low <= min(values) and max(values) <= high:
+        return 1.0
+    holds_it = min(values) <= low and high <= max(values)
+    return HALF * (holds_it and max(values) * low**2 <= min(values) * high**2)
+
+
+def _lead(cause: TrueCause) -> tuple[str, Factor] | None:
+    leads = [(name, Factor(*factor)) for name, factor in getattr(cause, "lead", {}).items()]
+    return max(leads, key=lambda lead: lead[1], default=None)
+
+
+def _growth(text: str, cause: TrueCause, solution: Solution) -> float | None:
+    given, lead = typed.growth_in(text), _lead(cause)
+    if given is None or lead is None:
+        return None
+    slip = abs(given[0] - lead[1].power)
+    return 1.0 if slip < _NEAR_POWER / 4 and given[1] == bool(lead[1].log) else HALF * (slip <= _NEAR_POWER)
+
+
+def _typed_arrows(text: str, names: tuple[str, ...]) -> set[tuple[str, str]]:
+    """`a -> b; a, b -> c`. Without semicolons, in `a -> b, c -> d`, each arrow joins its two neighbours."""
+    arrows = set()
+    for statement in re.split(r"[;\n]", text):
+        parts = _ARROW.split(statement)
+        for index in range(1, len(parts), 2):
+            left, right = parts[index - 1], parts[index + 1]
+            if len(parts) > 3:
+                left, right = (re.split(r",|\s+", each.strip())[end] for each, end in ((left, -1), (right, 0)))
+            sources, targets = (right, left) if parts[index][0] in "<←" else (left, right)
+            arrows |= {(a, b) for a in typed.names_in(sources, names) for b in typed.names_in(targets, names)}
+    return arrows
+
+
+def _true_arrows(cause: TrueCause) -> list[tuple[str, str]]:
+    return [(source, target) for source, target in getattr(cause, "arrows", ())]
+
+
+def _arrows(text: str, cause: TrueCause, solution: Solution) -> float | None:
+    """A wrong arrow cancels a right one, so that listing every pair earns nothing."""
+    given, true = _typed_arrows(text, solution.names), set(_true_arrows(cause))
+    turned = {arrow for arrow in given if arrow[::-1] in true - given}
+    earned = len(given & true) + HALF * len(turned) - len(given - true - turned)
+    return max(0.0, earned / len(true)) if given else None
+
+
+def _span(cause: TrueCause, solution: Solution) -> str | None:
+    first, last = cause.iterations or (0, solution.iterations - 1)
+    text = "all" if last - first + 1 == solution.iterations else ranges(range(first, last + 1))
+    return text if "iterations" in cause.model_fields_set else None
+
+
+def _share(cause: TrueCause, solution: Solution) -> str | None:
+    return f"{max(impacts_of(cause)) / solution.runtime_s:.0%}" if solution.runtime_s and impacts_of(cause) else None
+
+
+def _rank_list(cause: TrueCause, solution: Solution) -> str | None:
+    return (ranges(cause.ranks) if cause.ranks else "all") if "ranks" in cause.model_fields_set else None
+
+
+QUESTIONS = {
+    "problem": Question(
+        "What is wrong?", "a word from the list, or nothing", 3, lambda c, _: problem_name(c), _problem
+    ),
+    "region": Question("In which region does it arise?", "a name in the listing", 3, lambda c, _: c.region, _region),
+    "ranks": Question("On which ranks?", "3, or 3 to 5, or all", 2, _rank_list, _ranks),
+    "threads": Question(
+        "On which threads?", "2, or all", 2, lambda c, _: ranges(c.threads) if c.threads else None, _threads
+    ),
+    "iterations": Question("In which iterations (from 0)?", "7, or 10 to 19, or all", 1, _span, _iterations),
+    "cost": Question("How much of the run would a fix save?", "12%, or 80 ms", 1, _share, _cost),
+    "between": Question(
+        "Between which two measured values does it change?",
+        "10 and 20",
+        3,
+        lambda c, _: f"{c.between[0]:g} and {c.between[1]:g}" if c.between else None,
+        _between,
+    ),
+    "growth": Question(
+        "How does its time grow?",
+        "a term such as p^3 or log(p)",
+        2,
+        lambda c, _: lead[1].text(lead[0]) if (lead := _lead(c)) else None,
+        _growth,
+    ),
+    "arrows": Question(
+        "What directly causes what?",
+        "a -> b; a -> c",
+        1,
+        lambda c, _: "; ".join(f"{source} -> {target}" for source, target in _true_arrows(c)) or None,
+        _arrows,
+    ),
+}

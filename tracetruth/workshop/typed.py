@@ -1,0 +1,149 @@
+"""Answers as people type them, and as spreadsheets then change them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+NOTHING = "nothing"
+
+# In this order, so that `critical path imbalance` is not taken for an imbalance.
+_PROBLEMS = {
+    "critical_path_suspension": r"suspen|(late|delayed|postponed) (start|chain|critical)|(starts?|started) (too )?late",
+    "critical_path_imbalance": r"critical path (imbalance|is too long|too long)|long (task )?(chain|critical path)"
+    r"|chain.* too long",
+    "task_overhead": r"task (overhead|management|granularity)|(small|tiny) tasks|tasks.* too small",
+    "remote_memory": r"remote|numa|first touch",
+    "contention/lock": r"\block|mutex|critical section|omp critical",
+    "contention/network": r"network|incast|congest|\blink",
+    "contention/memory": r"memory (contention|bandwidth|bus)|contention\W+(\w+ ){0,2}memory",
+    "contention": r"contention|queue?ing",
+    "scalability_bug": r"scal(ability|ing) (bug|problem|issue)|does not scale|poor scal",
+    "algorithm_switch": r"switch|regime",
+    "serialization": r"serial|sequential|amdahl|single thread",
+    "imbalance": r"imbalanc|unbalanc|disbalanc|load balanc|uneven|more work|overload|static schedul",
+    "degradation": r"degrad|ramp|trend|\bstep\b|(gets?|getting) slower|slows? down",
+    "variability": r"variab|erratic|burst|jitter|fluctuat",
+    "delay": r"delay|stall|spike|hiccup|one off|outlier",
+}
+_IS_NOTHING = re.compile(
+    r"(there is |there are |it is |it's )?(nothing|none|no|healthy|ok|okay|fine|all (good|fine))\b"
+)
+_DENIAL = re.compile(r"\b(no|(?<!does )not)( an?)? [\w ]+")
+_SPELLINGS = {name.replace("_", " "): name for name in (*_PROBLEMS, NOTHING) if "/" not in name}
+_LEAST_LIKENESS = 0.8
+
+_MONTHS = ("jan", "feb", "mar|mär|mrz", "apr", "may|mai", "jun", "jul", "aug", "sep", "oct|okt", "nov", "dec|dez")
+_DAY_AND_MONTH = re.compile(r"(\d+)[-. ]+([^\W\d]{3,9})\.?|([^\W\d]{3,9})[-. ]+(\d+)")
+_DATE = re.compile(r"20\d\d([-/.])(\d\d?)\1(\d\d?)( [\d:]+)?|(\d\d?)[/.](\d\d?)[/.](20)?\d\d( [\d:]+)?")
+_RANGE = re.compile(r"(\d+)(?:\s*(?:-+|\.\.+|:|to|through|until)\s*(?:[a-z]+\s*)?(\d+))?")
+_OPEN_END = re.compile(r"^(from|since|after|starting|>)|(\+|-|\bon|onwards?|end|last)$")
+_DECIMAL = r"(?:\d+(?:[.,]\d+)?|[.,]\d+)(?:e-?\d+)?"
+_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "milli": 1e-3, "micro": 1e-6, "sec": 1.0}
+_GROWTH_WORDS = {"quadratic": 2.0, "square": 2.0, "cubic": 3.0, "cube": 3.0, "linear": 1.0}
+
+
+def plain(text: str) -> str:
+    """In lower case, with one sort of dash and of space."""
+    text = unicodedata.normalize("NFKC", text.replace("²", "^2").replace("³", "^3")).casefold()
+    return " ".join(re.sub("[\u2010-\u2015\u2212]", "-", text).split()).lstrip("'")
+
+
+def is_blank(text: str) -> bool:
+    return plain(text) in ("", "-", "--", "?", "n/a", "na", ".")
+
+
+def problems_in(text: str) -> set[str]:
+    """The kinds that an answer names, such as `imbalance`, `contention/lock` or NOTHING; several if it hedges."""
+    words = re.sub(r"[_-]+", " ", plain(text))
+    parts = [part.strip() for part in re.split(r"\bor\b|[/,;|]", _DENIAL.sub("", words))]
+    found = {kind for part in parts if (kind := _problem(part))}
+    if any(kind.startswith("contention/") for kind in found):
+        found.discard("contention")
+    return found or ({NOTHING} if _IS_NOTHING.match(words) else set())
+
+
+def _problem(words: str) -> str | None:
+    for kind, pattern in _PROBLEMS.items():
+        if re.search(pattern, words):
+            return kind
+    near = (
+        match for each in (words, *words.split()) for match in get_close_matches(each, _SPELLINGS, 1, _LEAST_LIKENESS)
+    )
+    return next((_SPELLINGS[match] for match in near), None)
+
+
+def names_in(text: str, known: Iterable[str]) -> set[str]:
+    """The known names in a text, in any letter case, with spaces for underscores, or slightly misspelt."""
+    words = plain(text).replace("_", " ")
+    spellings = {plain(name).replace("_", " "): name for name in known}
+    found = set()
+    for spelling in sorted(spellings, key=len, reverse=True):
+        words, count = re.subn(rf"(?<!\w){re.escape(spelling)}(?!\w)", "", words)
+        found |= {spellings[spelling]} if count else set()
+    return found or {spellings[match] for match in get_close_matches(words, spellings, 1, _LEAST_LIKENESS)}
+
+
+def members_in(text: str, count: int) -> set[int]:
+    """The numbers in `Rank 3`, `3-5`, `0, 2 and 4`, `all`, `all but 3` or `from 12`, where there are `count` in all."""
+    words = plain(text)
+    words = _undated(re.sub(r"(?<=\S) ?\([^)]*[a-z%][^)]*\)|\.0+\b| of \d+", "", words).rstrip(". "))
+    listed = set()
+    for match in _RANGE.finditer(words):
+        # A range far past the end is wrong, and need not be counted out.
+        first, last = sorted(min(int(number[:9]), 2 * count + 1) for number in (match[1], match[2] or match[1]))
+        listed |= set(range(first, last + 1))
+    if re.search(r"\b(all|every\w*|each|always|whole|throughout)\b|^\*$", words):
+        is_exception = re.search(r"\b(but|except)\b", words)
+        if is_exception or not listed or listed == {count}:
+            return set(range(count)) - (listed if is_exception else set())
+    if len(listed) == 1 and _OPEN_END.search(words):
+        return set(range(min(listed), count)) or listed
+    return listed
+
+
+def _undated(words: str) -> str:
+    """A spreadsheet turns 3-5 into a date. Whichever it took for the month, the range has the same two ends."""
+    if date := _DATE.fullmatch(words):
+        return f"{date[2] or date[5]}-{date[3] or date[6]}"
+    if date := _DAY_AND_MONTH.fullmatch(words):
+        for month, spelling in enumerate(_MONTHS, 1):
+            if re.match(spelling, date[2] or date[3]):
+                return f"{date[1] or date[4]}-{month}"
+    return words
+
+
+def share_in(text: str, runtime_s: float) -> float | None:
+    """The share of the runtime in `12%`, `about 12,5 %`, `80 ms` or `0.12`. Of `10-14%`, the middle."""
+    pattern = rf"({_DECIMAL})(?:\s*%?\s*(?:-|to)\s*({_DECIMAL}))?\s*(%|per ?cent|milli|micro|sec|[muμ]?s\b)?"
+    matches = list(re.finditer(pattern, plain(text)))
+    match = next((each for each in matches if each[3]), matches[0] if matches else None)
+    if match is None:
+        return None
+    value = sum(float(number.replace(",", ".")) for number in (match[1], match[2] or match[1])) / 2
+    if match[3] in _SECONDS:
+        return value * _SECONDS[match[3]] / runtime_s
+    # No cause that is asked for costs under 1%.
+    return value / 100 if match[3] or value >= 1 else value
+
+
+def values_in(text: str) -> list[float]:
+    """The numbers in `between 800 and 1,600`, `800,1600` or `n = 1.6k`."""
+    words = re.sub(r"(?<![\d.,])([1-9]\d?)[,.' ](\d{3})(?![\dk])", r"\1\2", _undated(plain(text)))
+    found = re.findall(r"(\d+(?:\.\d+)?(?:e\+?\d+)?)(k\b)?", words)
+    return [float(number) * (1000 if thousands else 1) for number, thousands in found]
+
+
+def growth_in(text: str) -> tuple[float, bool] | None:
+    """The power in `p^2`, `O(p log p)`, `p*sqrt(p)`, `1.5` or `quadratic`, and whether there is a logarithm."""
+    words, logarithms = re.subn(r"log\w*?2?\s*(\(\s*[a-z]\s*\)|[a-z]\b)|logarithmic\w*", " ", plain(text))
+    words, roots = re.subn(r"(sqrt|√)\s*\(?\s*[a-z]\b\)?", " ", words)
+    for word, power in _GROWTH_WORDS.items():
+        if word in words:
+            return power, bool(logarithms)
+    exponent = rf"[({{]?\s*({_DECIMAL})(?:\s*/\s*([1-9]))?"
+    factors = re.findall(rf"(?<![a-z])[np](?![a-z])(?:\s*(?:\^|\*\*)?\s*{exponent})?", words)
+    if not factors and (bare := re.fullmatch(exponent, words.strip())):
+        factors = [(bare[1], bare[2])]
+    powers = [float((above or "1").replace(",", ".")) / int(below or 1) for above, below in factors]
+    return (sum(powers) + roots / 2, bool(logarithms)) if powers or roots or logarithms else None

@@ -1,0 +1,111 @@
+"""Dealing variants to students, and checking that each can be solved."""
+
+import hmac
+import warnings
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tracetruth.analyzers.causal.discovery import discover
+from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.data.experiment import Experiment
+from tracetruth.data.finding import Finding
+from tracetruth.data.truth import TrueCause, Truth
+from tracetruth.formats.tables_layout import name_key
+from tracetruth.ground_truth.case import Case, simulate
+from tracetruth.ground_truth.graph_scoring import score_graph, true_graph
+from tracetruth.ground_truth.scoring import Weight, score
+from tracetruth.ground_truth.scoring.rules import impacts_of, weigh
+from tracetruth.scenarios.scenario import Scenario
+from tracetruth.support.errors import InputError, TracetruthWarning
+from tracetruth.support.randomness import Stream
+from tracetruth.workshop.course import Exercise, Variant, variants_of
+
+# A scenario of which one draw in six suits fails once in 50,000 variants.
+MOST_DRAWS = 60
+# Too many seeds to try, and still exact as a JSON number.
+_SEED_BITS = 53
+# The graph is asked for, and not its confidence.
+_RESAMPLES = 1
+
+
+@dataclass(frozen=True)
+class Puzzle:
+    """A variant, drawn and found to be solvable."""
+
+    case: Case
+    scenario: Scenario
+    """With every value drawn."""
+    causes: tuple[TrueCause, ...]
+    """What the student has to find."""
+    findings: tuple[Finding, ...]
+    """What the built-in diagnosis says about each cause."""
+
+
+class _UnsuitableError(Exception):
+    """Why a draw is not handed out."""
+
+
+def secret_seed(secret: str, student: str, *place: int | str) -> int:
+    """It cannot be worked out without the secret, nor the secret from it."""
+    message = "\0".join(map(str, (name_key(student), *place)))
+    return int.from_bytes(hmac.digest(secret.encode(), message.encode(), "sha256")[:8]) >> (64 - _SEED_BITS)
+
+
+def dealt(exercise: Exercise, folder: Path, seed: int) -> list[Variant]:
+    return Stream(seed).shuffled(variants_of(exercise, folder))[: exercise.count]
+
+
+def solvable(variant: Variant, exercise: Exercise, seed: int) -> Puzzle:
+    """The first draw that is as hard as the exercise asks, and in which the data alone gives the whole answer."""
+    reasons: Counter[str] = Counter()
+    for draw in range(MOST_DRAWS):
+        case = simulate(variant.scenario, seed=(seed + draw) % 2**_SEED_BITS)
+        scenario = replace(variant.scenario, tables=(case.truth.model_extra or {})["scenario"])
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", TracetruthWarning)
+                if isinstance(case.data, Experiment):
+                    return Puzzle(case, scenario, _checked_graph(case, exercise), ())
+                causes = _checked_causes(case.truth, exercise, bool(scenario.tables.get("cause")))
+                return Puzzle(case, scenario, causes, _diagnosed(case))
+        except _UnsuitableError as reason:
+            reasons[str(reason)] += 1
+    counted = "; ".join(f"in {count}, {reason}" for reason, count in reasons.most_common())
+    raise InputError(f"None of {MOST_DRAWS} draws can be handed out: {counted}.")
+
+
+def _checked_causes(truth: Truth, exercise: Exercise, is_planted: bool) -> tuple[TrueCause, ...]:
+    causes = tuple(cause for cause in truth.causes if weigh(cause, truth) is Weight.REQUIRED)
+    # A small cause of a run is still plain to see, and a student who names it would lose marks.
+    is_doubtful = truth.runtime_s and any(weigh(cause, truth) is Weight.OPTIONAL for cause in truth.causes)
+    if is_doubtful or (is_planted and not causes):
+        raise _UnsuitableError("a cause is too weak to ask for, so make it stronger")
+    if len(causes) > exercise.problems:
+        raise _UnsuitableError(f"there are {len(causes)} causes, so raise `problems`")
+    for cause in causes:
+        runtime_s = getattr(cause, "target_runtime_s", None) or truth.runtime_s
+        if runtime_s and impacts_of(cause):
+            share, (least, most) = max(impacts_of(cause)) / runtime_s, exercise.cost
+            if not least <= share <= most:
+                raise _UnsuitableError(f"a cause costs {'less' if share < least else 'more'} than `cost` allows")
+    return causes
+
+
+def _diagnosed(case: Case) -> tuple[Finding, ...]:
+    # Whatever else the data shows would be a fair answer that the key lacks.
+    result = score(analyze(case.data), case.truth.model_copy(update={"complete": True}))
+    if result.misses:
+        raise _UnsuitableError("`tracetruth analyze` does not locate a cause")
+    if result.false_positives:
+        raise _UnsuitableError("`tracetruth analyze` finds a problem that the truth does not list")
+    return tuple(result.findings[outcome.finding] for outcome in result.required if outcome.finding is not None)
+
+
+def _checked_graph(case: Case, exercise: Exercise) -> tuple[TrueCause, ...]:
+    graph = true_graph(case.truth)
+    if graph is None or not max(exercise.arrows[0], 1) <= len(graph.edges) <= exercise.arrows[1]:
+        raise _UnsuitableError("the graph has fewer or more arrows than `arrows` allows")
+    if score_graph(discover(case.data, resamples=_RESAMPLES), graph).structural_hamming_distance:
+        raise _UnsuitableError("`tracetruth causal` does not find the whole graph")
+    return (TrueCause.model_validate({"arrows": sorted((edge.cause, edge.effect) for edge in graph.edges)}),)
