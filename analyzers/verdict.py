@@ -55,6 +55,8 @@ def _claims(study: Study) -> list[Claim]:
             if claim.change is not None:
                 study.set_aside(claim.change)
             claims.append(claim)
+    # Weighing the claims needs the memory, and goes by the recorded costs.
+    vars(study).pop("remaining_ns", None)
     return claims
 
 
