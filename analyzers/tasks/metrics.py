@@ -39,7 +39,7 @@ def thread_metrics(trace: Trace) -> dict[str, Floats]:
         "critical_path_execution": of_rows(rows["path"].to_numpy()),
         "critical_path_suspension": of_rows(rows["suspension"].to_numpy()),
         "critical_path_delaying": of_rows(rows["delaying"].to_numpy()),
-        "imbalance_impact": of_rows(imbalance_impact_ns(paths, rows).to_numpy(dtype=np.float64)),
+        "imbalance_impact": of_rows(np.asarray(imbalance_impact_ns(paths, rows), dtype=np.float64)),
         "idle": idle,
         "wait_at_thread_barrier": idle * in_barrier,
         "wait_for_lock": of_stretches(paths.threads.lock_waits),

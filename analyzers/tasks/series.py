@@ -59,7 +59,7 @@ class Account:
         signature = np.zeros(len(paths.phases), dtype=np.uint64)
         np.add.at(signature, used["phase"].to_numpy(), used["key"].to_numpy())
         alike = pd.DataFrame({"rank": paths.phases.rank, "threads": paths.phases.threads, "signature": signature})
-        return alike.groupby(list(alike)).ngroup().to_numpy(dtype=np.int64)
+        return np.asarray(alike.groupby(list(alike)).ngroup(), dtype=np.int64)
 
     def losing(self, saving_ns: Ints | Floats, share: float) -> Iterator[tuple[Series, Floats]]:
         """The series whose typical phase would be shorter by this share or more, each with its phases' savings.
