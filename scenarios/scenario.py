@@ -61,6 +61,8 @@ def _tidy(tables: Mapping[str, Any]) -> dict[str, Any]:
     # `[cause]` for `[[cause]]` is an easy slip, and can only mean one thing.
     if isinstance(tidy.get("cause"), Mapping) and "choose" not in tidy["cause"]:
         tidy["cause"] = [tidy["cause"]]
+    if isinstance(tidy.get("machine"), str):
+        tidy["machine"] = {"preset": tidy["machine"]}
     for name, table in tidy.items():
         if isinstance(table, Mapping):
             tidy[name] = plain_keys(table)
@@ -102,6 +104,12 @@ def shipped_scenarios() -> dict[str, Path]:
 
 def shipped_recordings() -> dict[str, Path]:
     return {path.parent.name: path.parent for path in sorted(RECORDINGS.glob("*/truth.json"))}
+
+
+def path_or_recording(name: str | Path, folder: Path = Path()) -> Path:
+    """The path, or if there is nothing there, the recording of that name that ships with the package."""
+    path = folder / name
+    return path if path.exists() else shipped_recordings().get(str(name), path)
 
 
 def load_scenario(source: str | Path | Scenario) -> Scenario:

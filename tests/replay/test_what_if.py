@@ -126,3 +126,21 @@ def test_a_machine_fitted_from_a_table_of_ping_pong_times(cli, tmp_path):
 
 def test_a_machine_fitted_from_real_timings_has_their_eager_limit(shared_data):
     assert tracetruth.fit_machine(shared_data / "measured" / "pingpong-eager-4096.jsonl")["eager_limit_bytes"] == 4096
+
+
+@pytest.mark.parametrize("name", ["Latency (us)", "t[usec]", "microseconds"])
+def test_a_machine_fitted_from_a_benchmarks_printout_has_its_unit(tmp_path, name):
+    rows = "".join(f"{size:<10}{2 + size / 1000:>18.3f}\n" for size in (0, 1, 64, 1024, 65536))
+    (tmp_path / "latency.txt").write_text(f"# Latency Test v5.6\n# Size          {name}\n{rows}")
+    costs = tracetruth.fit_machine(tmp_path / "latency.txt")["between_nodes"]
+    assert (costs["latency_s"], costs["bandwidth"]) == pytest.approx((2e-6, 1e9))
+
+
+def test_no_machine_is_fitted_from_what_cannot_describe_one(cli, tmp_path):
+    (tmp_path / "times.csv").write_text("bytes,time\n1,1.5\n1024,2\n65536,18\n")
+    assert "Put the unit into the name" in cli("fit-machine", tmp_path / "times.csv").err
+    assert "no messages or collectives" in cli("fit-machine", "omp00").err
+
+
+def test_a_speed_up_needs_its_region(cli):
+    assert "REGION=FACTOR" in cli("replay", "balanced", "--speed-up", "2").err

@@ -6,19 +6,23 @@ from tracetruth.cli.printing import print_table
 from tracetruth.data.finding import Finding
 from tracetruth.formats.registry import FORMATS
 from tracetruth.ground_truth.case import Case
+from tracetruth.support.errors import InputError
 from tracetruth.support.output import refuse_existing
 from tracetruth.support.wording import duration, ranges
 
 CAUSE_HEADINGS = ("kind", "region", "ranks", "iterations", "impact")
 
 
-def checked_formats(formats: list[str] | None, out: Path, force: bool) -> list[str]:
+def checked_formats(formats: list[str] | None, out: Path | None, force: bool) -> list[str]:
     """The formats' names. What would make the writing fail is reported now, before the long part."""
     names = [name.strip().lower() for entry in formats or () for name in entry.split(",")]
     for name in names:
         FORMATS.find(name)
-    for entry in ("data", "truth.json"):
-        refuse_existing(out / entry, force=force)
+    if out:
+        for entry in ("data", "truth.json"):
+            refuse_existing(out / entry, force=force)
+    elif names:
+        raise InputError("--format is for the files that --out DIR writes. Give both, or neither.")
     return names
 
 

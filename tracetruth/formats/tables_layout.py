@@ -24,6 +24,7 @@ _MOST_TITLE_ROWS = 20
 _SEPARATOR_LINE = re.compile(r'\A\s*"?sep=(.)"?[,;\t ]*$', re.IGNORECASE | re.MULTILINE)
 _FENCE_OR_RULE = re.compile(r"^(?:```[\w ]*|[ |:]*---[ |:+-]*)$", re.MULTILINE)
 _COMMENT = re.compile(r"#+(?:\s+|$)")
+_UNIT = re.compile(r"[(\[][^\W\d][\w/]*[)\]]")
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\ufeff\u200b]")
 
 
@@ -87,12 +88,25 @@ def _rows(text: str, separator: str, source: str, *, strict: bool = True) -> Ite
         for cells in reader:
             if strict and reader.line_num > line and cells[-1].endswith("\n") and text.count('"') % 2:
                 raise InputError(f'{source}, line {line}: a quotation mark (") is never closed. Close or remove it.')
+            if separator == SPACES:
+                cells = _with_units_joined(cells)
             if any(trimmed := [cell.strip() for cell in cells]):
                 yield Row(line, trimmed)
             line = reader.line_num + 1
     except csv.Error as error:
         if strict:
             raise InputError(f"{source}, line {line}: {error}. Is a quotation mark left open?") from error
+
+
+def _with_units_joined(cells: list[str]) -> list[str]:
+    """`Latency (us)` is one name, also where spaces separate the columns."""
+    joined: list[str] = []
+    for cell in cells:
+        if joined and _UNIT.fullmatch(cell) and joined[-1][-1:].isalpha():
+            joined[-1] += f" {cell}"
+        else:
+            joined.append(cell)
+    return joined
 
 
 def _guess_separator(text: str, expected: set[str]) -> str:

@@ -11,6 +11,7 @@ from tracetruth.data.experiment import Experiment
 from tracetruth.data.measurements import Measurements
 from tracetruth.data.trace import Trace
 from tracetruth.formats.registry import read
+from tracetruth.scenarios.scenario import path_or_recording
 from tracetruth.simulator.machine import MACHINE_FORMAT
 from tracetruth.simulator.replay.fitting import fitted_table, rounded
 from tracetruth.structure.clocks import corrected
@@ -19,7 +20,9 @@ from tracetruth.support.errors import InputError
 
 _SIZE_NAMES = re.compile(r"byte|size|length", re.I)
 _ROUND_TRIP_NAMES = re.compile(r"round.?trip|rtt", re.I)
-_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "usec": 1e-6, "ms": 1e-3}
+_UNITS = {"n|nano": 1e-9, "[uµμ]|micro": 1e-6, "m|milli": 1e-3}
+# No cluster is this slow, so such times are in another unit.
+_LONGEST_LATENCY_S = 0.1
 _FEWEST_SIZES = 3
 _WORTH_A_SWITCH = 0.5
 """A protocol switch must leave no more than this share of the misfit."""
@@ -30,13 +33,28 @@ def fit_machine(source: object, *, round_trip: bool | None = None) -> dict[str, 
 
     `round_trip` says whether those times are there and back; by default, they are if their name says so.
     """
-    data = read(source) if isinstance(source, str | Path) else source
+    data = read(path_or_recording(source)) if isinstance(source, str | Path) else source
     if isinstance(data, Trace):
+        if not len(data.messages) and not len(data.collectives):
+            raise InputError("This trace has no messages or collectives, so it says nothing about a network.")
         return {"format": MACHINE_FORMAT, **fitted_table(without_polling(corrected(data)))}
     name, sizes, times = _timings(data)
-    unit = next((_UNITS[word] for word in re.findall(r"[a-zµ]+", name.lower()) if word in _UNITS), 1.0)
+    unit = _unit_s(name)
+    if times.min() * unit > _LONGEST_LATENCY_S:
+        raise InputError(
+            f"The fastest message in {name!r} would take {times.min() * unit:g} s. "
+            'Put the unit into the name of the times, as in "time (us)".'
+        )
     is_round_trip = bool(_ROUND_TRIP_NAMES.search(name)) if round_trip is None else round_trip
     return {"format": MACHINE_FORMAT, **_from_ping_pong(sizes, times * unit / (2 if is_round_trip else 1))}
+
+
+def _unit_s(name: str) -> float:
+    words = re.findall(r"[a-zµμ]+", name.lower())
+    for prefix, unit_s in _UNITS.items():
+        if any(re.fullmatch(f"({prefix})(s|secs?|seconds?)", word) for word in words):
+            return unit_s
+    return 1.0
 
 
 def _timings(data: object) -> tuple[str, Floats, Floats]:

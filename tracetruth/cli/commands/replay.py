@@ -46,7 +46,7 @@ def replay(
     from tracetruth.scenarios.scenario import parse_setting
     from tracetruth.whatif import replaying
 
-    names = checked_formats(formats, out, force) if out else []
+    names = checked_formats(formats, out, force)
     fixes = [{"kind": "even_out", "region": region} for region in even_out or ()] + [*map(_speed_up, speed_up or ())]
     findings = _chosen_findings(remove, trace_at(trace, Path()), iteration_region) if remove else []
     options = {"iteration_region": iteration_region, "settings": dict(map(parse_setting, settings or ()))}
@@ -63,8 +63,8 @@ def replay(
 
 
 def _speed_up(text: str) -> dict[str, Any]:
-    region, _, factor = text.rpartition("=")
     try:
+        region, factor = text.rsplit("=", 1)
         return {"kind": "speed_up", "region": region, "factor": float(factor.strip().rstrip("x").replace(",", "."))}
     except ValueError:
         raise InputError(f"--speed-up takes REGION=FACTOR, such as solve=2, not {text!r}.") from None
