@@ -4,11 +4,13 @@ from pathlib import Path
 
 from tracetruth.analyzers.profiling import profile
 from tracetruth.data.profile import Profile
-from tracetruth.formats.registry import FORMATS, read, write, write_into
+from tracetruth.formats.registry import FORMATS, read, write_into
 from tracetruth.support.errors import InputError, unknown_name
-from tracetruth.support.output import new_file, refuse_existing
+from tracetruth.support.output import new_file, new_folder, refuse_existing
 
-_ALIASES = {"cubex": "cube"}
+_ENDINGS = {"cubex": "cube", "json": "chrome"}
+# TAU has a file for each thread, so those of a larger run would stay and be read as part of the new one.
+_OLD_FILES = {"tau": ("profile.[0-9]*.[0-9]*.[0-9]*", "MULTI__*")}
 
 
 def convert(source: object, out: str | Path, to: str | None = None, *, force: bool = False) -> str:
@@ -21,7 +23,7 @@ def convert(source: object, out: str | Path, to: str | None = None, *, force: bo
     asked = (to or out.suffix.removeprefix(".")).strip().lower()
     if not asked:
         raise InputError(f"Say which format to write, with --to. Those are: {', '.join(_writers())}.")
-    names = _meant_by(_ALIASES.get(asked, asked))
+    names = _meant_by(asked)
     if out.is_file():
         refuse_existing(out, force=force)
     data = read(source) if isinstance(source, str | Path) else source
@@ -32,7 +34,8 @@ def convert(source: object, out: str | Path, to: str | None = None, *, force: bo
     if out.suffix and not out.is_dir():
         _write_by_ending(data, out, name, force)
     else:
-        write(data, out, name, force=force)
+        with new_folder(out, force=force, replacing=_OLD_FILES.get(name, ())) as draft:
+            write_into(data, draft, name)
     return name
 
 
@@ -42,7 +45,8 @@ def _writers() -> list[str]:
 
 def _meant_by(word: str) -> list[str]:
     """`csv` stands for whichever of `profile-csv` and its like suits the data."""
-    names = sorted((name for name in _writers() if word in (name, name.rpartition("-")[2])), key=len)
+    names = [name for name in _writers() if word in (name, name.rpartition("-")[2]) or name == _ENDINGS.get(word)]
+    names.sort(key=len)
     if not names and word in FORMATS:
         raise InputError(f"The format {word!r} can be read but not written. Write one of: {', '.join(_writers())}.")
     if not names:

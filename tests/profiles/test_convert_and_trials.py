@@ -1,6 +1,7 @@
 import pytest
 from profiles_helpers import cells, make_profile
 
+from tracetruth.analyzers.conversion import convert
 from tracetruth.formats.registry import read, write
 from tracetruth.formats.trials import read_trials
 from tracetruth.ground_truth.case import simulate
@@ -73,3 +74,17 @@ def test_a_mistyped_key_is_not_an_empty_selection(folder, cli):
         read_trials(folder, "rank=4")
     assert "AMD EPYC" in cli("trials", folder, "--where", "ranks=4", "--show", "cpu type").out
     assert cli("rules", folder).out.count("== app.size") == 3
+
+
+def test_a_tau_profile_is_replaced_whole_and_other_files_stay(tmp_path):
+    convert(make_profile({"main": [1, 2, 3]}), tmp_path, "tau")
+    (tmp_path / "profile.notes").write_text("Mine.")
+    with pytest.raises(InputError, match="--force"):
+        convert(make_profile({"main": [5]}, PAPI_TOT_INS={"main": 1}), tmp_path, "tau")
+    convert(make_profile({"main": [5]}), tmp_path, "tau", force=True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["profile.0.0.0", "profile.notes"]
+
+
+def test_a_trace_as_json_is_a_chrome_trace(recordings, tmp_path):
+    assert convert(recordings / "balanced", tmp_path / "run.json") == "chrome"
+    assert "traceEvents" in (tmp_path / "run.json").read_text()

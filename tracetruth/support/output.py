@@ -1,9 +1,10 @@
 """Output that appears whole or not at all."""
 
 import json
+import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,24 @@ from tracetruth.support.errors import InputError
 
 
 def refuse_existing(path: Path, *, force: bool) -> None:
-    """Fail if writing `path` would replace something. Call it before long work, so that the user hears at once."""
+    """Fail if `path` cannot be written, or would replace something. Call it before long work, to say so at once."""
+    _check_writable(path if path.is_dir() else path.parent)
     is_empty_folder = path.is_dir() and not any(path.iterdir())
     if path.exists() and not is_empty_folder and not force:
         raise InputError(f"{path} already exists. Choose another name, or pass --force to replace it.")
 
 
+def _check_writable(folder: Path) -> None:
+    nearest = next((each for each in (folder, *folder.parents) if each.exists()), folder)
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file. Give a folder name.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"The folder {nearest.absolute()} is read-only. Write somewhere else.")
+
+
 @contextmanager
 def _scratch_in(folder: Path) -> Iterator[Path]:
+    _check_writable(folder)
     # On the target's own file system, so that the last step is a rename.
     folder.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix=".tracetruth-", dir=folder))
@@ -41,14 +52,13 @@ def new_file(path: Path, *, force: bool = False) -> Iterator[Path]:
 
 
 @contextmanager
-def new_folder(path: Path, *, force: bool = False) -> Iterator[Path]:
+def new_folder(path: Path, *, force: bool = False, replacing: Sequence[str] = ()) -> Iterator[Path]:
     """Yield a draft folder to fill, and move its entries into `path` if the block succeeds.
 
     Entries of `path` with other names are left alone, so that `--out . --force` cannot wipe a user's files.
+    `replacing` are patterns for further entries that go, because a reader would mix them with the new ones.
     """
-    if path.exists() and not path.is_dir():
-        raise InputError(f"{path} is a file. Give a folder name.")
-    with _scratch_in(path if path.is_dir() else path.parent) as scratch:
+    with _scratch_in(path if path.exists() else path.parent) as scratch:
         draft, replaced = scratch / "draft", scratch / "replaced"
         draft.mkdir()
         yield draft
@@ -56,15 +66,14 @@ def new_folder(path: Path, *, force: bool = False) -> Iterator[Path]:
             draft.rename(path)
             return
         names = [entry.name for entry in draft.iterdir()]
-        for name in names:
-            refuse_existing(path / name, force=force)
+        old = {path / name for name in names if (path / name).exists()}.union(*map(path.glob, replacing))
+        for entry in sorted(old):
+            refuse_existing(entry, force=force)
         replaced.mkdir()
-        _swap_in(names, draft, path, replaced)
+        _move_all([(entry, replaced / entry.name) for entry in old] + [(draft / name, path / name) for name in names])
 
 
-def _swap_in(names: list[str], draft: Path, target: Path, replaced: Path) -> None:
-    moves = [(target / name, replaced / name) for name in names if (target / name).exists()]
-    moves += [(draft / name, target / name) for name in names]
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
     done = []
     try:
         for source, destination in moves:
