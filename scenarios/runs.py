@@ -10,12 +10,13 @@ from pydantic import ConfigDict, Field, PositiveInt
 from tracetruth.data.trace import Trace
 from tracetruth.formats.registry import read
 from tracetruth.scenarios.picks import with_picks
-from tracetruth.scenarios.scenario import Scenario, shipped_recordings
+from tracetruth.scenarios.scenario import Scenario, path_or_recording
 from tracetruth.simulator.cause import Cause, Effect, natural_causes, parse_cause, parse_effect
 from tracetruth.simulator.flaws import Flaws
 from tracetruth.simulator.machine import load_machine, machine_table
 from tracetruth.simulator.natural_contention import natural_contention
 from tracetruth.simulator.noise import Noise
+from tracetruth.simulator.openmp.policy import policy_of
 from tracetruth.simulator.program import checked_parameters, find_program
 from tracetruth.simulator.replay.preparation import replay_setup
 from tracetruth.simulator.setup import Setup
@@ -52,7 +53,7 @@ class RunTables(Settings):
     description: str = ""
     seed: int = 1
     program: ProgramTable
-    machine: dict[str, Any] | str | None = None
+    machine: dict[str, Any] = Field(default_factory=dict)
     noise: Noise | None = None
     runtime: dict[str, Any] = Field(default_factory=dict)
     cause: list[dict[str, Any]] = Field(default_factory=list)
@@ -66,7 +67,9 @@ _DEFAULT_RANKS = 8
 
 
 def run_tables(scenario: Scenario) -> RunTables:
-    return validate(RunTables, scenario.tables, scenario.name)
+    tables = validate(RunTables, scenario.tables, scenario.name)
+    policy_of(tables.runtime)  # A program without threads would never look at it.
+    return tables
 
 
 def setup_of(scenario: Scenario) -> Setup:
@@ -78,15 +81,12 @@ def setup_of(scenario: Scenario) -> Setup:
     if table.trace is not None:
         return replay_setup_of(scenario, trace_at(table.trace, scenario.folder))
     program = find_program(table.name or "", scenario.folder)
-    machine = tables.machine or {}
-    if isinstance(machine, Mapping) and "file" not in machine:
-        machine = {"preset": _DEFAULT_MACHINE, **machine}
     return Setup(
         program,
-        ranks=table.ranks or (_DEFAULT_RANKS if table.threads == 1 else 1),
+        ranks=table.ranks or (1 if "threads" in table.model_fields_set else _DEFAULT_RANKS),
         threads=table.threads,
         parameters=checked_parameters(program, table.model_extra or {}),
-        machine=load_machine(machine, scenario.folder),
+        machine=load_machine(tables.machine, scenario.folder, default=_DEFAULT_MACHINE),
         noise=tables.noise or Noise(),
         seed=scenario.seed,
         runtime=tables.runtime,
@@ -99,14 +99,12 @@ def replay_setup_of(scenario: Scenario, trace: Trace) -> Setup:
     given = sorted(tables.program.model_fields_set - {"trace", "iteration_region"})
     for key in given + ["[noise]"] * (tables.noise is not None) + ["counters"] * tables.output.counters:
         raise InputError(f"{scenario.name}: a replay takes {key} from its trace. Leave it out.")
-    setup = replay_setup(trace, machine_table(tables.machine or {}, scenario.folder), tables.program.iteration_region)
+    setup = replay_setup(trace, machine_table(tables.machine, scenario.folder), tables.program.iteration_region)
     return replace(setup, seed=scenario.seed, runtime=tables.runtime)
 
 
 def trace_at(name: str, folder: Path) -> Trace:
-    """The trace at a path, or else the recording of that name that ships with the package."""
-    is_shipped = not (folder / name).exists() and name in shipped_recordings()
-    trace = read(shipped_recordings()[name] if is_shipped else folder / name)
+    trace = read(path_or_recording(name, folder))
     if not isinstance(trace, Trace):
         raise InputError(f"{name} is not a trace, and only a trace has the events that a replay needs.")
     if not len(trace.visits):

@@ -12,7 +12,7 @@ from tracetruth.simulator.survey import Survey
 from tracetruth.simulator.work import Site
 from tracetruth.support.errors import InputError, unknown_name
 from tracetruth.support.registry import Registry
-from tracetruth.support.text import Settings, validate
+from tracetruth.support.text import Settings, as_word, validate
 from tracetruth.support.wording import numbered
 
 
@@ -119,16 +119,16 @@ def natural_causes(setup: Setup) -> Sequence[Cause]:
 
 
 def parse_cause(table: Mapping[str, Any], source: str) -> Cause:
-    kind = str(table.get("kind", "")).strip().lower().replace(" ", "_").replace("-", "_")
+    kind = as_word(str(table.get("kind", "")))
     if not kind:
         raise InputError(f"{source} has no kind. The choices are: {', '.join(CAUSES)}.")
     variant = table.get("variant", table.get("resource"))
     variants = [name.partition("/")[2] for name in CAUSES if name.startswith(f"{kind}/")]
     if variants and variant is None and kind not in CAUSES:
         raise InputError(f"{source}: {kind} needs a resource or variant. The choices are: {', '.join(variants)}.")
-    model = CAUSES.find(f"{kind}/{str(variant).strip()}" if variants and variant else kind)
+    model = CAUSES.find(f"{kind}/{as_word(str(variant))}" if variants and variant else kind)
     return validate(model, {key: value for key, value in table.items() if key != "variant"}, source)
 
 
 def parse_effect(table: Mapping[str, Any], source: str) -> Effect:
-    return validate(EFFECTS.find(str(table.get("kind", ""))), table, source)
+    return validate(EFFECTS.find(as_word(str(table.get("kind", "")))), table, source)

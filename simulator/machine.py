@@ -17,6 +17,7 @@ PRESETS = Path(__file__).parent / "machines"
 Rate = Annotated[float, Field(gt=0, allow_inf_nan=True)]
 """Bytes per second; `inf` for no limit."""
 UNLIMITED = float("inf")
+Source = str | Path | Mapping[str, Any]
 
 
 class LogGP(Settings):
@@ -86,27 +87,29 @@ def machine_presets() -> dict[str, Path]:
     return dict(sorted((path.stem, path) for path in PRESETS.glob("*.toml")))
 
 
-def load_machine(source: str | Path | Mapping[str, Any] | Machine, folder: Path = Path()) -> Machine:
+def load_machine(source: Source | Machine, folder: Path = Path(), *, default: str | None = None) -> Machine:
     """A preset's name, a machine file, or a table that may start from a `preset` or a `file` and change it."""
     if isinstance(source, Machine):
         return source
     name = "[machine]" if isinstance(source, Mapping) else str(source)
-    return validate(Machine, machine_table(source, folder), name)
+    return validate(Machine, machine_table(source, folder, default), name)
 
 
-def machine_table(source: str | Path | Mapping[str, Any], folder: Path = Path(), depth: int = 0) -> dict[str, Any]:
-    """All that `source` sets, with what it starts from filled in."""
+def machine_table(source: Source, folder: Path = Path(), default: str | None = None, depth: int = 0) -> dict[str, Any]:
+    """All that `source` sets, with what it starts from filled in. If it names no preset, that is `default`."""
     if not isinstance(source, Mapping):
         path = _locate(str(source), folder)
         document = plain_keys(read_toml(path))
         check_format(document, MACHINE_FORMAT, str(path))
         source, folder = document.get("machine", document), path.parent
+        default = None if folder == PRESETS else default
         if depth > len(machine_presets()) + 10 or not isinstance(source, Mapping):
             raise InputError(f"{path} does not describe a machine: it must hold a table, and not start from itself.")
     table = {key: value for key, value in plain_keys(source).items() if key not in ("format", "description")}
-    file, preset = table.pop("file", None), table.pop("preset", None)
+    file, preset = table.pop("file", None), table.pop("preset", default)
     start = file or preset
-    return merged_tables(machine_table(str(start), folder, depth + 1) if start else {}, table)
+    base = machine_table(str(start), folder, preset if file else default, depth + 1) if start else {}
+    return merged_tables(base, table)
 
 
 def merged_tables(start: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

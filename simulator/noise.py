@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat
 
 from tracetruth.data.columns import Floats, Ints
+from tracetruth.support.limits import Limit
 from tracetruth.support.randomness import Stream, key_of, to_normal, uniform_at
 from tracetruth.support.text import Settings
 
@@ -22,6 +23,8 @@ _BLOCK = 32
 # A Pareto tail of this index has a mean and a variance, but no higher moments.
 _TAIL_INDEX = 2.5
 _OUTLIER_SIGMAS = 4.0
+# More than a simulated day by default. A time in the wrong unit would otherwise fill the memory with them.
+_INTERRUPTIONS = Limit("interruptions of one core", "TRACETRUTH_MAX_INTERRUPTIONS", 1_000_000)
 
 
 class Noise(Settings):
@@ -117,6 +120,8 @@ class NoiseSource:
         return factors
 
     def _draw_interruptions(self, thread: int, block: int) -> Ints:
+        seconds = block * _BLOCK / self._noise.jitter_hz
+        _INTERRUPTIONS.check(block * _BLOCK, f"Are all times in seconds? After {seconds:,.0f} s, this run")
         offset, tail = self._uniforms(2, self._ranks, "jitter", thread, block)
         period_ns = 1e9 / self._noise.jitter_hz
         starts = (block * _BLOCK + np.arange(_BLOCK) + offset) * period_ns

@@ -1,6 +1,7 @@
 """Finding the line of the user's program, for region definitions and for error messages."""
 
 import inspect
+import sys
 import traceback
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,13 +9,14 @@ from types import FrameType
 from typing import Any
 
 _ENGINE = __name__.rpartition(".")[0]
-_NOT_THE_PROGRAM = (f"{_ENGINE}.", "simpy.", "contextlib")
+_NOT_THE_PROGRAM = (f"{_ENGINE}.", "tracetruth.support.", "simpy.", "numpy.")
 
 
 def _innermost(frames: Iterable[tuple[FrameType, int]]) -> tuple[str, int]:
     for frame, line in frames:
         module = frame.f_globals.get("__name__", "")
-        if module.startswith(f"{_ENGINE}.programs.") or not module.startswith(_NOT_THE_PROGRAM):
+        is_library = module.startswith(_NOT_THE_PROGRAM) or module.partition(".")[0] in sys.stdlib_module_names
+        if module.startswith(f"{_ENGINE}.programs.") or not is_library:
             return Path(frame.f_code.co_filename).name, line
     return "", 0
 

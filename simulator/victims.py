@@ -11,6 +11,8 @@ _DOMINANT_SHARE = 2 / 3
 
 
 def check_place(ranks: Sequence[int] | None, iterations: tuple[int, int] | None, survey: Survey) -> None:
+    if ranks is not None and not ranks:
+        raise InputError("The list of ranks is empty. Leave it out to mean all of them.")
     if missing := [rank for rank in ranks or () if rank >= survey.ranks]:
         raise InputError(
             f"The program has no {numbered('rank', missing)}, only {numbered('rank', range(survey.ranks))}."

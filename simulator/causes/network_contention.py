@@ -56,8 +56,9 @@ class NetworkContention(Cause):
         uses = self._uses(survey)
         if not uses:
             needs = "nodes_per_switch and several switches" if self.pattern == "uplink" else "several nodes"
+            users = "Fewer than two senders" if self.pattern == "incast" else "No messages"
             raise InputError(
-                f"No {'several senders' if self.pattern == 'incast' else 'messages'} use these ranks' links. "
+                f"{users} use these ranks' links. "
                 f"It needs a [machine] with {needs}, such as one with ranks_per_node = 1."
             )
         dominant_region(_bytes_by_region(uses), self.region)

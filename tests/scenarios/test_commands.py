@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -74,6 +75,10 @@ def test_existing_output_needs_force(simulate):
         ("format = 1", "format = 2", "Upgrade tracetruth"),
         ("format = 1", "[machine]\npreset = 'clustr'", "Did you mean 'cluster'?"),
         ("[program]", "[program", "line 2"),
+        ("[3]", "'1-2'", "ranks: Input should be a list, not '1-2'"),
+        ("format = 1", "noise = 0", "noise: Input should be a table, not 0"),
+        ("format = 1", "[machine]\nplacement = [0, 0, -1, 1]", "placement[2]: Input should be greater"),
+        ("format = 1", "[runtime]\nschedular = 'fifo'", "There is no key 'schedular'"),
     ],
 )
 def test_a_wrong_scenario_is_one_message_that_names_the_file_and_the_cause(simulate, tmp_path, old, new, words):
@@ -94,6 +99,60 @@ def test_a_users_program_is_found_beside_its_scenario(simulate, tmp_path):
     assert simulate(SCENARIO.replace("halo", "my_ring:ring").replace("iterations", "laps")).code == 0
     (cause,) = json.loads((tmp_path / "out" / "truth.json").read_text())["causes"]
     assert (cause["file"], cause["line"], cause["iterations"]) == ("my_ring.py", 3, [0, 15])
+
+
+def test_a_program_that_another_module_hides_is_not_mistaken_for_it(simulate, tmp_path):
+    (tmp_path / "random.py").write_text("def sample(mpi):\n    yield from mpi.barrier()\n")
+    assert "random.py is hidden by another module" in simulate("[program]\nname = 'random:sample'").err
+
+
+def test_a_failure_inside_a_library_is_reported_at_the_users_line(simulate, tmp_path):
+    (tmp_path / "choosy.py").write_text("import random\ndef run(mpi):\n    yield from random.choice([])\n")
+    assert "choosy.py, line 3, on rank 0: IndexError" in simulate("[program]\nname = 'choosy:run'").err
+
+
+def test_messages_that_nobody_receives_get_a_warning(simulate, tmp_path):
+    (tmp_path / "unheard.py").write_text("def run(mpi):\n    yield from mpi.send(0, 8)\n")
+    assert "sends without a receive (2)" in simulate("[program]\nname = 'unheard:run'\nranks = 2").err
+
+
+def test_a_time_in_the_wrong_unit_ends_with_an_error(simulate, monkeypatch):
+    monkeypatch.setenv("TRACETRUTH_MAX_INTERRUPTIONS", "1000")
+    assert "Are all times in seconds?" in simulate(SCENARIO, "--set", "program.seconds=1e12").err
+
+
+def test_fixed_words_may_be_in_any_letter_case(simulate, tmp_path):
+    tables = "[machine]\nplacement = 'Cyclic'\n[output]\ndata = 'Profile'\n"
+    assert simulate(f"{SCENARIO}{tables}[[effect]]\nkind = 'Speed-up'\nregion = 'solve'\nfactor = 2").code == 0
+    assert (tmp_path / "out" / "data" / "profile.cubex").is_file()
+
+
+def test_one_thread_of_a_threaded_scenario_is_still_one_rank(cli, tmp_path):
+    assert cli("simulate", "chain-optimal-control", "--set", "program.threads=1", "--out", tmp_path).code == 0
+    assert json.loads((tmp_path / "truth.json").read_text())["ranks"] == 1
+
+
+@pytest.mark.parametrize("preset", ["", "preset = 'ethernet'\n"])
+def test_a_machine_in_a_file_is_the_machine_that_its_keys_give_in_the_scenario(simulate, tmp_path, preset):
+    (tmp_path / "mine.toml").write_text("ranks_per_node = 1\n")
+    assert simulate(f"{SCENARIO}[machine]\n{preset}ranks_per_node = 1").code == 0
+    assert simulate(f"{SCENARIO}[machine]\n{preset}file = 'mine.toml'", out="file").code == 0
+    assert files_in(tmp_path / "file" / "data") == files_in(tmp_path / "out" / "data")
+
+
+def test_a_machine_given_by_name_can_be_changed(simulate):
+    assert simulate(f"machine = 'ideal'\n{SCENARIO}", "--set", "machine.speed=2").code == 0
+
+
+def test_a_place_that_cannot_be_written_is_reported_before_the_run(simulate, tmp_path, monkeypatch):
+    unrunnable = SCENARIO.replace("halo", "hallo")
+    assert "scenario.toml is a file. Give a folder name." in simulate(unrunnable, out="scenario.toml/below").err
+    monkeypatch.setattr(os, "access", lambda *_: False)  # Permissions do not bind root.
+    assert f"The folder {tmp_path} is read-only" in simulate(unrunnable).err
+
+
+def test_a_format_needs_a_place_to_write(cli):
+    assert "--out" in cli("replay", "balanced", "--format", "cube").err
 
 
 def test_the_demo_solves_its_three_cases(cli):

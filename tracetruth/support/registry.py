@@ -1,5 +1,6 @@
 """Named plug-ins: programs, causes, analyzers, formats and detectors."""
 
+import filecmp
 import importlib
 import pkgutil
 import sys
@@ -76,14 +77,17 @@ def import_object(reference: str, folder: Path | None = None) -> Any:
     module_name, _, name = (part.strip() for part in reference.rpartition(":"))
     if not module_name or module_name.startswith("."):
         raise InputError(f"{reference!r} does not name a function. Write it as module:function, without a path.")
-    for place in (folder, Path.cwd()):
-        if place is not None and str(place.resolve()) not in sys.path:
-            sys.path.append(str(place.resolve()))
+    module_name = module_name.removesuffix(".py")
+    places = [place.resolve() for place in (folder, Path.cwd()) if place is not None]
+    sys.path.extend(place for place in dict.fromkeys(map(str, places)) if place not in list(sys.path))
     importlib.invalidate_caches()
     try:
-        module = importlib.import_module(module_name.removesuffix(".py"))
+        module = importlib.import_module(module_name)
     except Exception as error:
         raise InputError(f"Cannot import {module_name!r} for {reference!r}: {type(error).__name__}: {error}") from error
+    meant, found = places[0] / f"{module_name}.py", getattr(module, "__file__", None)
+    if meant.is_file() and not (found and Path(found).is_file() and filecmp.cmp(meant, found, shallow=False)):
+        raise InputError(f"{meant} is hidden by another module of that name, {found or 'built in'}. Rename it.")
     if not hasattr(module, name):
         functions = (known for known, value in vars(module).items() if callable(value) and not known.startswith("_"))
         raise unknown_name(f"function in {module_name} named", name, functions)

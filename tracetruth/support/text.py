@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -16,6 +16,8 @@ T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
 
 _TYPOGRAPHY = str.maketrans("\u00a0\u202f\u201c\u201d\u201e", '  """')
+# Pydantic speaks of Python's types, and users write lists and tables.
+_CONTAINERS = {"tuple_type": "list", "list_type": "list", "dict_type": "table", "model_type": "table"}
 
 
 def decode(raw: bytes) -> str:
@@ -105,7 +107,22 @@ class Settings(BaseModel):
         if cls.model_config.get("extra") == "forbid":
             for key in sorted(table.keys() - known):
                 raise unknown_name("key", key, known)
+        for key, field in cls.model_fields.items():
+            if isinstance(value := table.get(key), str):
+                table[key] = _choices(field.annotation).get(as_word(value), value)
         return table
+
+
+def as_word(text: str) -> str:
+    """`Speed-up` and `speed up` as `speed_up`."""
+    return "_".join(text.lower().replace("-", " ").split())
+
+
+def _choices(annotation: Any) -> dict[str, str]:
+    """The fixed words that a field allows."""
+    if get_origin(annotation) is Literal:
+        return {as_word(word): word for word in get_args(annotation) if isinstance(word, str)}
+    return {key: word for part in get_args(annotation) if get_origin(part) for key, word in _choices(part).items()}
 
 
 def validate(model: type[Model], document: Any, source: str) -> Model:
@@ -118,11 +135,15 @@ def validate(model: type[Model], document: Any, source: str) -> Model:
 
 
 def _describe(problem: Mapping[str, Any]) -> str:
-    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
+    # A part with brackets names one side of a union of types.
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"] if "[" not in str(part))
+    place = "".join(parts).lstrip(".")
     if problem["type"] == "missing":
         return f"{place} is missing."
     if problem["type"] == "value_error":
         message = problem["msg"].removeprefix("Value error, ").rstrip(".")
     else:
-        message = f"{problem['msg']}, not {problem['input']!r:.60}"
+        container = _CONTAINERS.get(problem["type"])
+        wanted = f"Input should be a {container}" if container else problem["msg"]
+        message = f"{wanted}, not {problem['input']!r:.60}"
     return f"{place}: {message}." if place else f"{message}."

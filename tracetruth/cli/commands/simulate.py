@@ -24,13 +24,15 @@ def simulate(
 ) -> None:
     """Run a scenario; write its data and its ground truth."""
     from tracetruth.cli.cases import checked_formats, print_case
+    from tracetruth.cli.skipped import warn_about_skipped
     from tracetruth.ground_truth import case
     from tracetruth.scenarios.scenario import parse_setting
 
     if out is None and not stream:
         raise InputError("Say where the result goes: --out DIR, or --stream.")
-    names = checked_formats(formats, out, force) if out else []
+    names = checked_formats(formats, out, force)
     made = case.simulate(scenario, seed=seed, settings=dict(map(parse_setting, settings or ())))
+    warn_about_skipped(made.data)
     if out:
         made.write(out, names, force=force)
     if stream:
