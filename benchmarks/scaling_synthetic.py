@@ -154,13 +154,14 @@ def speed(options):
 
 def cube(options):
     """Whether Extra-P recovers the planted terms from the CUBE folders that we write."""
-    table("Parameters", "Call paths", "Recovered by Extra-P from CUBE")
+    table("Parameters", "Call paths", "Recovered by Extra-P from CUBE", "From JSON")
     for levels in ([P], [P, N]):
         planted, data = experiment(options, full_design(levels), 0, 40, repetitions=2)
         data = replace(data, series=tuple(SeriesName(f"main->{name.callpath}", "time") for name in data.series))
-        found = [model["lead"] for model in extrap_models(data, format="extrap-cube", cached=False)["models"]]
         leads = [list(series.formulas[0].lead.values()) for series in planted]
-        row(len(levels), len(planted), np.isclose(found, leads).all(axis=(1, 2)).mean())
+        results = [extrap_models(data, format=format, cached=False) for format in ("extrap-cube", "extrap-json")]
+        found = [[model["lead"] for model in result["models"]] for result in results]
+        row(len(levels), len(planted), *(np.isclose(own, leads).all(axis=(1, 2)).mean() for own in found))
 
 
 if __name__ == "__main__":
