@@ -4,13 +4,9 @@ from pathlib import Path
 
 from tracetruth.analyzers.profiling import profile
 from tracetruth.data.profile import Profile
-from tracetruth.formats.registry import FORMATS, read, write_into
-from tracetruth.support.errors import InputError, unknown_name
-from tracetruth.support.output import new_file, new_folder, refuse_existing
-
-_ENDINGS = {"cubex": "cube", "json": "chrome"}
-# TAU has a file for each thread, so those of a larger run would stay and be read as part of the new one.
-_OLD_FILES = {"tau": ("profile.[0-9]*.[0-9]*.[0-9]*", "MULTI__*")}
+from tracetruth.formats.registry import FORMATS, read, write, write_into, writers_named
+from tracetruth.support.errors import InputError
+from tracetruth.support.output import new_file, refuse_existing
 
 
 def convert(source: object, out: str | Path, to: str | None = None, *, force: bool = False) -> str:
@@ -22,8 +18,8 @@ def convert(source: object, out: str | Path, to: str | None = None, *, force: bo
     out = Path(out)
     asked = (to or out.suffix.removeprefix(".")).strip().lower()
     if not asked:
-        raise InputError(f"Say which format to write, with --to. Those are: {', '.join(_writers())}.")
-    names = _meant_by(asked)
+        raise InputError("Say which format to write, with --to. `tracetruth list formats` shows them.")
+    names = writers_named(asked)
     if out.is_file():
         refuse_existing(out, force=force)
     data = read(source) if isinstance(source, str | Path) else source
@@ -34,24 +30,8 @@ def convert(source: object, out: str | Path, to: str | None = None, *, force: bo
     if out.suffix and not out.is_dir():
         _write_by_ending(data, out, name, force)
     else:
-        with new_folder(out, force=force, replacing=_OLD_FILES.get(name, ())) as draft:
-            write_into(data, draft, name)
+        write(data, out, name, force=force)
     return name
-
-
-def _writers() -> list[str]:
-    return [name for name, entry in FORMATS.items() if entry.write]
-
-
-def _meant_by(word: str) -> list[str]:
-    """`csv` stands for whichever of `profile-csv` and its like suits the data."""
-    names = [name for name in _writers() if word in (name, name.rpartition("-")[2]) or name == _ENDINGS.get(word)]
-    names.sort(key=len)
-    if not names and word in FORMATS:
-        raise InputError(f"The format {word!r} can be read but not written. Write one of: {', '.join(_writers())}.")
-    if not names:
-        raise unknown_name("format", word, _writers())
-    return names
 
 
 def _write_by_ending(data: object, out: Path, format: str, force: bool) -> None:

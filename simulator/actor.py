@@ -71,6 +71,7 @@ class Actor:
         self.log = simulation.recorder.log_of(self.location)
         self.records = self.log.records
         self.open_scopes: list[Scope] = []
+        self.last_call: Any = None
         self._scopes: dict[str, Scope] = {}
         self._next_iteration = 0
         self._speed = simulation.setup.machine.speed
@@ -80,8 +81,10 @@ class Actor:
 
     def region(self, name: str | Region) -> Scope:
         """Mark a region, with `with`. One that is given by name is recorded at the line that first uses it."""
-        key = name if isinstance(name, str) else name.name
+        key = name.name if isinstance(name, Region) else name
         if key not in self._scopes:
+            if not isinstance(key, str) or not key:
+                raise InputError(f'A region needs a name, as in compute("solve", 0.01), not {key!r}.')
             regions = self.simulation.regions
             if key not in regions:
                 file, line = program_line()
@@ -122,7 +125,9 @@ class Actor:
         if not 0 <= seconds < math.inf:
             raise InputError(f"The work in {region!r} must be a finite time and not negative, but is {seconds} s.")
         if instructions or nbytes or flops or scope.changes or self._counting:
-            return self._work_in(scope, Work(seconds, instructions, nbytes, flops, remote), item)
+            self.check_last_call_ran()
+            steps = self.last_call = self._compute(scope, Work(seconds, instructions, nbytes, flops, remote), item)
+            return steps
         start_ns = self.now_ns
         self._interrupt(self._noisy_ns(scope, seconds / self._speed, item))
         scope.worked_ns[self.iteration] = scope.worked_ns.get(self.iteration, 0) + self.now_ns - start_ns
@@ -180,7 +185,12 @@ class Actor:
         del self.simulation.blocked[self.rank, self.thread]
         return value
 
-    def _work_in(self, scope: Scope, work: Work, item: int | None) -> Program:
+    def check_last_call_ran(self) -> None:
+        call = self.last_call
+        if call is not None and call.gi_frame is not None and not (call.gi_running or call.gi_suspended):
+            raise InputError(f"An earlier {call.__name__.lstrip('_')}() never ran. Write `yield from` before it.")
+
+    def _compute(self, scope: Scope, work: Work, item: int | None) -> Program:
         with scope:
             yield from self.work(work, item)
 

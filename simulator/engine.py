@@ -59,7 +59,7 @@ def run(setup: Setup) -> Run:
         skews_ns = simulation.noise.launch_skews_ns()
         mains = [_main(rank, skew_ns) for rank, skew_ns in zip(ranks, skews_ns, strict=True)]
         processes = [simulation.clock.process(main) for main in mains]
-        _run_clock(simulation.clock)
+        _run_clock(simulation.clock, dict(zip(processes, mains, strict=True)))
         if any(process.is_alive for process in processes):
             raise InputError(_deadlock_report(simulation, mains))
         simulation.part(World).check_collectives_ended()
@@ -112,14 +112,14 @@ def _main_region(program: Callable[..., Program]) -> Region:
     return Region("main", file=Path(code.co_filename).name, line=code.co_firstlineno) if code else Region("main")
 
 
-def _run_clock(clock: simpy.Environment) -> None:
+def _run_clock(clock: simpy.Environment, mains: dict[simpy.Process, Program]) -> None:
     try:
         clock.run()
     except RuntimeError as error:
-        if "Invalid yield value" not in str(error):
+        if clock.active_process not in mains or "Invalid yield value" not in str(error):
             raise
-        where = " ".join(str(error).split("Invalid yield value")[0].split())
-        raise InputError(f"{where}: write `yield from` here, not `yield`.") from error
+        file, line = suspended_line(mains[clock.active_process])
+        raise InputError(f"{file}, line {line}: write `yield from` here, not `yield`.") from error
 
 
 def _deadlock_report(simulation: Simulation, mains: list[Program]) -> str:

@@ -11,6 +11,7 @@ from tracetruth.data.definitions import Communicator, Definitions, Location, Par
 from tracetruth.data.events import DETAILS_PER_EVENT, FIRST_WITH_DETAILS, Events, Kind
 from tracetruth.simulator.counters import COUNTERS, CYCLES
 from tracetruth.support import limits
+from tracetruth.support.errors import InputError
 
 T = TypeVar("T")
 
@@ -43,10 +44,11 @@ class Log:
 
     def pack(self) -> None:
         """Turn the lists into bytes, a fifth of their size. `struct` does that several times as fast as NumPy."""
-        self.packed = (
-            struct.pack(f"{len(self.records)}q", *self.records),
-            struct.pack(f"{len(self.details)}q", *self.details),
-        )
+        try:
+            records, details = (struct.pack(f"{len(each)}q", *each) for each in (self.records, self.details))
+        except struct.error as error:
+            raise InputError("A time, size or tag of this run is not a whole number below 2**63.") from error
+        self.packed = records, details
         self.records.clear()
         self.details.clear()
 

@@ -1,5 +1,7 @@
 from . import causal as causal
 from . import operations as operations
+from . import plots as plots
+from . import scaling as scaling
 from .analyzers.conversion import convert as convert
 from .analyzers.diagnosis import ANALYZERS as ANALYZERS
 from .analyzers.diagnosis import Analyzer as Analyzer

@@ -12,7 +12,6 @@ from tracetruth.simulator.hardware import Route
 from tracetruth.simulator.mpi.matching import Request, last_byte_left
 from tracetruth.simulator.mpi.world import Comm, World
 from tracetruth.simulator.simulation import Simulation
-from tracetruth.support.errors import InputError
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -36,7 +35,6 @@ class Endpoint(Actor):
         self.size = simulation.setup.ranks
         self.state = simulation.part(World)
         self.world = Comm(self.state.groups[0], rank)
-        self.last_call: Any = None
         self.calls = self.state.calls
         self.details = self.log.details
         self.mailbox = self.state.mailboxes[rank]
@@ -45,11 +43,6 @@ class Endpoint(Actor):
         self._routes: dict[int, Route] = {}
         self._eager_limit = simulation.setup.machine.eager_limit_bytes
         self._next_injection_ns = 0
-
-    def check_last_call_ran(self) -> None:
-        call = self.last_call
-        if call is not None and call.gi_frame is not None and not (call.gi_running or call.gi_suspended):
-            raise InputError(f"An earlier {call.__name__}() never ran. Write `yield from` before it.")
 
     def start_send(self, context: int, receiver: int, tag: int, nbytes: int, synchronous: bool = False) -> Request:
         try:

@@ -1,5 +1,6 @@
 """What a simulated program is given: one rank, with MPI's calls as its methods."""
 
+from collections.abc import Hashable
 from functools import lru_cache, partial
 from math import isqrt
 
@@ -51,7 +52,7 @@ class Rank(PointToPoint):
         return self._collective("alltoall", nbytes, None, comm)
 
     @blocking
-    def split(self, color: int, key: int = 0, *, comm: Comm | None = None) -> Steps[Comm]:
+    def split(self, color: Hashable, key: int = 0, *, comm: Comm | None = None) -> Steps[Comm]:
         """MPI_Comm_split: a communicator of the ranks with this `color`, ordered by `key` and then by rank."""
         comm = comm or self.world
         enter, leave = self.calls["MPI_Comm_split"]
@@ -98,9 +99,9 @@ class Rank(PointToPoint):
         self.records += (self.now_ns, group.codes[_COLLECTIVE_END], self.now_ns, leave)
         self.details += (number, -1 if root is None else group.members[root], sent, received)
 
-    def _split_groups(self, comm: Comm, meeting: Meeting) -> dict[int, Group]:
-        members: dict[int, list[int]] = {}
-        for rank, (color, _) in sorted(meeting.values.items(), key=lambda entry: (entry[1], entry[0])):
+    def _split_groups(self, comm: Comm, meeting: Meeting) -> dict[Hashable, Group]:
+        members: dict[Hashable, list[int]] = {}
+        for rank, (color, _) in sorted(meeting.values.items(), key=lambda entry: (entry[1][1], entry[0])):
             members.setdefault(color, []).append(comm.group.members[rank])
         return {color: self.state.new_group(ranks) for color, ranks in members.items()}
 

@@ -79,11 +79,33 @@ def test_a_missing_yield_from_is_named(program):
     assert "`yield from`" in message_of(program)
 
 
+def test_a_plain_yield_is_reported_at_its_line():
+    assert message_of(yields_without_from).startswith(
+        f"test_mistakes.py, line {yields_without_from.__code__.co_firstlineno + 1}"
+    )
+
+
+def test_work_that_needs_yield_from_does_not_vanish_without_it():
+    def program(mpi):
+        mpi.compute("work", instructions=1e6)
+        yield from mpi.barrier()
+
+    assert "An earlier compute() never ran" in message_of(program)
+
+
+def test_a_size_that_no_trace_can_hold_is_an_error():
+    def program(mpi):
+        yield from mpi.bcast(10**19)
+
+    assert "2**63" in message_of(program)
+
+
 @pytest.mark.parametrize(
     ("call", "words"),
     [
         (lambda mpi: mpi.send(2), "MPI_COMM_WORLD has no rank 2; its ranks are 0 to 1"),
         (lambda mpi: mpi.compute("work", -1), "not negative"),
+        (lambda mpi: mpi.compute(0.01), "needs a name"),
         (lambda mpi: mpi.compute("work", 1 / 0), "ZeroDivisionError"),
     ],
 )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tracetruth.cli.printing import print_table
 from tracetruth.data.finding import Finding
-from tracetruth.formats.registry import FORMATS
+from tracetruth.formats.registry import writers_named
 from tracetruth.ground_truth.case import Case
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import refuse_existing
@@ -17,7 +17,7 @@ def checked_formats(formats: list[str] | None, out: Path | None, force: bool) ->
     """The formats' names. What would make the writing fail is reported now, before the long part."""
     names = [name.strip().lower() for entry in formats or () for name in entry.split(",")]
     for name in names:
-        FORMATS.find(name)
+        writers_named(name)
     if out:
         for entry in ("data", "truth.json"):
             refuse_existing(out / entry, force=force)

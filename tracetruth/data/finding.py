@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, NonNegativeInt
 
-from tracetruth.support.text import Settings
+from tracetruth.support.text import Settings, as_word
 
 KINDS = {
     "imbalance": "some ranks or threads steadily have more work",
@@ -22,10 +22,6 @@ KINDS = {
 }
 
 
-def _as_word(text: str) -> str:
-    return "_".join(text.lower().replace("-", " ").split())
-
-
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, int) else value
 
@@ -41,7 +37,7 @@ def _in_order(span: tuple[int, int]) -> tuple[int, int]:
     return span
 
 
-Word = Annotated[str, AfterValidator(_as_word)]
+Word = Annotated[str, AfterValidator(as_word)]
 Members = Annotated[tuple[NonNegativeInt, ...], BeforeValidator(_listed)]
 Span = Annotated[tuple[NonNegativeInt, NonNegativeInt], BeforeValidator(_as_pair), AfterValidator(_in_order)]
 

@@ -8,7 +8,7 @@ from typing import Any
 from tracetruth.data.profile import Profile
 from tracetruth.data.trace import Trace
 from tracetruth.structure.time_profile import time_profile
-from tracetruth.support.errors import InputError
+from tracetruth.support.errors import InputError, unknown_name
 from tracetruth.support.output import new_folder
 from tracetruth.support.registry import Registry
 
@@ -29,7 +29,11 @@ class Format:
     """Where several formats recognise a path, the highest wins: a Score-P folder holds a trace and a profile."""
     default: bool = False
     """Whether its type of data is written in this format when the user names none."""
+    replaces: tuple[str, ...] = ()
+    """Patterns for the files of an earlier, larger run, which would be read as part of a new one."""
 
+
+_ENDINGS = {"cubex": "cube", "json": "chrome"}
 
 FORMATS: Registry[Format] = Registry("format", "tracetruth.formats", "tracetruth.formats")
 
@@ -57,21 +61,39 @@ def _recognise(path: Path) -> Format:
 
 
 def default_format(data: object) -> str:
-    return next(name for name, entry in FORMATS.items() if entry.default and isinstance(data, entry.holds))
+    for name, entry in FORMATS.items():
+        if entry.default and isinstance(data, entry.holds):
+            return name
+    raise InputError(f"Name a format for this {type(data).__name__}: it has no usual one.")
+
+
+def writers_named(word: str) -> list[str]:
+    """The formats that a user may mean: `csv` stands for `profile-csv` and its like, and `cubex` for `cube`."""
+    word = word.strip().lower()
+    writers = [name for name, entry in FORMATS.items() if entry.write]
+    names = [name for name in writers if word in (name, name.rpartition("-")[2]) or name == _ENDINGS.get(word)]
+    if not names and word in FORMATS:
+        raise InputError(f"The format {word!r} can be read but not written. Write one of: {', '.join(writers)}.")
+    if not names:
+        raise unknown_name("format", word, writers)
+    return sorted(names, key=len)
 
 
 def write_into(data: object, folder: Path, format: str) -> None:
     """Write `data` into an existing folder. A trace is summed into a profile for a format that holds profiles."""
-    chosen = FORMATS.find(format)
-    if isinstance(data, Trace) and chosen.holds is Profile:
-        data = time_profile(data)
-    if chosen.write is None or not isinstance(data, chosen.holds):
-        suitable = ", ".join(name for name, entry in FORMATS.items() if entry.write and isinstance(data, entry.holds))
-        raise InputError(f"A {type(data).__name__} cannot be written as {format!r}. Its formats are: {suitable}.")
-    chosen.write(data, folder)
+    types = (Trace, Profile) if isinstance(data, Trace) else (type(data),)
+    suitable = [
+        name for each in types for name, entry in FORMATS.items() if entry.write and issubclass(each, entry.holds)
+    ]
+    chosen = next((FORMATS[name] for name in writers_named(format) if name in suitable), None)
+    if chosen is None or chosen.write is None:
+        raise InputError(f"This {type(data).__name__} cannot be written as {format!r}, only as {', '.join(suitable)}.")
+    chosen.write(time_profile(data) if isinstance(data, Trace) and chosen.holds is Profile else data, folder)
 
 
 def write(data: object, folder: str | Path, format: str | None = None, *, force: bool = False) -> None:
     """Write `data` into `folder`, whole or not at all."""
-    with new_folder(Path(folder), force=force) as draft:
-        write_into(data, draft, format or default_format(data))
+    format = format or default_format(data)
+    replacing = [pattern for name in writers_named(format) for pattern in FORMATS[name].replaces]
+    with new_folder(Path(folder), force=force, replacing=replacing) as draft:
+        write_into(data, draft, format)

@@ -33,6 +33,14 @@ def read_ppk(path: Path) -> Profile:
 
 FORMATS.add(
     "tau",
-    Format("TAU text profiles", Profile, lambda path: bool(profile_files(path)), read_tau, write_tau, priority=-2),
+    Format(
+        "TAU text profiles",
+        Profile,
+        lambda path: bool(profile_files(path)),
+        read_tau,
+        write_tau,
+        priority=-2,
+        replaces=("profile.[0-9]*.[0-9]*.[0-9]*", "MULTI__*"),
+    ),
 )
 FORMATS.add("ppk", Format("packed TAU profile", Profile, lambda path: bool(_packed_files(path)), read_ppk, priority=-3))
