@@ -25,10 +25,11 @@ def score_arrows(findings: Sequence[Finding], truth: CausalGraph, failed: bool) 
     edges = [Edge(one.blames or "", one.region or "", one.kind == ARROW) for one in findings]
     names = tuple(dict.fromkeys(name for edge in edges for name in (edge.cause, edge.effect)))
     graph = score_graph(CausalGraph(names, tuple(edges)), truth)
-    places = {(name_key(edge.cause), name_key(edge.effect)): index for index, edge in reversed(list(enumerate(edges)))}
+    exact = [(edge.cause, edge.effect) for edge in edges]
+    loose = [(name_key(cause), name_key(effect)) for cause, effect in exact]
 
     def place(arrow: tuple[str, str]) -> int:
-        return places[name_key(arrow[0]), name_key(arrow[1])]
+        return exact.index(arrow) if arrow in exact else loose.index((name_key(arrow[0]), name_key(arrow[1])))
 
     outcomes = tuple(
         CauseOutcome(

@@ -125,6 +125,11 @@ def test_a_graph_is_scored_by_its_arrows():
     assert score({"edges": [{"from": "a", "to": "b", "directed": False}]}, Truth(causes=[], edges=[])).false_alarm
 
 
+def test_columns_whose_names_differ_only_slightly_stay_apart():
+    edges = [{"from": name, "to": "seconds"} for name in ("operations", "operation_s")]
+    assert [outcome.finding for outcome in score({"edges": edges}, Truth(causes=[], edges=edges)).causes] == [1, 0]
+
+
 def test_the_command_scores_files_as_people_save_them(cli, tmp_path):
     (tmp_path / "truth.json").write_text(json.dumps({"causes": [SLOW, STALL], "note": "mine"}))
     findings = tmp_path / "found.json"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
@@ -14,6 +15,7 @@ from tracetruth.harness.tables import TextTable, heading, miss_lines, score_tabl
 # Where there is no terminal to redraw, as in a CI log, a long run reports each tenth.
 LOG_LINES = 10
 FEWEST_CASES_LOGGED = 100
+_COLUMN_GAP, _FEWEST_COLUMNS = 3, 3
 
 
 @contextmanager
@@ -34,8 +36,15 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
 
 
 def print_titled(table: TextTable) -> None:
+    """Numbers that are folded over lines cannot be read, so a narrow terminal loses the last columns instead."""
+    console = Console()
+    widths = [max(map(len, column)) + _COLUMN_GAP for column in zip(table.headings, *table.rows, strict=True)]
+    fitting = sum(end - _COLUMN_GAP <= console.width for end in accumulate(widths))
+    shown = max(fitting, _FEWEST_COLUMNS) if console.is_terminal else len(widths)
     print(f"\n{table.title}")
-    print_table(table.headings, table.rows)
+    print_table(table.headings[:shown], [row[:shown] for row in table.rows])
+    if table.headings[shown:]:
+        print(f"A wider terminal, or summary.md, also has: {', '.join(table.headings[shown:])}")
 
 
 def print_score(score: Score) -> None:
@@ -60,6 +69,9 @@ def print_results(results: Results, most_misses: int, *, json: bool = False) -> 
         print_json(results.summary)
         return
     print(heading(results))
+    for name, figures in results.summary["detectors"].items():
+        if figures["cases"] < len(results.cases):
+            print(f"{name} is judged on {figures['cases']} of them: {results.run.detectors[name].coverage}")
     for name in results.detectors:
         if most_misses and results.misses(name):
             print("", *miss_lines(results, name, most_misses), sep="\n")
