@@ -43,13 +43,14 @@ def find_memory_contention(study: Study) -> Iterator[Claim]:
     for region in study.regions:
         own = study.stretches(region)
         cell = study.trace.events.location[own].astype(np.int64) * shape[1] + study.iterations.of_event[own]
-        instructions = np.bincount(cell, gained[own], shape[0] * shape[1]).reshape(shape)
+        instructions = np.bincount(cell, gained[own], shape[0] * shape[1]).astype(np.float64).reshape(shape)
         if region not in study.pooled and (suspect := _suspect(study, region, instructions)):
             suspects.append(suspect)
     for group in _by_cause(suspects):
         changes = [study.change_for(suspect) for suspect in group]
         stretches = np.concatenate([change.stretches for change in changes])
-        yield Claim(group[0].finding, Change(stretches, np.concatenate([change.removed_ns for change in changes])))
+        removed_ns = np.concatenate([change.removed_ns for change in changes], dtype=np.float64)
+        yield Claim(group[0].finding, Change(stretches, removed_ns))
 
 
 def _instruction_counter(trace: Trace) -> int | None:

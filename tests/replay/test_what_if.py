@@ -144,3 +144,9 @@ def test_no_machine_is_fitted_from_what_cannot_describe_one(cli, tmp_path):
 
 def test_a_speed_up_needs_its_region(cli):
     assert "REGION=FACTOR" in cli("replay", "balanced", "--speed-up", "2").err
+
+
+def test_corrected_clocks_are_reported_once(cli, tmp_path):
+    settings = {"flaws.clock_skew_s": 0.05, "program.ranks": 4, "program.iterations": 12}
+    tracetruth.simulate("halo-imbalance", settings=settings).write(tmp_path)
+    assert cli("replay", tmp_path, "--remove", "all").err.count("clocks differ") == 1

@@ -90,15 +90,15 @@ def test_a_wrong_scenario_is_one_message_that_names_the_file_and_the_cause(simul
 
 
 def test_a_users_program_is_found_beside_its_scenario(simulate, tmp_path):
-    (tmp_path / "my_ring.py").write_text(
+    (tmp_path / "ring_beside.py").write_text(
         "def ring(mpi, *, laps: int = 2):\n"
         "    for _ in mpi.iterations(laps):\n"
         "        yield from mpi.compute('solve', 0.01)\n"
         "        yield from mpi.barrier()\n"
     )
-    assert simulate(SCENARIO.replace("halo", "my_ring:ring").replace("iterations", "laps")).code == 0
+    assert simulate(SCENARIO.replace("halo", "ring_beside:ring").replace("iterations", "laps")).code == 0
     (cause,) = json.loads((tmp_path / "out" / "truth.json").read_text())["causes"]
-    assert (cause["file"], cause["line"], cause["iterations"]) == ("my_ring.py", 3, [0, 15])
+    assert (cause["file"], cause["line"], cause["iterations"]) == ("ring_beside.py", 3, [0, 15])
 
 
 def test_a_program_that_another_module_hides_is_not_mistaken_for_it(simulate, tmp_path):

@@ -1,5 +1,6 @@
 """`tracetruth replay`"""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,7 +9,7 @@ import typer
 from tracetruth.cli.app import app
 from tracetruth.cli.options import Force, Formats, Json, SetValues
 from tracetruth.cli.trace_options import IterationRegion
-from tracetruth.support.errors import InputError
+from tracetruth.support.errors import InputError, TracetruthWarning
 
 if TYPE_CHECKING:
     from tracetruth.data.finding import Finding
@@ -49,8 +50,15 @@ def replay(
     names = checked_formats(formats, out, force)
     fixes = [{"kind": "even_out", "region": region} for region in even_out or ()] + [*map(_speed_up, speed_up or ())]
     findings = _chosen_findings(remove, trace_at(trace, Path()), iteration_region) if remove else []
-    options = {"iteration_region": iteration_region, "settings": dict(map(parse_setting, settings or ()))}
-    result = replaying.replay(trace, inject=inject or (), machine=machine, remove=findings, fixes=fixes, **options)
+    result = replaying.replay(
+        trace,
+        inject=inject or (),
+        machine=machine,
+        remove=findings,
+        fixes=fixes,
+        iteration_region=iteration_region,
+        settings=dict(map(parse_setting, settings or ())),
+    )
     warn_about_skipped(result.data)
     if out:
         result.write(out, names, force=force)
@@ -75,7 +83,9 @@ def _chosen_findings(choices: list[str], trace: object, iteration_region: str | 
     from tracetruth.formats.findings import read_findings
 
     files = [choice for choice in choices if not choice.isdecimal() and choice.lower() != "all"]
-    found = analyze(trace, iteration_region=iteration_region) if len(files) < len(choices) else []
+    # What is wrong with the trace is said once, by the replay.
+    with warnings.catch_warnings(action="ignore", category=TracetruthWarning):
+        found = analyze(trace, iteration_region=iteration_region) if len(files) < len(choices) else []
     numbers = {int(choice) for choice in choices if choice.isdecimal()}
     for number in numbers - set(range(1, len(found) + 1)):
         raise InputError(f"There is no finding {number}: `tracetruth analyze` reports {len(found)} in this trace.")
