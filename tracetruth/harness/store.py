@@ -13,7 +13,7 @@ from tracetruth.support.text import check_format, parse_json, read_json, validat
 RUN_FILE, CASES_FILE, SUMMARY_FILE = "run.json", "results.jsonl", "summary.json"
 REPORT_FILES = (
     *("summary.csv", "summary.md", "summary.tex", "cases.csv", "junit.xml", "curve.json", "curve.csv"),
-    SUMMARY_FILE,
+    *("report.html", SUMMARY_FILE),
 )
 
 

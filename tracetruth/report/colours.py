@@ -1,18 +1,21 @@
-"""The colours of all pictures: Okabe and Ito's set for colour-blind readers, with greys for the runtimes."""
+"""The colours of all pictures: mostly Okabe and Ito's, and far apart for readers who are blind to red or green too."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-REGIONS = ("#56b4e9", "#009e73", "#f0e442", "#cc79a7", "#0072b2", "#b5e2d2")
+REGIONS = ("#56b4e9", "#f0e442", "#009e73", "#0072b2", "#332288", "#f3e3b5")
 SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")
 BLUE, WAITING, INK, MUTED, BLANK = "#0072b2", "#d55e00", "#1c2530", "#7d8791", "#ffffff"
 SWITCH = "#e69f00"
 HEAT = "viridis"
 
 MPI, RUNTIME, OTHER = "MPI calls", "OpenMP and other runtimes", "other regions"
-GROUPS = {OTHER: "#d9d2ee", MPI: "#c3c7cc", RUNTIME: "#8b929a"}
+GROUPS = {OTHER: "#c9e0fb", MPI: "#bbbbbb", RUNTIME: "#4d4d4d"}
 """What has no colour of its own."""
+DARK = (*REGIONS[2:5], GROUPS[RUNTIME], WAITING)
+"""The fills that need white text."""
 
 
-def region_colours(largest_first: Iterable[str]) -> dict[str, str]:
-    """A colour each for as many regions as can be told apart."""
-    return dict(zip(dict.fromkeys(largest_first), REGIONS, strict=False))
+def region_colours(largest_first: Sequence[str], wanted: Iterable[str] = ()) -> dict[str, str]:
+    """A colour each for as many regions as can be told apart. The `wanted` ones get one however small they are."""
+    chosen = list(dict.fromkeys([*(name for name in wanted if name in largest_first), *largest_first]))[: len(REGIONS)]
+    return dict(zip(sorted(chosen, key=largest_first.index), REGIONS, strict=False))

@@ -7,6 +7,7 @@ import typer
 from tracetruth.cli import bench_options as shared
 from tracetruth.cli.app import app
 from tracetruth.cli.options import Force, Json, OutFolder
+from tracetruth.cli.pages import write_bench_page
 from tracetruth.support.errors import InputError
 
 FAILED_GATE = 1
@@ -78,6 +79,7 @@ def bench(
         verdict = gate.check_baseline(results, baseline, paired=paired, alpha=alpha)
         typer.echo(f"\n{verdict}", err=json)
         write_text(out / "junit.xml", ci_reports.junit_text(results, verdict), force=True)
+    write_bench_page(out, results)
     if step_summary is not None:
         ci_reports.append_step_summary(step_summary, results, verdict)
     if verdict is not None and not verdict.passed:

@@ -73,9 +73,7 @@ def model(
     _warn(models, models.measurements.named(at))
     advice = next_points(models, budget=budget, at=at) if advise or budget is not None else None
     if plot:
-        from tracetruth.analyzers.scaling.plot import plot_models
-
-        plot_models(models, plot, at, force=force)
+        _plot(models, at, plot, force)
     write_page(models, html, path, truth=truth, target=at, force=force)
     if save:
         saved_models.save_models(models, save, force=force)
@@ -87,6 +85,15 @@ def model(
         _print_models(models, at, top)
         if advice is not None:
             _print_advice(advice)
+
+
+def _plot(models: "Models", at: dict[str, float], path: Path, force: bool) -> None:
+    from tracetruth.analyzers.causal.drawing import picture_format
+    from tracetruth.report.figures.scaling import scaling_curves
+    from tracetruth.support.output import new_file
+
+    with new_file(path, force=force) as draft:
+        scaling_curves(models, at).savefig(draft, format=picture_format(path))
 
 
 def _warn(models: "Models", at: dict[str, float]) -> None:

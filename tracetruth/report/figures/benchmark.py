@@ -8,14 +8,15 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from matplotlib.transforms import offset_copy
 
 from tracetruth.harness.curves import CURVE_FILE, RELIABLE_RATE, Curves, load_curves
 from tracetruth.harness.results import Results
 from tracetruth.harness.store import load_results
-from tracetruth.harness.tables import confusion_table
+from tracetruth.harness.summary import NOTHING
 from tracetruth.report import colours
 from tracetruth.report.figures import style
-from tracetruth.report.views.detection import RatePoint, rates_by_impact
+from tracetruth.report.views.detection import RatePoint, class_name, rates_by_impact
 
 ResultsSource = Results | str | Path
 
@@ -52,20 +53,22 @@ def confusion_matrix(source: ResultsSource, detector: str | None = None) -> Figu
     results = _results(source)
     name = results.detectors[0] if detector is None else detector
     results.graded(name)  # Refuses an unknown name.
-    table = confusion_table(results, name)
-    true, reported = [row[0] for row in table.rows], table.headings[1:]
-    counts = np.array([[int(cell or 0) for cell in row[1:]] for row in table.rows]).reshape(len(true), len(reported))
-    figure = style.new_figure(2.2 + 0.34 * len(true), max(3.0 + 0.5 * len(reported), 5.0))
+    matrix = results.summary["detectors"][name]["confusion"]
+    # The same kinds on both sides, so that the diagonal is what was right.
+    kinds = [*sorted({*matrix, *(kind for row in matrix.values() for kind in row)} - {NOTHING}), NOTHING]
+    counts = np.array([[matrix.get(true, {}).get(reported, 0) for reported in kinds] for true in kinds])
+    figure = style.new_figure(2.0 + 0.3 * len(kinds), max(2.6 + 0.36 * len(kinds), 5.4))
     axes = figure.add_subplot(xlabel="reported kind", ylabel="true kind")
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    if counts.size:
-        axes.imshow(shares, "Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    edges = np.arange(len(kinds) + 1) - 0.5
+    axes.pcolormesh(edges, edges, shares, cmap="Blues", vmin=-0.05, vmax=1, edgecolors="white", linewidth=1)
+    axes.invert_yaxis()
     for row, column in np.argwhere(counts).tolist():
         ink = "white" if shares[row, column] > 0.55 else colours.INK
         axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=ink, size="small")
-    labels = [style.plain(kind, 28) for kind in reported]
-    axes.set_xticks(range(len(reported)), labels, rotation=40, ha="right", rotation_mode="anchor", size="small")
-    axes.set_yticks(range(len(true)), [style.plain(kind, 28) for kind in true], size="small")
+    labels = [style.plain(kind, 28) for kind in kinds]
+    axes.set_xticks(range(len(kinds)), labels, rotation=40, ha="right", rotation_mode="anchor", size="small")
+    axes.set_yticks(range(len(kinds)), labels, size="small")
     style.set_title(axes, style.plain(name))
     return figure
 
@@ -105,19 +108,24 @@ def _results(source: ResultsSource) -> Results:
 
 def _draw_curves(axes: Axes, curves: dict[str, list[RatePoint]]) -> dict[str, Artist]:
     lines: dict[str, Artist] = {}
-    for (name, points), colour, marker in zip(curves.items(), cycle(colours.SERIES), cycle(_MARKERS)):
+    looks = zip(curves.items(), cycle(colours.SERIES), cycle(_MARKERS))
+    for number, ((name, points), colour, marker) in enumerate(looks):
         if points:
             x, rates = [point.x for point in points], [point.rate for point in points]
             low, high = np.transpose([point.interval or (point.rate, point.rate) for point in points])
-            axes.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)
-            lines[name] = axes.plot(x, rates, color=colour, marker=marker, fillstyle="none")[0]
+            # A little aside, so that detectors with equal rates do not hide each other.
+            aside = offset_copy(axes.transData, axes.figure, x=4 * (number - (len(curves) - 1) / 2), units="points")
+            axes.update_datalim(list(zip(x, rates, strict=True)))
+            axes.vlines(x, low, high, color=colour, alpha=0.45, linewidth=1.2, transform=aside)
+            lines[name] = axes.plot(x, rates, color=colour, marker=marker, transform=aside)[0]
     return lines
 
 
 def _scale_x(axes: Axes, values: list[float], are_shares: bool) -> None:
-    if values and 0 < 10 * values[0] <= values[-1]:
+    if values and (are_shares or 0 < 10 * values[0] <= values[-1]):
         axes.set_xscale("log")
         axes.minorticks_off()
         axes.set_xticks(values, [f"{value:g}" for value in values])
     if are_shares:
-        axes.set_xticks(values, [f"{value:.1%}" if value < 0.1 else f"{value:.0%}" for value in values])
+        axes.set_xticks(values, list(map(class_name, values)))
+    axes.autoscale_view(scaley=False)

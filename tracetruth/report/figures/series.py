@@ -17,6 +17,8 @@ from tracetruth.support.wording import numbered
 
 # So that every cell is at least a pixel or two.
 _MOST_ROWS, _MOST_COLUMNS = 128, 400
+_LEAST_RANGE = 1.5
+"""In medians, so that the brightest colour is kept for values that stand out."""
 
 
 def heat_map(
@@ -44,9 +46,9 @@ def heat_map(
     axes = panels[0, 0]
     cells = pooled(pooled(values, _MOST_ROWS, 0), _MOST_COLUMNS, 1)
     # From zero, since a scale that is stretched over the noise of a healthy run makes it look ill.
-    least = min(cells.min(), 0)
+    least, most = min(cells.min(), 0), max(cells.max(), _LEAST_RANGE * np.median(cells)) or 1
     extent = (-0.5, columns - 0.5, rows - 0.5, -0.5)
-    image = axes.imshow(cells, colours.HEAT, vmin=least, aspect="auto", extent=extent, interpolation="none")
+    image = axes.imshow(cells, colours.HEAT, vmin=least, vmax=most, aspect="auto", extent=extent, interpolation="none")
     figure.colorbar(image, ax=axes, label=label, pad=0.01)
     grouped = " (a cell shows the largest of several)" if cells.shape != values.shape else ""
     style.set_title(axes, f"{style.plain(series.metric)} in {style.plain(series.title)}{grouped}")

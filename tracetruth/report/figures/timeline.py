@@ -19,7 +19,7 @@ from tracetruth.report.views.sources import TraceSource, required_rows, study_of
 from tracetruth.report.views.timeline import Timeline, iteration_span_ns, timeline_view
 from tracetruth.support.errors import InputError
 
-_COLUMNS = 2000
+_COLUMNS = 1600
 _MOST_SPACED_ROWS, _MOST_LABELLED_ROWS = 64, 24
 _LETTERS_ACROSS = 140
 _MOST_ARROWS = 2000
@@ -52,7 +52,7 @@ def timeline(
     extent = (left, right, len(rows) - 0.5, -0.5)
     is_spaced = len(rows) <= _MOST_SPACED_ROWS
     pixels = _pixels(view, rows, span_ns, np.array([to_rgb(fill) for fill in fills]))
-    axes.imshow(pixels.repeat(8 if is_spaced else 1, axis=0), aspect="auto", extent=extent, interpolation="hanning")
+    axes.imshow(pixels.repeat(4 if is_spaced else 1, axis=0), aspect="auto", extent=extent, interpolation="hanning")
     if is_spaced:
         axes.hlines(np.arange(len(rows) + 1) - 0.5, left, right, color="white", linewidth=min(40 / len(rows), 3))
     if len(rows) <= _MOST_LABELLED_ROWS:
@@ -115,7 +115,7 @@ def _name_segments(
         edges_ns = np.clip(begin_ns, *span_ns)
         letters = np.diff(edges_ns) / (span_ns[1] - span_ns[0]) * _LETTERS_ACROSS
         for index in np.flatnonzero(letters >= needed[state[:-1]]).tolist():
-            ink = "white" if fills[state[index]] in (colours.BLUE, colours.WAITING) else colours.INK
+            ink = "white" if fills[state[index]] in colours.DARK else colours.INK
             name, x = plain(view.states[state[index]].name), edges_ns[index : index + 2].mean() / 1e9 / unit_s
             axes.text(x, place - 0.06, name, ha="center", va="center", size=7, color=ink, in_layout=False)
 

@@ -25,12 +25,10 @@ def fill_benchmark_page(page: Page, results: Results, curves: Curves | None) -> 
     caption = "Rows are shaded by their shares. The column (none) holds causes with no finding; that row, the reverse."
     confused = [name for name, figures in results.summary["detectors"].items() if figures["confusion"]]
     if confused:
-        pictures = [image(confusion_matrix(results, name), caption) for name in confused]
-        page.sections.append(Section("confusion", "Confusion", pictures))
+        pictures = [image(confusion_matrix(results, name), f"Kinds reported by {name}.") for name in confused]
+        page.sections.append(Section("confusion", "Confusion", [caption, *pictures]))
     if not curves and any(len(points) > 1 for points in rates_by_impact(results).values()):
-        caption = (
-            "Causes in classes of cost that double, with 95% intervals. `tracetruth curve` varies one value alone."
-        )
+        caption = "Causes in classes of cost that double, with 95% intervals."
         page.sections.append(Section("curves", "Detection curves", [image(detection_curves(results), caption)]))
     page.sections.append(Section("tables", "Details", others))
     misses = [block for name in results.detectors for block in _misses(results, name)]
@@ -51,6 +49,7 @@ def _curves(curves: Curves) -> Section:
         limit = f", reliable ({RELIABLE_RATE:.0%}) as far as {curve.limit.value:.12g}" if curve.limit else ""
         headings = (curves.key, "Share of runtime", "Located", "Rate (95%)", "False positives")
         blocks.append(TextTable(f"{name}{limit}", headings, rows))
+    blocks.append("Every planted cause counts here. In the sections below, those that are too small to matter do not.")
     return Section("curves", "Detection curves", blocks)
 
 

@@ -30,10 +30,10 @@ def add_findings(
         anchor = f"finding-{index + 1}" if blocks else ""
         page.cards.append(_card(finding, runtime_s, _verdict(graded, index) if graded else ("", False), anchor))
         if blocks:
-            page.sections.append(Section(anchor, f"{index + 1}. {describe(finding)}", blocks, is_proof=True))
+            page.sections.append(Section(anchor, f"{index + 1}. {_headline(finding)}", blocks, is_proof=True))
     for number, miss in enumerate(graded.misses[:MOST_PROVED] if graded else (), 1):
         if blocks := prove(miss.cause):
-            page.sections.append(Section(f"missed-{number}", f"Missed: {describe(miss.cause)}", blocks, is_proof=True))
+            page.sections.append(Section(f"missed-{number}", f"Missed: {_headline(miss.cause)}", blocks, is_proof=True))
 
 
 def truth_section(graded: Score, *pictures: Block) -> Section:
@@ -53,6 +53,10 @@ def named_regions(findings: Sequence[Finding], truth: Truth | None) -> list[str]
     return [name for finding in everything for name in (finding.region, finding.blames) if name]
 
 
+def _headline(finding: Finding) -> str:
+    return describe(finding.model_copy(update={"kind": finding.kind and finding.kind.replace("_", " ")}))
+
+
 def _verdict(graded: Score, index: int) -> tuple[str, bool]:
     if index in graded.unmatched[Level.LOCATED]:
         return "not in the truth", False
@@ -69,7 +73,7 @@ def _card(finding: Finding, runtime_s: float | None, verdict: tuple[str, bool], 
     place = ", ".join(filter(None, [finding.callpath, source]))
     evidence = {"confidence": finding.confidence, **finding.evidence}
     entries = dict(_entry(key, value) for key, value in evidence.items() if value is not None)
-    return Card(describe(finding), cost, finding.explanation, place, finding.advice, entries, *verdict, anchor)
+    return Card(_headline(finding), cost, finding.explanation, place, finding.advice, entries, *verdict, anchor)
 
 
 def _entry(key: str, value: Any) -> tuple[str, str]:

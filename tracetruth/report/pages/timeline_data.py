@@ -30,6 +30,7 @@ def timeline_data(view: Timeline) -> tuple[dict[str, Any], list[str]]:
         "states": [state._asdict() for state in view.states],
         "legend": list(view.legend.items()),
         "waiting": colours.WAITING,
+        "dark": colours.DARK,
         "tickNs": tick_ns,
         "spanNs": view.span_ns,
         "columns": {

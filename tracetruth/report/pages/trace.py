@@ -15,7 +15,7 @@ from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.data.truth import Truth
 from tracetruth.report.figures.communication import communication_matrix
 from tracetruth.report.figures.tasks import draw_tasks
-from tracetruth.report.pages.findings import add_findings, named_regions
+from tracetruth.report.pages.findings import MOST_PROVED, add_findings, named_regions
 from tracetruth.report.pages.page import Block, Page, Section, Widget, image
 from tracetruth.report.pages.profile import add_call_tree, size_facts
 from tracetruth.report.pages.series import DYNAMIC_KINDS, add_iterations, series_proof
@@ -43,7 +43,7 @@ def fill_trace_page(page: Page, study: Study, findings: Sequence[Finding], truth
     caption = "The critical path is the chain of work that never waits: only time saved on it shortens the run."
     page.sections.append(Section("timeline", "Timeline", [Widget("timeline", " ".join([caption, *left_out]))]))
     add_iterations(page, phases)
-    if len(trace.tasks):
+    if len(trace.tasks) and not any(finding.kind in _TASK_KINDS for finding in findings[:MOST_PROVED]):
         page.sections.append(Section("tasks", "Task graph", [_task_graph(study, own_colours, Finding())]))
     if len(trace.messages):
         page.sections.append(Section("communication", "Communication", _traffic(study)))
@@ -85,7 +85,9 @@ def _zoomed_timeline(study: Study, phases: PhaseProfile, finding: Finding) -> Wi
     row, iteration = _worst_cell(phases, finding, blamed)
     top = max(min(row - _ROWS_IN_FOCUS // 2, count - _ROWS_IN_FOCUS), 0)
     rows = np.arange(top, min(top + _ROWS_IN_FOCUS, count))
-    around = 2 if finding.kind in DYNAMIC_KINDS else 1
+    # Tasks and locks are fine detail, which needs the whole width for one iteration.
+    is_fine = finding.kind in (*_TASK_KINDS, "task_overhead") or finding.resource == "lock"
+    around = 0 if is_fine else 2 if finding.kind in DYNAMIC_KINDS else 1
     first, last = max(iteration - around, 0), min(iteration + around, study.iterations.count - 1)
     options: dict[str, Any] = {"rows": [top, top + len(rows)], "marked": blamed.tolist() if len(blamed) < count else []}
     if span_ns := iteration_span_ns(study, first, last, rows):
@@ -119,4 +121,7 @@ def _task_graph(study: Study, own_colours: dict[str, str], finding: Finding) -> 
 
 def _traffic(study: Study) -> list[Block]:
     caption = "Point to point, over the whole run; grey pairs exchange nothing. A column is one receiver."
-    return [image(communication_matrix(study), caption), image(communication_matrix(study, "messages"), "How many.")]
+    return [
+        image(communication_matrix(study), caption),
+        image(communication_matrix(study, "messages"), "The same in messages."),
+    ]

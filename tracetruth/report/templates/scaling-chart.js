@@ -21,12 +21,12 @@ function valueAxis(values, start, end) {
 function logAxis(least, most, base, start, end) {
   const log = (value) => Math.log(Math.max(value, least / 1e3)) / Math.log(base);
   const stride = Math.ceil((log(most) - log(least)) / 6), ticks = [];
-  for (let power = Math.ceil(log(least)  - 1e-9); power <= log(most); power += stride) ticks.push(base ** power);
+  for (let power = Math.ceil(log(least) - 1e-9); power <= log(most); power += stride) ticks.push(base ** power);
   return { at: (value) => start + ((log(value) - log(least)) / (log(most) - log(least))) * (end - start), ticks };
 }
 
 function scalingChart(sweep, curve, target, rivals, [width, height]) {
-  const [left, right, top, bottom] = [62, width - 22, 6, height - 34];
+  const [left, right, top, bottom] = [62, width - (rivals.length ? 130 : 22), 6, height - 34];
   const scales = sweep.scales.slice(0, target + 1);
   const ahead = (each, column) => scales.map((scale, at) => [scale, each.outlook[at][column]]);
   const points = [...curve.measured, ...ahead(curve, 0)], xs = points.map(([scale]) => scale);
@@ -50,10 +50,17 @@ function scalingChart(sweep, curve, target, rivals, [width, height]) {
     ...curve.measured.map(([scale, each]) => shape("circle", { cx: x.at(scale), cy: y.at(each), r: 2.2, fill: "#1c2530" })),
     shape("circle", { cx: x.at(scales[target]), cy: y.at(value), r: 4.5, fill: "#d55e00" }),
   );
+  // The rivals come costliest first, so each name goes below the one before.
+  let free = top;
+  const names = rivals.map((each) => {
+    free = Math.max(free, Math.min(y.at(each.outlook[target][0]), bottom - 12) - 8) + 12;
+    return text(right - 6, free, "start", each.callpath.at(-1).slice(0, 20));
+  });
   return shape(
     "svg",
     { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `Scaling of ${curve.callpath.at(-1)}` },
     plot,
+    ...names,
     shape("path", { d: `M${left} ${top}V${bottom}H${right}`, stroke: "#1c2530", fill: "none" }),
     ...y.ticks.map((tick) => text(left - 5, y.at(tick) + 4, "end", amount(tick, curve.unit))),
     ...x.ticks.map((tick) => text(x.at(tick), bottom + 14, "middle", tick < 1e7 ? String(tick) : tick.toExponential(1))),

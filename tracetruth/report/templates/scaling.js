@@ -53,8 +53,8 @@ widgets.scaling = (host, sweeps, options) => {
     scale.textContent = slider.ariaValueText = `${sweep.parameter} = ${sweep.scales[target]}`;
     if (isSingle) {
       const curve = sweep.curves[options.curve];
-      const rivals = curve.switches.length ? [] : ranked.filter((each) => each !== curve).slice(0, MOST_RIVALS);
-      charts.replaceChildren(chart(curve, target, rivals, [640, 300]));
+      const rivals = curve.switches.length ? [] : ranked.filter((each) => each !== curve && each.outlook[target][0] > 0).slice(0, MOST_RIVALS);
+      charts.replaceChildren(chart(curve, target, rivals, [720, 300]));
     } else {
       charts.replaceChildren(...ranked.slice(0, MOST_CHARTS).map((curve) => chart(curve, target, [], [360, 210])));
       ranking.replaceChildren(table(ranked, target));

@@ -92,7 +92,7 @@ class Painter {
       eachSegment(data, row, view.from, view.to, (state, begin, end) => {
         const { name } = data.states[state], room = this.x(end) - this.x(begin);
         if (room < 20 || room < (widths[state] ??= pen.measureText(name).width) + 6) return;
-        pen.fillStyle = [data.waiting, "#0072b2"].includes(this.fills[state]) ? "#fff" : INK;
+        pen.fillStyle = data.dark.includes(this.fills[state]) ? "#fff" : INK;
         pen.fillText(name, this.x((begin + end) / 2), this.y(row + 0.46));
       });
     }

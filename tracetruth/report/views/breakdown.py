@@ -1,7 +1,5 @@
 """Where each location's time went, by user region."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from tracetruth.analyzers.profile_causes.uses import WORKING, stated_uses
@@ -11,7 +9,7 @@ from tracetruth.data.profile import Profile
 from tracetruth.report import colours
 
 
-def breakdown_view(data: Profile, metric: str, first_regions: Iterable[str] = ()) -> dict[str, tuple[str, Floats]]:
+def breakdown_view(data: Profile, metric: str, first: str | None = None) -> dict[str, tuple[str, Floats]]:
     """For each entry of the legend, its colour and its value by location. The entries add up to the whole metric."""
     values, groups = np.nan_to_num(data.metric(metric)), _groups(data)
     totals = {group: np.zeros(len(data.locations)) for group in groups}
@@ -19,9 +17,10 @@ def breakdown_view(data: Profile, metric: str, first_regions: Iterable[str] = ()
         totals[group] += row
     ranked = sorted((name for name in totals if name not in colours.GROUPS), key=lambda name: -totals[name].sum())
     ranked = [name for name in ranked if totals[name].any()]
-    fills = colours.region_colours([*(name for name in first_regions if name in ranked), *ranked]) | colours.GROUPS
+    fills = colours.region_colours(ranked, [first] if first else []) | colours.GROUPS
     totals[colours.OTHER] = np.sum([totals[name] for name in ranked if name not in fills], axis=0)
-    return {name: (fill, totals[name]) for name, fill in fills.items() if np.any(totals.get(name, 0))}
+    order = sorted(fills, key=lambda name: name != first)
+    return {name: (fills[name], totals[name]) for name in order if np.any(totals.get(name, 0))}
 
 
 def _groups(data: Profile) -> list[str]:

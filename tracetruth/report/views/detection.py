@@ -20,6 +20,10 @@ class RatePoint(NamedTuple):
     interval: Sequence[float] | None
 
 
+def class_name(middle: float) -> str:
+    return f"{100 * middle / 1.5:.3g}-{min(200 * middle / 1.5, 100):.3g}%"
+
+
 def rates_by_impact(results: Results) -> dict[str, list[RatePoint]]:
     """By detector, a point in the middle of each class of cost. Only the causes that must be found count."""
     curves = {}

@@ -100,7 +100,7 @@ def work_colours(study: Study, first_regions: Iterable[str] = ()) -> dict[str, s
     work = study.work
     totals_ns = np.bincount(work.of_stretch + 1, study.trace.events.until_next_ns(), len(work.names) + 1)[1:]
     ranked = [work.names[index] for index in np.argsort(-totals_ns, kind="stable") if totals_ns[index]]
-    return colours.region_colours([*(name for name in first_regions if name in ranked), *ranked])
+    return colours.region_colours(ranked, first_regions)
 
 
 def iteration_span_ns(study: Study, first: int, last: int, rows: Ints) -> tuple[int, int] | None:
