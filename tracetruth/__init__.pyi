@@ -53,7 +53,6 @@ from .harness.curves import load_curves as load_curves
 from .harness.demo import demo as demo
 from .harness.detector import Detector as Detector
 from .harness.detector import detector as detector
-from .harness.detector import list_detectors as list_detectors
 from .harness.detectors.rule_files import rule_file_detector as rule_file_detector
 from .harness.gate import check_baseline as check_baseline
 from .harness.gate import write_baseline as write_baseline

@@ -1,5 +1,6 @@
 """The `tracetruth` program: its commands, its warnings and its exit codes."""
 
+import io
 import os
 import sys
 import warnings
@@ -7,11 +8,13 @@ from importlib.metadata import version
 from typing import Annotated, Any
 
 import typer
+from typer.models import CommandInfo
 
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.registry import import_modules
 
 BAD_INPUT = 2
+_MAIN_COMMANDS = ("demo", "list", "simulate", "replay", "analyze", "profile", "score", "bench")
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -39,8 +42,17 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     print(f"warning: {message}", file=sys.stderr)
 
 
+def _place_in_help(command: CommandInfo) -> tuple[int, str]:
+    name = command.name or getattr(command.callback, "__name__", "")
+    return _MAIN_COMMANDS.index(name) if name in _MAIN_COMMANDS else len(_MAIN_COMMANDS), name
+
+
 def main(arguments: list[str] | None = None) -> None:
     import_modules("tracetruth.cli.commands")
+    app.registered_commands.sort(key=_place_in_help)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal cannot show is no reason to fail.
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("default", TracetruthWarning)
         warnings.showwarning = _show_warning
