@@ -106,7 +106,7 @@ def _solution(puzzle: Puzzle, exercise: Exercise, number: int, part: int) -> Sol
     named = [cause.region for cause in puzzle.causes if cause.region]
     solution = Solution(
         number=number,
-        title=exercise.title if exercise.count == 1 else f"{exercise.title}, run {part}",
+        title=exercise.title if exercise.count == 1 else f"{exercise.title} (run {part})",
         points=exercise.points,
         questions=exercise.questions or _usual_questions(data, truth.ranks or 1, truth.threads or 1),
         problems=exercise.problems,

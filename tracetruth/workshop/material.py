@@ -85,7 +85,7 @@ def tables_of(data: Data) -> tuple[Table, ...]:
     if isinstance(data, Measurements):
         return (_sweep_table(data),)
     profile = _profile(data)
-    metrics = [metric for metric in profile.values if metric != "visits" and profile.values[metric].any()]
+    metrics = [metric for metric in profile.values if metric != "visits"]
     tables = (_profile_table(profile, metric) for metric in metrics)
     return tuple(tables) if len(profile.locations) <= _MOST_TABLE_COLUMNS else ()
 
@@ -129,7 +129,8 @@ def _plain_figures(data: Data) -> Iterator[tuple[Figure, str, str]]:
             yield heat_map(study), "iterations", "Time in the application's own code, in each iteration."
     elif isinstance(data, Measurements):
         own = answer_names(data)
-        callpaths = [each.callpath for each in data.series if each.callpath.split(CALLS)[-1] in own][:_MOST_CURVES]
+        timed = (each.callpath for each, values in zip(data.series, data.values, strict=True) if values.any())
+        callpaths = [callpath for callpath in timed if callpath.split(CALLS)[-1] in own][:_MOST_CURVES]
         yield scaling_curves(data, callpaths=callpaths, models=False), "points", "The measured times, in seconds."
     elif isinstance(data, Experiment):
         yield _scatter_matrix(data), "pairs", "Each pair of numeric columns, on logarithmic axes. A dot is one run."

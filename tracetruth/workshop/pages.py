@@ -21,7 +21,7 @@ from tracetruth.workshop.sheets import sheet_name
 
 def _prose(text: str) -> Markup:
     """A blank line starts a paragraph, and backticks mark code. All else stays text."""
-    marked = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text.strip()))
+    marked = re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text.strip())))
     return Markup("".join(f"<p>{paragraph}</p>" for paragraph in re.split(r"\n\s*\n", marked) if paragraph))
 
 

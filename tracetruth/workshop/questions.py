@@ -14,7 +14,6 @@ from tracetruth.workshop.key import Solution
 HALF = 0.5
 # Five points on a log-log plot tell p from p^1.5, and hardly more.
 _NEAR_POWER = 0.5
-_ARROW = re.compile(r"(<-+|-+>|=>|→|←|>|\bcauses\b)")
 
 
 @dataclass(frozen=True)
@@ -107,27 +106,13 @@ def _growth(text: str, cause: TrueCause, solution: Solution) -> float | None:
     return 1.0 if slip < _NEAR_POWER / 4 and given[1] == bool(lead[1].log) else HALF * (slip <= _NEAR_POWER)
 
 
-def _typed_arrows(text: str, names: tuple[str, ...]) -> set[tuple[str, str]]:
-    """`a -> b; a, b -> c`. Without semicolons, in `a -> b, c -> d`, each arrow joins its two neighbours."""
-    arrows = set()
-    for statement in re.split(r"[;\n]", text):
-        parts = _ARROW.split(statement)
-        for index in range(1, len(parts), 2):
-            left, right = parts[index - 1], parts[index + 1]
-            if len(parts) > 3:
-                left, right = (re.split(r",|\s+", each.strip())[end] for each, end in ((left, -1), (right, 0)))
-            sources, targets = (right, left) if parts[index][0] in "<←" else (left, right)
-            arrows |= {(a, b) for a in typed.names_in(sources, names) for b in typed.names_in(targets, names)}
-    return arrows
-
-
 def _true_arrows(cause: TrueCause) -> list[tuple[str, str]]:
     return [(source, target) for source, target in getattr(cause, "arrows", ())]
 
 
 def _arrows(text: str, cause: TrueCause, solution: Solution) -> float | None:
     """A wrong arrow cancels a right one, so that listing every pair earns nothing."""
-    given, true = _typed_arrows(text, solution.names), set(_true_arrows(cause))
+    given, true = typed.arrows_in(text, solution.names), set(_true_arrows(cause))
     turned = {arrow for arrow in given if arrow[::-1] in true - given}
     earned = len(given & true) + HALF * len(turned) - len(given - true - turned)
     return max(0.0, earned / len(true)) if given else None

@@ -14,7 +14,7 @@ from tracetruth.support.text import read_text
 
 STUDENTS = Limit("students", "TRACETRUTH_MAX_STUDENTS", 5_000)
 
-_FULL = ("name", "full name", "student name", "student", "students", "names", "participant", "team")
+_FULL = ("name", "full name", "student name", "student", "students", "names", "participant")
 _FIRST = ("first name", "given name", "forename", "first")
 _LAST = ("last name", "family name", "surname", "last")
 _IDS = ("id", "student id", "id number", "username", "login", "email", "email address")

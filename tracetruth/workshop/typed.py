@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from itertools import product
 
 NOTHING = "nothing"
 
-# In this order, so that `critical path imbalance` is not taken for an imbalance.
+# Of two that match at the same place, the earlier wins.
 _PROBLEMS = {
     "critical_path_suspension": r"suspen|(late|delayed|postponed) (start|chain|critical)|(starts?|started) (too )?late",
     "critical_path_imbalance": r"critical path (imbalance|is too long|too long)|long (task )?(chain|critical path)"
@@ -21,15 +22,17 @@ _PROBLEMS = {
     "scalability_bug": r"scal(ability|ing) (bug|problem|issue)|does not scale|poor scal",
     "algorithm_switch": r"switch|regime",
     "serialization": r"serial|sequential|amdahl|single thread",
-    "imbalance": r"imbalanc|unbalanc|disbalanc|load balanc|uneven|more work|overload|static schedul",
+    "imbalance": r"imbalanc|not balanced|unbalanc|disbalanc|load balanc|uneven|more work|overload|static schedul",
     "degradation": r"degrad|ramp|trend|\bstep\b|(gets?|getting) slower|slows? down",
     "variability": r"variab|erratic|burst|jitter|fluctuat",
     "delay": r"delay|stall|spike|hiccup|one off|outlier",
 }
 _IS_NOTHING = re.compile(
-    r"(there is |there are |it is |it's )?(nothing|none|no|healthy|ok|okay|fine|all (good|fine))\b"
+    r"((there|it|the run|everything|all)( is| are| looks|'s) )?"
+    r"(nothing|none|healthy|ok|okay|fine|all (good|fine)|(just |only )?noise|no (problem|issue|cause)s?)\b"
 )
-_DENIAL = re.compile(r"\b(no|(?<!does )not)( an?)? [\w ]+")
+_IS_NO = re.compile(r"no\b(?! (idea|clue|time))")
+_DENIAL = re.compile(r"\b(no|(?<!does )not(?! balanced)) [\w ]+?(?=\bbut\b|[^\w ]|$)")
 _SPELLINGS = {name.replace("_", " "): name for name in (*_PROBLEMS, NOTHING) if "/" not in name}
 _LEAST_LIKENESS = 0.8
 
@@ -40,6 +43,7 @@ _RANGE = re.compile(r"(\d+)(?:\s*(?:-+|\.\.+|:|to|through|until)\s*(?:[a-z]+\s*)
 _OPEN_END = re.compile(r"^(from|since|after|starting|>)|(\+|-|\bon|onwards?|end|last)$")
 _DECIMAL = r"(?:\d+(?:[.,]\d+)?|[.,]\d+)(?:e-?\d+)?"
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "milli": 1e-3, "micro": 1e-6, "sec": 1.0}
+_ARROW = re.compile(r"(<-+|-+>|=>|→|←|>|\bcauses\b)")
 _GROWTH_WORDS = {"quadratic": 2.0, "square": 2.0, "cubic": 3.0, "cube": 3.0, "linear": 1.0}
 
 
@@ -56,17 +60,21 @@ def is_blank(text: str) -> bool:
 def problems_in(text: str) -> set[str]:
     """The kinds that an answer names, such as `imbalance`, `contention/lock` or NOTHING; several if it hedges."""
     words = re.sub(r"[_-]+", " ", plain(text))
+    if _IS_NOTHING.match(words) and not re.search(r"\b(or|but|except)\b", words):
+        return {NOTHING}
     parts = [part.strip() for part in re.split(r"\bor\b|[/,;|]", _DENIAL.sub("", words))]
     found = {kind for part in parts if (kind := _problem(part))}
     if any(kind.startswith("contention/") for kind in found):
         found.discard("contention")
-    return found or ({NOTHING} if _IS_NOTHING.match(words) else set())
+    return found or ({NOTHING} if _IS_NO.match(words) else set())
 
 
 def _problem(words: str) -> str | None:
-    for kind, pattern in _PROBLEMS.items():
-        if re.search(pattern, words):
-            return kind
+    """The one that is named first. What follows is an explanation, but for the resource of a contention."""
+    starts = {kind: match.start() for kind, pattern in _PROBLEMS.items() if (match := re.search(pattern, words))}
+    if starts:
+        first = min(starts, key=starts.__getitem__)
+        return next((kind for kind in starts if kind.startswith(f"{first}/")), first)
     near = (
         match for each in (words, *words.split()) for match in get_close_matches(each, _SPELLINGS, 1, _LEAST_LIKENESS)
     )
@@ -88,6 +96,7 @@ def members_in(text: str, count: int) -> set[int]:
     """The numbers in `Rank 3`, `3-5`, `0, 2 and 4`, `all`, `all but 3` or `from 12`, where there are `count` in all."""
     words = plain(text)
     words = _undated(re.sub(r"(?<=\S) ?\([^)]*[a-z%][^)]*\)|\.0+\b| of \d+", "", words).rstrip(". "))
+    words = re.sub(r"between (\d+) and", r"\1 to", words)
     listed = set()
     for match in _RANGE.finditer(words):
         # A range far past the end is wrong, and need not be counted out.
@@ -142,8 +151,27 @@ def growth_in(text: str) -> tuple[float, bool] | None:
         if word in words:
             return power, bool(logarithms)
     exponent = rf"[({{]?\s*({_DECIMAL})(?:\s*/\s*([1-9]))?"
+    words = re.sub(r"\b([np]) ?\* ?\1\b", r"\1^2", words)
     factors = re.findall(rf"(?<![a-z])[np](?![a-z])(?:\s*(?:\^|\*\*)?\s*{exponent})?", words)
     if not factors and (bare := re.fullmatch(exponent, words.strip())):
         factors = [(bare[1], bare[2])]
     powers = [float((above or "1").replace(",", ".")) / int(below or 1) for above, below in factors]
-    return (sum(powers) + roots / 2, bool(logarithms)) if powers or roots or logarithms else None
+    return (max(powers, default=0.0) + roots / 2, bool(logarithms)) if powers or roots or logarithms else None
+
+
+def arrows_in(text: str, known: Collection[str]) -> set[tuple[str, str]]:
+    """The causes and effects in `a, b -> c; c <- d`, `a -> b -> c` or `a -> b, c -> d`."""
+    arrows = set()
+    for statement in re.split(r"[;\n]", text):
+        parts = _ARROW.split(statement)
+        sources = parts[0]
+        for index in range(1, len(parts), 2):
+            targets = following = parts[index + 1].strip()
+            # Between two arrows, the first name ends one statement and any others begin the next.
+            if index + 2 < len(parts) and len(names_in(targets, known)) > 1:
+                targets, *others = re.split(r"[,\s]+", targets)
+                following = " ".join(others)
+            pairs = product(names_in(sources, known), names_in(targets, known))
+            arrows |= {(b, a) if parts[index][0] in "<←" else (a, b) for a, b in pairs}
+            sources = following
+    return arrows
