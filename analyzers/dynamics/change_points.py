@@ -51,7 +51,7 @@ def _is_steady(values: Floats, residuals: Floats, cuts: int) -> bool:
 
     def surprise(noise: Floats) -> float:
         correlation = float(noise[1:] @ noise[:-1]) / max(float(noise @ noise), 1e-18)
-        return len(noise) * float(np.log(max(np.var(noise[1:] - correlation * noise[:-1]), 1e-18)))
+        return len(noise) * float(np.log(max(float(np.var(noise[1:] - correlation * noise[:-1])), 1e-18)))
 
     returns = values[1:] @ values[:-1] / len(values) < MOST_STEADY_CORRELATION
     return bool(returns and surprise(values) <= surprise(residuals) + cuts * PARAMETERS_PER_CUT * np.log(len(values)))
