@@ -70,7 +70,7 @@ def test_a_sheet_without_a_name_is_known_by_its_file_or_folder(key, tmp_path):
 
 
 def test_a_blank_sheet_gives_way_and_two_filled_ones_are_both_shown(key, tmp_path):
-    write_sheet(key.students[0], tmp_path / "in")
+    write_sheet(key.students[0], key.workshop_id, tmp_path / "in")
     assert points(tmp_path)[0] == ("Team North", 0)
     (tmp_path / "in/first.csv").write_text(RIGHT)
     (tmp_path / "in/second.csv").write_text(RIGHT.replace("nothing", "delay"))
@@ -83,6 +83,13 @@ def test_rows_that_were_passed_over_are_noted(key, tmp_path):
     sheet = grade_workshop(tmp_path, tmp_path / "in").sheets[0]
     assert sheet.points == 20
     assert [note[:12] for note in sheet.notes] == ["Line 9 is no", "Line 10 answ", "There is no "]
+
+
+def test_a_sheet_from_another_workshop_is_not_marked(key, tmp_path):
+    write_sheet(key.students[0], "w00000000", tmp_path / "in", solved=True)
+    sheet = grade_workshop(tmp_path, tmp_path / "in").sheets[0]
+    assert sheet.points is None
+    assert "Use its own key" in sheet.notes[0]
 
 
 def test_no_key_or_no_sheets_is_an_error(key, tmp_path):

@@ -30,6 +30,8 @@ def test_each_name_in_the_handout_means_its_own_kind(kind):
         ("contention for memory", {"contention/memory"}),
         ("blocking", set()),
         ("serialisation", {"serialization"}),
+        ("in every step one rank has more work", {"imbalance"}),
+        ("stalls on remote memory", {"remote_memory"}),
         ("NUMA", {"remote_memory"}),
         ("the chain starts too late", {"critical_path_suspension"}),
         ("None", {"nothing"}),

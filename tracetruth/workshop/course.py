@@ -113,7 +113,7 @@ def variants_of(exercise: Exercise, folder: Path) -> list[Variant]:
 
 def _dotted(table: Mapping[str, Any]) -> dict[str, Any]:
     """A variant changes single keys of the scenario's tables, and replaces its lists."""
-    settings = {}
+    settings: dict[str, Any] = {}
     for name, value in table.items():
         is_table = isinstance(value, Mapping) and "choose" not in value
         settings |= {f"{name}.{key}": each for key, each in value.items()} if is_table else {name: value}

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -114,6 +113,9 @@ def _marked(path: Path, key: Key) -> MarkedSheet:
     if student is None:
         note = f"{path} is of no student in the key: its row `student` has {sheet.student!r}. Correct that row."
         return MarkedSheet("", path, notes=(note,))
+    if sheet.workshop_id not in ("", key.workshop_id):
+        note = f"{path} is from workshop {sheet.workshop_id}, and this key is for {key.workshop_id}. Use its own key."
+        return MarkedSheet(student.name, path, notes=(note,))
     marks = tuple(mark_exercise(sheet.claims.get(each.number, ()), each) for each in student.solutions)
     return MarkedSheet(student.name, path, marks, _notes(sheet, marks), is_blank=not sheet.claims)
 
@@ -140,6 +142,6 @@ def _sheets_of(student: Student, marked: list[MarkedSheet]) -> list[MarkedSheet]
     own = [sheet for sheet in marked if sheet.student == student.name]
     # The blank sheet often comes back beside the one that was filled in.
     own = [sheet for sheet in own if not sheet.is_blank] or own[:1]
-    if (count := Counter(bool(sheet.marks) for sheet in own)[True]) > 1:
+    if (count := sum(bool(sheet.marks) for sheet in own)) > 1:
         return [replace(sheet, notes=(f"This student has {count} sheets.", *sheet.notes)) for sheet in own]
     return own or [MarkedSheet(student.name, None, notes=("No sheet was handed in.",))]

@@ -1,5 +1,6 @@
 """The teacher's key: all that marking needs, in one file."""
 
+import hmac
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -50,6 +51,11 @@ class Key(_Stored):
     secret: str
     """With the course and a name, it gives that student's seeds."""
     students: tuple[Student, ...]
+
+    @property
+    def workshop_id(self) -> str:
+        """It is on every sheet, and begins with a letter so that no spreadsheet takes it for a number."""
+        return "w" + hmac.digest(self.secret.encode(), b"workshop", "sha256")[:4].hex()
 
 
 def write_key(key: Key, folder: Path) -> None:

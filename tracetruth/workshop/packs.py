@@ -57,11 +57,15 @@ def create_workshop(
             built[folder] = built[folders[0]]
             for part in (STUDENTS, TEACHER):
                 shutil.copytree(draft / part / folders[0], draft / part / folder)
-        finished = (_finish(loaded, name, at, built[at], draft) for name, at in zip(names, folders, strict=True))
-        key = Key(version=version("tracetruth"), title=loaded.title, secret=secret, students=tuple(finished))
-        write_key(key, draft / TEACHER)
-        pages.write_overview(key, draft / TEACHER)
+        listed = tuple(
+            Student(name=name, folder=folder, solutions=tuple(each.solution for each in built[folder]))
+            for name, folder in zip(names, folders, strict=True)
+        )
+        key = Key(version=version("tracetruth"), title=loaded.title, secret=secret, students=listed)
+        _write_papers(loaded, key, built, draft)
         _level_dates(draft / STUDENTS)
+        # Workshops are often built on the machine that the students log in to.
+        (draft / TEACHER).chmod(0o700)
     return key
 
 
@@ -91,13 +95,15 @@ def _build_all(
     return built
 
 
-def _finish(course: Course, name: str, folder: str, built: Sequence[Built], draft: Path) -> Student:
-    student = Student(name=name, folder=folder, solutions=tuple(each.solution for each in built))
-    pages.write_handout(course, student, [each.task for each in built], draft / STUDENTS / folder)
-    write_sheet(student, draft / STUDENTS / folder)
-    pages.write_solutions(course, student, built, draft / TEACHER / folder)
-    write_sheet(student, draft / TEACHER / folder, solved=True)
-    return student
+def _write_papers(course: Course, key: Key, built: dict[str, list[Built]], draft: Path) -> None:
+    for student in key.students:
+        own, pack, solved = built[student.folder], draft / STUDENTS / student.folder, draft / TEACHER / student.folder
+        pages.write_handout(course, student, [each.task for each in own], pack)
+        write_sheet(student, key.workshop_id, pack)
+        pages.write_solutions(course, student, own, solved)
+        write_sheet(student, key.workshop_id, solved, solved=True)
+    write_key(key, draft / TEACHER)
+    pages.write_overview(key, draft / TEACHER)
 
 
 def _level_dates(folder: Path) -> None:

@@ -136,7 +136,7 @@ QUESTIONS = {
     "problem": Question(
         "What is wrong?", "a word from the list, or nothing", 3, lambda c, _: problem_name(c), _problem
     ),
-    "region": Question("In which region does it arise?", "a name in the listing", 3, lambda c, _: c.region, _region),
+    "region": Question("In which region does it arise?", "its name in the listing", 3, lambda c, _: c.region, _region),
     "ranks": Question("On which ranks?", "3, or 3 to 5, or all", 2, _rank_list, _ranks),
     "threads": Question(
         "On which threads?", "2, or all", 2, lambda c, _: ranges(c.threads) if c.threads else None, _threads
@@ -152,7 +152,7 @@ QUESTIONS = {
     ),
     "growth": Question(
         "How does its time grow?",
-        "a term such as p^3 or log(p)",
+        "p^3, or log(p)",
         2,
         lambda c, _: lead[1].text(lead[0]) if (lead := _lead(c)) else None,
         _growth,

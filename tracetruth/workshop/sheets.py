@@ -18,13 +18,15 @@ from tracetruth.workshop.typed import is_blank, plain
 
 SHEET_FORMAT = 1
 _COLUMNS = ("exercise", "question", "asks", "answer")
-_LABEL = re.compile(r"([a-z]+?)s?[ _-]*(\d?)[:?]?")
+_LABEL = re.compile(r"([a-z]+?)s?[ _-]*(\d?)[:?.]?")
+_NUMBER = re.compile(r"\d{1,6}(\.\d+)?(e\+\d\d?)?", re.IGNORECASE)
 _SINGULAR = {name.removesuffix("s"): name for name in QUESTIONS}
 
 
 @dataclass(frozen=True)
 class Sheet:
     student: str
+    workshop_id: str
     claims: Mapping[int, Sequence[Claim]]
     """By exercise."""
     notes: tuple[str, ...]
@@ -41,8 +43,9 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     path.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")
 
 
-def write_sheet(student: Student, folder: Path, *, solved: bool = False) -> None:
-    rows = [("", "student", "Leave this as it is", student.name), ("", "format", "And this", str(SHEET_FORMAT))]
+def write_sheet(student: Student, workshop_id: str, folder: Path, *, solved: bool = False) -> None:
+    about = {"student": student.name, "workshop": workshop_id, "format": str(SHEET_FORMAT)}
+    rows = [("", name, "Leave this as it is", value) for name, value in about.items()]
     rows += [row for solution in student.solutions for row in _rows(solution, solved)]
     write_table(pd.DataFrame(rows, columns=list(_COLUMNS)), folder / sheet_name(student))
 
@@ -61,11 +64,11 @@ def read_sheet(path: Path) -> Sheet:
     slots: dict[int, dict[str, dict[str, str]]] = {}
     notes, number = [], None
     for line, exercise, question, answer in _cells(path):
-        if plain(question) in ("student", "name", "format"):
+        if plain(question) in ("student", "name", "workshop", "format"):
             about[plain(question)] = answer
             continue
         # A spreadsheet user may write an exercise's number only once.
-        number = int(digits[0]) if (digits := re.search(r"\d{1,6}", exercise)) else None if exercise else number
+        number = int(float(digits[0])) if (digits := _NUMBER.search(exercise)) else None if exercise else number
         label = _LABEL.fullmatch(plain(question))
         if is_blank(answer):
             continue
@@ -78,7 +81,7 @@ def read_sheet(path: Path) -> Sheet:
     if (version := re.match(r"\d{1,6}", about.get("format", ""))) and int(version[0]) > SHEET_FORMAT:
         raise InputError(f"{path} has format {version[0]}, and this tracetruth reads up to format {SHEET_FORMAT}.")
     claims = {number: [claims[slot] for slot in sorted(claims)] for number, claims in slots.items()}
-    return Sheet(about.get("student") or about.get("name", ""), claims, tuple(notes))
+    return Sheet(about.get("student") or about.get("name", ""), plain(about.get("workshop", "")), claims, tuple(notes))
 
 
 def _cells(path: Path) -> Iterator[tuple[int, str, str, str]]:

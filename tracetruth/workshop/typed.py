@@ -23,9 +23,9 @@ _PROBLEMS = {
     "algorithm_switch": r"switch|regime",
     "serialization": r"serial|sequential|amdahl|single thread",
     "imbalance": r"imbalanc|not balanced|unbalanc|disbalanc|load balanc|uneven|more work|overload|static schedul",
-    "degradation": r"degrad|ramp|trend|\bstep\b|(gets?|getting) slower|slows? down",
+    "degradation": r"degrad|ramp|trend|^step\b|\ba step\b|step (up|change|increase)|(gets?|getting) slower|slows? down",
     "variability": r"variab|erratic|burst|jitter|fluctuat",
-    "delay": r"delay|stall|spike|hiccup|one off|outlier",
+    "delay": r"delay|stall(?!.*(remote|numa))|spike|hiccup|one off|outlier",
 }
 _IS_NOTHING = re.compile(
     r"((there|it|the run|everything|all)( is| are| looks|'s) )?"
