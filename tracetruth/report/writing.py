@@ -6,7 +6,6 @@ from pathlib import Path
 
 from tracetruth.analyzers.causal.discovery import discover
 from tracetruth.analyzers.diagnosis import analyze
-from tracetruth.analyzers.study import Study
 from tracetruth.data.causal_graph import CausalGraph
 from tracetruth.data.experiment import Experiment
 from tracetruth.data.finding import Finding
@@ -94,8 +93,7 @@ def _fill(
     findings = sorted(findings, key=lambda finding: -(finding.impact_s or 0.0))
     match data:
         case Trace():
-            page.notes += [f"Not modelled, or incomplete: {sort} ({count:,})." for sort, count in data.skipped.items()]
-            return fill_trace_page(page, Study(data, iteration_region), findings, truth)
+            return fill_trace_page(page, data, findings, truth, iteration_region)
         case Profile():
             return fill_profile_page(page, data, findings, truth)
         case PhaseProfile():

@@ -17,6 +17,7 @@ from tracetruth.support.wording import numbered
 
 # So that every cell is at least a pixel or two.
 _MOST_ROWS, _MOST_COLUMNS = 128, 400
+_NEIGHBOURS = 16
 _LEAST_RANGE = 1.5
 """In medians, so that the brightest colour is kept for values that stand out."""
 
@@ -31,28 +32,32 @@ def heat_map(
 ) -> Figure:
     """A region's time, or another metric, by rank and iteration; without a region, that of all the application's code.
 
-    `mark` adds a panel that sets a finding's ranks against the others, with its iterations shaded.
+    `mark` adds a panel that sets a finding's ranks against the others, with its iterations shaded. Of very
+    many ranks, the map then shows those around them.
     """
     phases = phases_from(source, iteration_region)
     series = series_view(phases, region, metric)
     label, size = style.metric_axis(series.metric, series.in_seconds, series.values.max())
-    values, (rows, columns) = series.values / size, series.values.shape
+    values = series.values / size
     blamed = rows_of(phases.locations, mark.ranks, mark.threads) if mark else np.arange(0)
+    near = _rows_near(blamed, len(values))
+    rows, columns = values[near].shape
     height = min(1.2 + 0.17 * rows, 4.0)
     figure = style.new_figure(height + (2.0 if mark else 0.4))
     panels = figure.subplots(
         2 if mark else 1, squeeze=False, sharex=True, height_ratios=[height, 1.6][: 1 + bool(mark)]
     )
     axes = panels[0, 0]
-    cells = pooled(pooled(values, _MOST_ROWS, 0), _MOST_COLUMNS, 1)
+    cells = pooled(pooled(values[near], _MOST_ROWS, 0), _MOST_COLUMNS, 1)
     # From zero, since a scale that is stretched over the noise of a healthy run makes it look ill.
     least, most = min(cells.min(), 0), max(cells.max(), _LEAST_RANGE * np.median(cells)) or 1
     extent = (-0.5, columns - 0.5, rows - 0.5, -0.5)
     image = axes.imshow(cells, colours.HEAT, vmin=least, vmax=most, aspect="auto", extent=extent, interpolation="none")
     figure.colorbar(image, ax=axes, label=label, pad=0.01)
-    grouped = " (a cell shows the largest of several)" if cells.shape != values.shape else ""
+    grouped = " (a cell shows the largest of several)" if cells.shape != (rows, columns) else ""
     style.set_title(axes, f"{style.plain(series.metric)} in {style.plain(series.title)}{grouped}")
-    style.name_ticks(axes.yaxis, location_names(phases.locations), 16, blamed if len(blamed) < rows / 2 else ())
+    bold = blamed - near.start if len(blamed) < rows / 2 else ()
+    style.name_ticks(axes.yaxis, location_names(phases.locations)[near], 16, bold)
     if mark:
         _compare(panels[1, 0], values, blamed, mark)
         _shade(panels[1, 0], phases, mark)
@@ -82,7 +87,7 @@ def scalogram(
     above, below = figure.subplots(2, sharex=True, height_ratios=[2, 3])
     above.plot(slowest / size, color=colours.BLUE, linewidth=1.2, drawstyle="steps-mid")
     above.set_ylabel(label)
-    above.set_ylim(bottom=min(slowest.min() / size, 0))
+    above.set_ylim(min(slowest.min() / size, 0), max(1.1 * slowest.max() / size, 0) or 1)
     style.open_frame(above)
     who = numbered("rank", ranks) if ranks and len(set(ranks)) == 1 else f"the largest of {numbered('rank', ranks)}"
     style.set_title(above, f"Wavelet scalogram of {style.plain(series.title)}, {style.plain(who)}")
@@ -98,6 +103,13 @@ def scalogram(
     return figure
 
 
+def _rows_near(blamed: Ints, count: int) -> slice:
+    """A few ranks would be lost among very many, so the map closes in on them."""
+    if not len(blamed) or count <= _MOST_ROWS:
+        return slice(0, count)
+    return slice(max(int(blamed[0]) - _NEIGHBOURS, 0), int(blamed[-1]) + _NEIGHBOURS + 1)
+
+
 def _compare(axes: Axes, values: Floats, blamed: Ints, mark: Finding) -> None:
     others = np.delete(values, blamed, axis=0)
     others = others[others.any(axis=1)]
@@ -109,7 +121,7 @@ def _compare(axes: Axes, values: Floats, blamed: Ints, mark: Finding) -> None:
         who = numbered("rank", mark.ranks) + ("" if mark.threads is None else f", {numbered('thread', mark.threads)}")
         label = style.plain(who, 30) + (", largest" if len(blamed) > 1 else "")
         axes.plot(values[blamed].max(axis=0), color=colours.WAITING, linewidth=2, drawstyle="steps-mid", label=label)
-    axes.set_ylim(bottom=min(values.min(), 0))
+    axes.set_ylim(min(values.min(), 0), max(1.1 * values.max(), 0) or 1)
     axes.legend(loc="lower right", bbox_to_anchor=(1, 0.95), ncols=2, frameon=False, fontsize="small", borderpad=0)
     style.open_frame(axes)
 

@@ -41,14 +41,14 @@ def draw_tasks(view: TaskLayout, own_colours: dict[str, str], critical_path: boo
     top, bottom = view.lane - 0.36, view.lane + 0.36
     boxes = np.column_stack([left, top, right, top, right, bottom, left, bottom]).reshape(-1, 4, 2)
     groups = [name if name in own_colours else colours.OTHER for name in view.regions]
-    fills = {group: own_colours.get(group) or colours.GROUPS[group] for group in groups}
-    outlined = view.critical & critical_path
-    faces, widths = [fills[group] for group in groups], np.where(outlined, 1.4, 0).tolist()
+    faces = [own_colours.get(group) or colours.GROUPS[group] for group in groups]
+    fills = {groups[box]: faces[box] for box in np.flatnonzero(~view.is_join)}
+    widths = np.where(view.critical & ~view.is_join & critical_path, 1.4, 0).tolist()
     axes.add_collection(PolyCollection(list(boxes), facecolors=faces, edgecolors="black", linewidths=widths, zorder=2))
     edges = view.edges[:: len(view.edges) // _MOST_EDGES + 1]
     lines = [[(right[before], view.lane[before]), (left[after], view.lane[after])] for before, after in edges]
-    faint = 1.0 if len(edges) < 100 else 0.3
-    axes.add_collection(LineCollection(lines, colors=colours.MUTED, linewidths=faint + 0.1, alpha=0.8, zorder=1))
+    width = 1.1 if len(edges) < 50 else 0.4
+    axes.add_collection(LineCollection(lines, colors=colours.MUTED, linewidths=width, alpha=0.8, zorder=1))
     marks: dict[str, Artist] = {"dependence": Line2D([], [], color=colours.MUTED, linewidth=1)} if edges else {}
     if critical_path:
         marks |= _mark_times(axes, view, size)

@@ -109,14 +109,14 @@ def _pixels(view: Timeline, rows: Ints, span_ns: tuple[int, int], fills: Floats)
 def _name_segments(
     axes: Axes, view: Timeline, rows: Ints, span_ns: tuple[int, int], fills: list[str], unit_s: float
 ) -> None:
-    needed = np.array([len(state.name) + 2 if state.name else np.inf for state in view.states])
+    needed = np.array([len(state.label) + 2 if state.name else np.inf for state in view.states])
     for place, row in enumerate(rows.tolist()):
         begin_ns, state = _own(view, row)
         edges_ns = np.clip(begin_ns, *span_ns)
         letters = np.diff(edges_ns) / (span_ns[1] - span_ns[0]) * _LETTERS_ACROSS
         for index in np.flatnonzero(letters >= needed[state[:-1]]).tolist():
             ink = "white" if fills[state[index]] in colours.DARK else colours.INK
-            name, x = plain(view.states[state[index]].name), edges_ns[index : index + 2].mean() / 1e9 / unit_s
+            name, x = plain(view.states[state[index]].label), edges_ns[index : index + 2].mean() / 1e9 / unit_s
             axes.text(x, place - 0.06, name, ha="center", va="center", size=7, color=ink, in_layout=False)
 
 

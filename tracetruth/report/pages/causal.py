@@ -15,6 +15,8 @@ from tracetruth.support.errors import InputError
 def fill_causal_page(page: Page, graph: CausalGraph, truth: Truth | None) -> None:
     page.facts = {"variables": str(len(graph.variables)), "edges": str(len(graph.edges))}
     page.facts["knobs"] = ", ".join(graph.knobs) or "none"
+    if not graph.knobs:
+        page.notes.append("No column is known to be a knob, so directions are less sure. `causal --knobs` names them.")
     caption = (
         "Arrows run from cause to effect, and knobs are grey. The data cannot decide the direction of a dashed edge. "
         "A dotted one is a definition. A number is the confidence of an edge that is in doubt."

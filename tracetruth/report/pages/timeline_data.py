@@ -27,7 +27,7 @@ def timeline_data(view: Timeline) -> tuple[dict[str, Any], list[str]]:
     send, begin = _ticks(sent.send_ns, tick_ns), _ticks(path.begin_ns, tick_ns)
     data = {
         "rows": view.rows,
-        "states": [state._asdict() for state in view.states],
+        "states": [{**state._asdict(), "label": state.label} for state in view.states],
         "legend": list(view.legend.items()),
         "waiting": colours.WAITING,
         "dark": colours.DARK,

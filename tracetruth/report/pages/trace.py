@@ -12,6 +12,7 @@ from tracetruth.analyzers.waits.efficiency import efficiencies
 from tracetruth.data.columns import Ints
 from tracetruth.data.finding import Finding
 from tracetruth.data.phase_profile import PhaseProfile
+from tracetruth.data.trace import Trace
 from tracetruth.data.truth import Truth
 from tracetruth.report.figures.communication import communication_matrix
 from tracetruth.report.figures.tasks import draw_tasks
@@ -34,10 +35,15 @@ _ROWS_IN_FOCUS = 24
 _MARGIN = 0.02
 
 
-def fill_trace_page(page: Page, study: Study, findings: Sequence[Finding], truth: Truth | None) -> None:
+def fill_trace_page(
+    page: Page, recorded: Trace, findings: Sequence[Finding], truth: Truth | None, iteration_region: str | None
+) -> None:
+    study = Study(recorded, iteration_region)
     trace, phases, regions = study.trace, phases_of(study), named_regions(findings, truth)
     own_colours = work_colours(study, regions)
     page.facts = _facts(study)
+    if skipped := ", ".join(f"{sort} ({count:,})" for sort, count in recorded.skipped.items()):
+        page.notes.append(f"These records are not modelled or are incomplete: {skipped}.")
     add_findings(page, findings, truth, partial(_proof, study, phases, own_colours), trace.runtime_s)
     page.data["timeline"], left_out = timeline_data(timeline_view(study, regions))
     caption = "The critical path is the chain of work that never waits: only time saved on it shortens the run."

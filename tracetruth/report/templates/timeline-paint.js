@@ -90,10 +90,10 @@ class Painter {
     pen.textAlign = "center";
     for (let row = view.top; row < view.bottom; row++) {
       eachSegment(data, row, view.from, view.to, (state, begin, end) => {
-        const { name } = data.states[state], room = this.x(end) - this.x(begin);
-        if (room < 20 || room < (widths[state] ??= pen.measureText(name).width) + 6) return;
+        const { label } = data.states[state], room = this.x(end) - this.x(begin);
+        if (room < 20 || room < (widths[state] ??= pen.measureText(label).width) + 6) return;
         pen.fillStyle = data.dark.includes(this.fills[state]) ? "#fff" : INK;
-        pen.fillText(name, this.x((begin + end) / 2), this.y(row + 0.46));
+        pen.fillText(label, this.x((begin + end) / 2), this.y(row + 0.46));
       });
     }
   }

@@ -26,6 +26,8 @@ class TaskLayout:
     begin_s: Floats
     """The earliest that each strand could start."""
     length_s: Floats
+    is_join: Flags
+    """Shown only as the point where edges meet."""
     lane: Ints
     critical: Flags
     edges: list[tuple[int, int]]
@@ -58,11 +60,14 @@ def task_view(study: Study, rank: int | None = None, region: str | None = None) 
     length_s = paths.execution_ns[strands] / 1e9
     graph = _graph(paths, strands)
     begin_s, critical = _earliest(graph, length_s)
-    shown = np.flatnonzero(length_s >= min(_LEAST_SHARE * (begin_s + length_s).max(), length_s.max()))
+    is_long = length_s >= min(_LEAST_SHARE * (begin_s + length_s).max(), length_s.max())
+    # Without the strand after a taskwait, every task before it would be joined to every task after it.
+    shown = np.flatnonzero(is_long | np.array([degree > 2 for _, degree in graph.in_degree]))
     return TaskLayout(
         regions=name[strands[shown]].tolist(),
         begin_s=begin_s[shown],
         length_s=length_s[shown],
+        is_join=~is_long[shown],
         lane=_lanes(begin_s[shown], length_s[shown], critical[shown]),
         critical=critical[shown],
         edges=_edges_among(graph, shown.tolist()),

@@ -25,6 +25,11 @@ class State(NamedTuple):
     colour: str
     wait: str
 
+    @property
+    def label(self) -> str:
+        """Without the source line that Score-P appends to OpenMP's regions, which seldom fits."""
+        return self.name.partition(" @")[0]
+
 
 @dataclass(frozen=True, eq=False)
 class Segments(Columns):
