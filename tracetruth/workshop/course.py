@@ -13,7 +13,7 @@ from tracetruth.support.text import Settings, check_format, plain_keys, read_tom
 from tracetruth.workshop.questions import QUESTIONS
 
 COURSE_FORMAT = 1
-SHIPPED = Path(__file__).parent / "courses"
+SHIPPED = Path(__file__).parent
 
 _Lower = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 
