@@ -21,6 +21,13 @@ def test_existing_files_are_kept(cli, tmp_path):
     assert (outcome.code, [path.read_text() for path in tmp_path.iterdir()]) == (2, ["mine"])
 
 
+@pytest.mark.parametrize("force", [(), ("--force",)])
+def test_one_name_for_two_outputs_writes_neither(cli, tmp_path, force):
+    outcome = cli("causal", MEASURED, "--dot", tmp_path / "x", "--save", tmp_path / "x", *force)
+    assert (outcome.code, list(tmp_path.iterdir())) == (2, [])
+    assert "named for two outputs" in outcome.err
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

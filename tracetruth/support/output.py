@@ -20,6 +20,18 @@ def refuse_existing(path: Path, *, force: bool) -> None:
         raise InputError(f"{path} already exists. Choose another name, or pass --force to replace it.")
 
 
+def refuse_clashes(*paths: Path | None, force: bool) -> None:
+    """As `refuse_existing`, for all the files that one command writes. Two of them may not be the same."""
+    seen = set()
+    for path in filter(None, paths):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Give a file name.")
+        refuse_existing(path, force=force)
+        if path.resolve() in seen:
+            raise InputError(f"{path} is named for two outputs. Give each its own name.")
+        seen.add(path.resolve())
+
+
 def _check_writable(folder: Path) -> None:
     nearest = next((each for each in (folder, *folder.parents) if each.exists()), folder)
     if not nearest.is_dir():

@@ -45,13 +45,12 @@ def causal(
     from tracetruth.analyzers.causal.parts import extend_model
     from tracetruth.analyzers.causal.preparation import as_experiment
     from tracetruth.formats.graphs import read_graph
-    from tracetruth.support.output import refuse_existing, write_text
+    from tracetruth.support.output import refuse_clashes, write_text
 
     if (graph or extend) and ((graph and extend) or forbid or require or derived or resamples or method != "search"):
         raise InputError("--graph and --extend go neither with each other nor with the options that steer discovery.")
     check_page(html, truth, force=force)
-    for path in filter(None, (save, dot, picture)):
-        refuse_existing(path, force=force)
+    refuse_clashes(save, dot, picture, html, force=force)
     experiment = as_experiment(table, shared.names(knobs), shared.names(ignore))
     model = extend_model(load_model(extend), experiment) if extend else None
     if model:

@@ -55,12 +55,11 @@ def model(
     from tracetruth.data.measurements import parse_scale
     from tracetruth.formats.scaling import saved_models
     from tracetruth.formats.scaling.sources import data_path, read_measurements
-    from tracetruth.support.output import refuse_existing
+    from tracetruth.support.output import refuse_clashes
 
     at = parse_scale(predict or [])
     check_page(html, truth, force=force)
-    for output in filter(None, (plot, save)):
-        refuse_existing(output, force=force)
+    refuse_clashes(plot, save, html, force=force)
     space = SearchSpace(parse_exponents(powers) if powers else None, parse_exponents(logs) if logs else None, terms)
     refits = metric or median or scaling != "weak" or space != SearchSpace() or not switches
     if saved_models.recognises(data_path(path)) and not refits:
