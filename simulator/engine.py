@@ -16,7 +16,7 @@ from tracetruth.simulator.counters import cycles_per_s
 from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.mpi.world import World
 from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.simulation import Simulation
+from tracetruth.simulator.simulation import Simulation, WholeRunError
 from tracetruth.simulator.source import failed_line, suspended_line
 from tracetruth.simulator.survey import Survey
 from tracetruth.structure.assembly import assemble
@@ -86,6 +86,8 @@ def _main(rank: Rank, launch_skew_ns: int) -> Program:
             raise InputError("The program is not a generator. Write `yield from` before each call that takes time.")
         yield from body if setup.recorded else _within_main(rank, body, launch_skew_ns)
         rank.check_last_call_ran()
+    except WholeRunError:
+        raise
     except Exception as error:
         file, line = failed_line(error)
         place = f"{file}, line {line}, on rank {rank.rank}" if file else f"On rank {rank.rank}"

@@ -15,8 +15,13 @@ from tracetruth.simulator.recorder import Recorder
 from tracetruth.simulator.setup import Setup
 from tracetruth.simulator.survey import Tally
 from tracetruth.simulator.work import WorkChange
+from tracetruth.support.errors import InputError
 
 Part = TypeVar("Part")
+
+
+class WholeRunError(InputError):
+    """What is wrong is no rank's doing, so the message does not name the one that came upon it."""
 
 
 class Simulation:

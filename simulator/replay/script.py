@@ -13,7 +13,7 @@ from tracetruth.data.trace import Trace
 from tracetruth.simulator.openmp.recorded import CannotRebuildError
 from tracetruth.simulator.openmp.replay import RecordedTeams
 from tracetruth.simulator.replay.calls import Call, recorded_calls
-from tracetruth.simulator.simulation import Simulation
+from tracetruth.simulator.simulation import Simulation, WholeRunError
 from tracetruth.structure.clocks import corrected
 from tracetruth.structure.dependences import all_edges, find_dependences
 from tracetruth.structure.edges import Edges
@@ -23,7 +23,6 @@ from tracetruth.structure.mpi_dependences import mpi_dependences
 from tracetruth.structure.polling import without_polling
 from tracetruth.structure.thread_dependences import thread_edges
 from tracetruth.structure.work import find_work
-from tracetruth.support.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ class Script:
         if isinstance(self._teams, RecordedTeams):
             return self._teams if setup.runtime or self._teams.would_move(simulation, self.iterations.count) else None
         if setup.runtime:
-            raise InputError(f"The trace's parallel regions cannot be scheduled anew, because {self._teams}.")
+            raise WholeRunError(f"The trace's parallel regions cannot be scheduled anew, because {self._teams}.")
         return None
 
     @cached_property

@@ -93,5 +93,7 @@ def test_a_cause_injected_into_a_healthy_recording_is_found(recordings, name, ca
 
 
 def test_a_trace_without_threads_cannot_take_another_scheduler(recordings):
-    with pytest.raises(InputError, match="cannot be scheduled anew, because it has none"):
+    with pytest.raises(
+        InputError, match=r"^The trace's parallel regions cannot be scheduled anew, because it has none"
+    ):
         replay(recordings / "late_sender", settings={"runtime.scheduler": "lifo"})
