@@ -8,7 +8,7 @@ import numpy as np
 from tracetruth.analyzers.contention.attribution import attribute
 from tracetruth.analyzers.study import Study
 from tracetruth.data.columns import Columns, Flags, Floats, Ints
-from tracetruth.structure.grouping import combined
+from tracetruth.structure.grouping import combined, numbered, quantile_by
 from tracetruth.structure.message_costs import nodes_and_switches
 from tracetruth.structure.mpi_calls import are_calls
 from tracetruth.structure.mpi_partners import RENDEZVOUS_BYTES
@@ -97,16 +97,8 @@ def _of_collectives(study: Study, first: int) -> tuple[Calls, Passages]:
     chosen = is_large & (np.bincount(rows.instance, on_other_node)[rows.instance] > 0)
     rows, nbytes = rows.take(chosen), nbytes[chosen]
     busy_ns = np.maximum(study.dependences.cost_ns[trace.visits.leave_event[rows.visit] - 1], 0).astype(np.float64)
-    usual_ns = _quantile_by(
-        combined(trace.visits.callpath[rows.visit], rows.communicator, rows.location, nbytes), busy_ns
-    )
+    sort = numbered(combined(trace.visits.callpath[rows.visit], rows.communicator, rows.location, nbytes))
+    usual_ns = quantile_by(sort, busy_ns, _USUAL_QUANTILE)
     observation = first + np.unique(rows.instance, return_inverse=True)[1]
     calls = Calls(observation, rows.visit, np.maximum(busy_ns - usual_ns, 0), usual_ns)
     return calls, Passages(observation, node[rows.location] * len(Link) + Link.OF_NODE, trace.rank_of[rows.location])
-
-
-def _quantile_by(keys: Ints, values: Floats) -> Floats:
-    _, group, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    position = np.cumsum(counts) - counts + (_USUAL_QUANTILE * (counts - 1)).astype(np.int64)
-    usual: Floats = values[np.lexsort((values, group))][position][group]
-    return usual

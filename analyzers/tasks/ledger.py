@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from tracetruth.analyzers.tasks.paths import Paths, largest
+from tracetruth.analyzers.tasks.paths import Paths
 from tracetruth.data.columns import NONE, Flags, Floats, Ints
-from tracetruth.structure.grouping import pick
+from tracetruth.structure.grouping import largest, pick
 
 
 def ledger(paths: Paths) -> pd.DataFrame:

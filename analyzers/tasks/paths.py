@@ -11,7 +11,7 @@ from tracetruth.analyzers.tasks.phases import Phases, barrier_cuts_ns, cut_into_
 from tracetruth.analyzers.tasks.scheduling import Successors, visited
 from tracetruth.data.columns import NONE, Columns, Flags, Floats, Ints
 from tracetruth.data.trace import Trace
-from tracetruth.structure.grouping import pick
+from tracetruth.structure.grouping import largest, pick, sums
 from tracetruth.structure.strands import Edges, TaskGraph
 from tracetruth.structure.threads import Threads
 
@@ -43,20 +43,6 @@ class Bounds(Columns):
     """On any number of threads: the longest chain."""
     ideal_ns: Floats
     """Its execution time divided by its threads."""
-
-
-def sums(group: Ints, values: Ints | Floats, groups: int) -> Ints:
-    return np.bincount(group, values, groups).astype(np.int64)
-
-
-def largest(group: Ints, values: Ints, groups: int) -> Ints:
-    """For each group, the row with its largest value, or NONE."""
-    best = np.full(groups, np.iinfo(np.int64).min)
-    np.maximum.at(best, group, values)
-    rows = np.flatnonzero(values == best[group])
-    chosen = np.full(groups, NONE)
-    chosen[group[rows]] = rows
-    return chosen
 
 
 class Paths:

@@ -1,10 +1,14 @@
 """Rows grouped by the values of several integer columns."""
 
+from typing import TypeVar
+
 import numpy as np
 
-from tracetruth.data.columns import NONE, Flags, Ints
+from tracetruth.data.columns import NONE, Flags, Floats, Ints
 
 LARGEST_KEY = 1 << 62
+
+Numbers = TypeVar("Numbers", Ints, Floats)
 
 
 def combined(*columns: Ints) -> Ints:
@@ -57,6 +61,30 @@ def least(group: Ints, values: Ints, groups: int) -> Ints:
     np.minimum.at(result, group, values)
     result[result == unset] = NONE
     return result
+
+
+def largest(group: Ints, values: Ints, groups: int) -> Ints:
+    """For each group, the row with its largest value, or NONE."""
+    best = np.full(groups, np.iinfo(np.int64).min)
+    np.maximum.at(best, group, values)
+    rows = np.flatnonzero(values == best[group])
+    chosen = np.full(groups, NONE)
+    chosen[group[rows]] = rows
+    return chosen
+
+
+def sums(group: Ints, values: Ints | Floats, groups: int) -> Ints:
+    return np.bincount(group, values, groups).astype(np.int64)
+
+
+def quantile_by(group: Ints, values: Numbers, quantile: float) -> Numbers:
+    """For each row, that quantile of the values in its group, without interpolation. No group may be empty."""
+    counts = np.bincount(group)
+    position = np.cumsum(counts) - counts + (quantile * (counts - 1)).astype(np.int64)
+    # One key sorts faster than two, but only whole numbers can be combined.
+    is_whole = np.issubdtype(values.dtype, np.integer)
+    order = np.argsort(combined(group, np.asarray(values, np.int64))) if is_whole else np.lexsort((values, group))
+    return values[order[position]][group]
 
 
 def numbered_by(key: Ints, when: Ints) -> Ints:

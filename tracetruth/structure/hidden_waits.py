@@ -13,7 +13,7 @@ import numpy as np
 from tracetruth.data.columns import Flags, Ints
 from tracetruth.data.trace import Trace
 from tracetruth.structure.edges import Edges
-from tracetruth.structure.grouping import combined
+from tracetruth.structure.grouping import quantile_by
 
 CLOCK_ERROR_NS = 150_000
 """How far two ranks' clocks may disagree. In Score-P traces, receives precede their sends by tens of microseconds."""
@@ -73,23 +73,15 @@ def _are_real(trace: Trace, partners: Partners, ready_ns: Ints) -> Flags:
     _, sort = np.unique(trace.visits.region[partners.call].astype(np.int64) * 64 + size, return_inverse=True)
 
     leftover_ns = leave_ns - ready_ns
-    is_long = leftover_ns > _FAR_ABOVE_USUAL * _quantile_by(sort, leftover_ns, _USUAL_QUANTILE)
+    is_long = leftover_ns > _FAR_ABOVE_USUAL * quantile_by(sort, leftover_ns, _USUAL_QUANTILE)
     real: Flags = is_long & (held_ns > _LEAST_HOLD_UP_NS)
     if partners.is_guess:
         return real
 
-    plainly_held = held_ns > np.maximum(_LEAST_HOLD_UP_NS, _quantile_by(sort, leftover_ns - held_ns, 0.5))
+    plainly_held = held_ns > np.maximum(_LEAST_HOLD_UP_NS, quantile_by(sort, leftover_ns - held_ns, 0.5))
     evidence = plainly_held if partners.expected is None else plainly_held | partners.expected
     plainly_escaped = escaped & (partner_ns > leave_ns + CLOCK_ERROR_NS)
     escapes, tests = np.bincount(sort, plainly_escaped), np.bincount(sort, plainly_escaped | (held_ns > 0))
     always_blocks = (np.bincount(sort, evidence) > 0) & (escapes <= _MOST_ESCAPES * tests)
     real |= always_blocks[sort] & ~escaped
     return real
-
-
-def _quantile_by(sort: Ints, values: Ints, quantile: float) -> Ints:
-    """For each row, that quantile of the values of its sort."""
-    counts = np.bincount(sort)
-    position = np.cumsum(counts) - counts + (quantile * (counts - 1)).astype(np.int64)
-    quantiles: Ints = values[np.argsort(combined(sort, values))[position]]
-    return quantiles[sort]
