@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetruth.analyzers.roles import rank_roles
+from tracetruth.analyzers.roles import peer_groups
 from tracetruth.analyzers.suspect import Suspect
 from tracetruth.data.columns import Flags, Floats, Ints
 from tracetruth.data.finding import Finding
@@ -26,8 +26,6 @@ _LEAST_FACTOR_ONCE = 1.25
 """For a run with too few iterations to show its noise."""
 _MARGIN_SIGMAS = 2.5
 """Beyond the largest deviation that noise alone gives among that many ranks."""
-_IDLE_SHARE = 0.25
-"""One rank with less than this share of the others' whole work coordinates them; it is not their peer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,18 +46,13 @@ def steady_imbalances(work_s: Mapping[str, Floats]) -> Iterator[Suspect]:
     if not work_s:
         return
     totals_s = np.array([by_rank.sum(axis=1) for by_rank in work_s.values()])
-    roles = [_without_coordinator(ranks, totals_s.sum(axis=0)) for ranks in rank_roles(totals_s)]
+    roles = peer_groups(totals_s)
     for row, (region, by_rank) in enumerate(work_s.items()):
         for ranks in (ranks for ranks in roles if len(ranks) > 1):
             if split := _split(by_rank[ranks]):
                 elsewhere = _usual_factor(np.delete(totals_s[:, ranks], row, axis=0), split.heavy)
                 if split.factor >= _least_factor(elsewhere, by_rank.shape[1]):
                     yield _suspect(region, by_rank, ranks, split, elsewhere)
-
-
-def _without_coordinator(ranks: Ints, total_s: Floats) -> Ints:
-    is_idle = total_s[ranks] < _IDLE_SHARE * np.median(total_s[ranks])
-    return ranks[~is_idle] if is_idle.sum() == 1 and len(ranks) > 2 else ranks
 
 
 def _split(work_s: Floats) -> _Split | None:

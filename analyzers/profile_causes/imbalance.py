@@ -11,7 +11,7 @@ import numpy as np
 
 from tracetruth.analyzers.profile_causes.breakdown import Breakdown
 from tracetruth.analyzers.profile_causes.uses import Use
-from tracetruth.analyzers.roles import rank_roles
+from tracetruth.analyzers.roles import peer_groups
 from tracetruth.data.columns import Flags, Floats, Ints
 from tracetruth.data.finding import Finding
 from tracetruth.support.wording import duration, numbered
@@ -22,8 +22,6 @@ _LEAST_FACTOR, _LEAST_FACTOR_FEW_VISITS, _FEW_VISITS = 1.05, 1.25, 4
 _TIMES_THE_NOISE, _MOST_NOISE = 3.0, 0.05
 # Shares of all work: a smaller region says nothing about the noise, and a smaller excess could never be reported.
 _SIZEABLE_SHARE, _NEGLIGIBLE_SHARE = 0.02, 0.005
-# One rank with less than this share of its peers' work coordinates them.
-_COORDINATOR_SHARE = 0.25
 # A rank whose excess lies this much in its longest visit had a stall.
 _STALL_SHARE = 0.7
 # A profile cannot tell steady excess from repeated stalls or a slowdown on the same ranks.
@@ -82,7 +80,7 @@ def between_ranks(run: Breakdown, time: Floats) -> Iterator[Finding]:
     sizes = np.where((run.is_serial | run.rows(Use.LOCKED))[:, np.newaxis], 1, list(map(len, run.teams)))
     times = np.array([(sums[rows] / sizes[rows]).sum(axis=0) for rows in regions.values()])
     names, visits = list(regions), [run.visits(rows) for rows in regions.values()]
-    for peers in (_without_coordinator(role, times.sum(axis=0)) for role in rank_roles(times)):
+    for peers in peer_groups(times):
         idle = run.runtime - float((sums / sizes)[run.is_work][:, peers].sum(axis=0).mean())
         for row, excess in _excesses(times[:, peers], visits, idle):
             yield _rank_finding(run, names[row], regions[names[row]], peers, excess)
@@ -123,11 +121,6 @@ def _stall_s(run: Breakdown, rows: Ints, peers: Ints, heavy: Flags) -> float:
     in_one_visit, in_all = longest[heavy].mean() - longest[~heavy].max(), total[heavy].mean() - total[~heavy].mean()
     is_stall = in_all > 0 and _STALL_SHARE <= in_one_visit / in_all <= 1 / _STALL_SHARE and total[~heavy].all()
     return float(in_one_visit) if is_stall else 0.0
-
-
-def _without_coordinator(peers: Ints, work: Floats) -> Ints:
-    is_idle = work[peers] < _COORDINATOR_SHARE * np.median(work[peers])
-    return peers[~is_idle] if is_idle.sum() == 1 and len(peers) > 2 else peers
 
 
 def between_threads(run: Breakdown, time: Floats) -> Iterator[Finding]:
