@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tracetruth.analyzers.profiling import profile
 from tracetruth.data.profile import Profile
-from tracetruth.formats.registry import FORMATS, read, write, write_into, writers_named
+from tracetruth.formats.registry import FORMATS, loaded, write, write_into, writers_named
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import new_file, refuse_existing
 
@@ -22,7 +22,7 @@ def convert(source: object, out: str | Path, to: str | None = None, *, force: bo
     names = writers_named(asked)
     if out.is_file():
         refuse_existing(out, force=force)
-    data = read(source) if isinstance(source, str | Path) else source
+    data = loaded(source)
     name = next((name for name in names if isinstance(data, FORMATS[name].holds)), None)
     if name is None and (name := next((name for name in names if FORMATS[name].holds is Profile), None)):
         data = profile(data)

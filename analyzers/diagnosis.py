@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from tracetruth.data.finding import Finding
-from tracetruth.formats.registry import read
+from tracetruth.formats.registry import loaded
 from tracetruth.support.errors import InputError
 from tracetruth.support.registry import Registry
 
@@ -35,7 +34,7 @@ def analyze(
     source: object, *, iteration_region: str | None = None, target: Mapping[str, float] | None = None
 ) -> list[Finding]:
     """The causes of lost time in a trace, profile, sweep or series, or in a file that holds one; most costly first."""
-    data = read(source) if isinstance(source, str | Path) else source
+    data = loaded(source)
     suitable = [analyzer for analyzer in ANALYZERS.values() if isinstance(data, analyzer.accepts)]
     if not suitable:
         known = "; ".join(analyzer.description for analyzer in ANALYZERS.values())

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from tracetruth.data.columns import Floats
 from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.data.profile import Profile, summed_profile
 from tracetruth.data.trace import Trace
-from tracetruth.formats.registry import read
+from tracetruth.formats.registry import loaded
 from tracetruth.structure.parameters import with_parameter_regions
 from tracetruth.structure.time_profile import sum_by_callpath, time_profile
 from tracetruth.support.errors import InputError
@@ -31,7 +30,7 @@ def profile(source: object, *, iteration_region: str | None = None) -> Profile:
     A trace's `metadata` has its `runtime_s`, its `iterations`, and POP's `load_balance`, `communication_efficiency`
     and `parallel_efficiency`.
     """
-    data = read(source) if isinstance(source, str | Path) else source
+    data = loaded(source)
     if isinstance(data, Profile):
         return data
     if isinstance(data, Trace):

@@ -51,6 +51,11 @@ def read(path: str | Path, format: str | None = None) -> Any:
     return chosen.read(path)
 
 
+def loaded(source: object) -> Any:
+    """What a path holds. Anything else is the data itself."""
+    return read(source) if isinstance(source, str | Path) else source
+
+
 def _recognise(path: Path) -> Format:
     readable = {name: entry for name, entry in FORMATS.items() if entry.read}
     by_priority = sorted(readable.values(), key=lambda entry: -entry.priority)
