@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import tomli_w
 
-from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.support.errors import InputError, known_name
 from tracetruth.support.text import check_format, plain_keys, read_toml
 
 SCENARIO_FORMAT = 1
@@ -121,7 +121,6 @@ def load_scenario(source: str | Path | Scenario) -> Scenario:
         return Scenario(read_toml(path), str(path), path.parent)
     if path.suffix or len(path.parts) > 1:
         raise InputError(f"The scenario file {path} does not exist.")
-    shipped, name = shipped_scenarios(), str(source).strip().lower()
-    if name not in shipped:
-        raise unknown_name("scenario", str(source), shipped)
+    shipped = shipped_scenarios()
+    name = known_name("scenario", str(source), shipped)
     return Scenario(read_toml(shipped[name]), name)

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from tracetruth.data.finding import Word
 from tracetruth.simulator.work import Work
-from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.support.errors import InputError, known_name
 from tracetruth.support.text import Settings, check_format, plain_keys, read_toml, validate
 
 MACHINE_FORMAT = 1
@@ -124,6 +124,4 @@ def _locate(name: str, folder: Path) -> Path:
     path, presets = folder / name, machine_presets()
     if path.is_file() or path.suffix:
         return path
-    if name.strip().lower() not in presets:
-        raise unknown_name("machine preset", name, presets)
-    return presets[name.strip().lower()]
+    return presets[known_name("machine preset", name, presets)]

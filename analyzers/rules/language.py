@@ -11,7 +11,7 @@ from tracetruth.analyzers.rules.messages import Field, Message, parse_message
 from tracetruth.analyzers.rules.statements import IN_A_RULE, Statement, at, statements_in
 from tracetruth.analyzers.rules.terms import BUILT_IN, CURRENT, VARIABLE, Kind, Term, Vocabulary, region_term
 from tracetruth.data.finding import KINDS
-from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.support.errors import InputError, known_name, unknown_name
 from tracetruth.support.text import check_format, read_text
 
 RULES_FORMAT = 1
@@ -63,10 +63,9 @@ def rule_texts(*sources: str | Path) -> dict[str, str]:
     """The text of each file or shipped set, by the name that messages give it."""
     texts = {}
     for source in dict.fromkeys(sources or DEFAULT_RULES):
-        path, name = Path(source), str(source).strip().lower()
+        path = Path(source)
         if not path.is_file() and not path.suffix and len(path.parts) == 1:
-            if name not in shipped_rules():
-                raise unknown_name("rule file or shipped set of rules", str(source), shipped_rules())
+            name = known_name("rule file or shipped set of rules", str(source), shipped_rules())
             path, source = shipped_rules()[name], f"{name}.rules"
         texts[str(source)] = read_text(path)
     return texts

@@ -11,7 +11,7 @@ import pandas as pd
 
 from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.profile import Profile
-from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.support.errors import InputError, known_name, unknown_name
 from tracetruth.support.limits import Limit
 
 CALLS = "->"
@@ -110,10 +110,7 @@ class Measurements:
 
     def parameter(self, name: str) -> str:
         """The parameter that a user named, in any letter case."""
-        matches = [known for known in self.parameters if known.lower() == name.strip().lower()]
-        if not matches:
-            raise unknown_name("parameter", name, self.parameters)
-        return name if name in matches else matches[0]
+        return known_name("parameter", name, self.parameters)
 
     def named(self, values: Mapping[str, float]) -> dict[str, float]:
         """Parameter values that a user gave, checked and under the parameters' own names."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tracetruth.data.columns import NONE, Floats
 from tracetruth.data.definitions import Location, Region
-from tracetruth.support.errors import unknown_name
+from tracetruth.support.errors import known_name
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,10 +46,7 @@ class Profile:
         return self.values[self.metric_name(name)]
 
     def metric_name(self, name: str) -> str:
-        matches = [known for known in self.values if known.lower() == name.strip().lower()]
-        if not matches:
-            raise unknown_name("metric", name, self.values)
-        return name if name in matches else matches[0]
+        return known_name("metric", name, self.values)
 
     def region(self, name: str) -> Region:
         return self.regions.get(name) or Region(name)

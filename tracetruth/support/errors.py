@@ -27,3 +27,12 @@ def unknown_name(what: str, name: str, choices: Iterable[str]) -> InputError:
         more = f" and {hidden} more" if hidden > 0 else ""
         message += f" The choices are: {', '.join(known[:MOST_CHOICES_SHOWN])}{more}."
     return InputError(message)
+
+
+def known_name(what: str, name: str, choices: Iterable[str]) -> str:
+    """The choice that a user named, in any letter case, or an error that lists them. The exact spelling wins."""
+    known = list(choices)
+    matches = [choice for choice in known if choice.lower() == name.strip().lower()]
+    if not matches:
+        raise unknown_name(what, name, known)
+    return name if name in matches else matches[0]

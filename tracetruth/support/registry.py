@@ -9,7 +9,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.support.errors import InputError, known_name, unknown_name
 
 T = TypeVar("T")
 Entry = TypeVar("Entry")
@@ -43,10 +43,7 @@ class Registry(Mapping[str, T], Generic[T]):
 
     def find(self, name: str) -> T:
         """The entry that a user named, in any letter case, or an error that lists the choices."""
-        for known, entry in self.items():
-            if known.lower() == name.strip().lower():
-                return entry
-        raise unknown_name(self._what, name, self)
+        return self[known_name(self._what, name, self)]
 
     def __getitem__(self, name: str) -> T:
         return self._load()[name]
