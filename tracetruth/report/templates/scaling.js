@@ -56,7 +56,8 @@ widgets.scaling = (host, sweeps, options) => {
       const rivals = curve.switches.length ? [] : ranked.filter((each) => each !== curve && each.outlook[target][0] > 0).slice(0, MOST_RIVALS);
       charts.replaceChildren(chart(curve, target, rivals, [720, 300]));
     } else {
-      charts.replaceChildren(...ranked.slice(0, MOST_CHARTS).map((curve) => chart(curve, target, [], [360, 210])));
+      const costly = ranked.filter((curve) => curve.measured.some(([, value]) => value));
+      charts.replaceChildren(...costly.slice(0, MOST_CHARTS).map((curve) => chart(curve, target, [], [360, 210])));
       ranking.replaceChildren(table(ranked, target));
     }
   }
