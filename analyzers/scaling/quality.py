@@ -8,6 +8,7 @@ from tracetruth.analyzers.scaling.sample import Sample, variance_of
 from tracetruth.data.columns import Flags, Floats
 from tracetruth.data.measurements import Measurements, describe_scale, lines
 from tracetruth.data.models import Quality
+from tracetruth.support.wording import counted
 
 # Extra-P's rules of thumb.
 ENOUGH_VALUES = 5
@@ -77,12 +78,8 @@ def _point_warnings(
         count = len(np.unique(last[:, index]))
         if count < min(ENOUGH_VALUES, len(np.unique(sample.points[:, index]))):
             where = " after the last switch" if len(parts) > 1 else ""
-            found.append(f"{name} has only {_values(count)}{where}")
+            found.append(f"{name} has only {counted(count, 'value')}{where}")
     return tuple(found)
-
-
-def _values(count: int) -> str:
-    return f"{count} value{'s' * (count != 1)}"
 
 
 def design_warnings(measurements: Measurements) -> tuple[str, ...]:
@@ -90,7 +87,7 @@ def design_warnings(measurements: Measurements) -> tuple[str, ...]:
     counts = [len(np.unique(column)) for column in points.T]
     varying = [index for index, count in enumerate(counts) if count > 1]
     found = [
-        f"{name} has only {_values(count)}, and a model needs {ENOUGH_VALUES} to be trusted."
+        f"{name} has only {counted(count, 'value')}, and a model needs {ENOUGH_VALUES} to be trusted."
         for name, count in zip(names, counts, strict=True)
         if count < ENOUGH_VALUES
     ]

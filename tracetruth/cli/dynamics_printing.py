@@ -8,7 +8,7 @@ from tracetruth.analyzers.dynamics.online import Report
 from tracetruth.analyzers.dynamics.wording import amount_in, during, place
 from tracetruth.cli.findings import headline
 from tracetruth.formats.findings import findings_document
-from tracetruth.support.wording import duration
+from tracetruth.support.wording import duration, listed
 
 _MOST_LISTED = 12
 _MOST_LETTERS = 48
@@ -30,8 +30,7 @@ def _title(entry: dict[str, Any]) -> str:
 
 
 def _listed(items: list[str]) -> str:
-    more = f" and {len(items) - _MOST_LISTED} more" if len(items) > _MOST_LISTED else ""
-    return ", ".join(items[:_MOST_LISTED]) + more
+    return listed(items, _MOST_LISTED)
 
 
 def _tree(node: dict[str, Any], entry: dict[str, Any], indent: str = "") -> Iterator[str]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from tracetruth.cli.printing import print_table
 from tracetruth.data.profile import Profile
-from tracetruth.support.wording import duration
+from tracetruth.support.wording import counted, duration
 from tracetruth.whatif.efficiency import Efficiencies
 
 _MOST_CALLPATHS = 15
@@ -33,18 +33,14 @@ def print_summary(profile: Profile, efficiencies: Efficiencies | None = None) ->
 
 def _overview(profile: Profile) -> str:
     known, ranks = profile.metadata, len({location.rank for location in profile.locations})
-    facts = [_counted(ranks, "rank")]
+    facts = [counted(ranks, "rank")]
     if len(profile.locations) > ranks:
-        facts.append(_counted(len(profile.locations), "thread"))
+        facts.append(counted(len(profile.locations), "thread"))
     if known.get("iterations", "").isdecimal():
-        facts.append(_counted(int(known["iterations"]), "iteration"))
+        facts.append(counted(int(known["iterations"]), "iteration"))
     if "runtime_s" in known:
         facts.append(f"{known['runtime_s']} s")
     return ", ".join(facts)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _metric_row(profile: Profile, metric: str) -> list[str]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from tracetruth.support.wording import listed
+
 MOST_CHOICES_SHOWN = 20
 
 
@@ -23,9 +25,7 @@ def unknown_name(what: str, name: str, choices: Iterable[str]) -> InputError:
     if near:
         message += f" Did you mean {' or '.join(map(repr, near))}?"
     if known:
-        hidden = len(known) - MOST_CHOICES_SHOWN
-        more = f" and {hidden} more" if hidden > 0 else ""
-        message += f" The choices are: {', '.join(known[:MOST_CHOICES_SHOWN])}{more}."
+        message += f" The choices are: {listed(known, MOST_CHOICES_SHOWN)}."
     return InputError(message)
 
 

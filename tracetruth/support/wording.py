@@ -1,6 +1,6 @@
 """Numbers and lists as they read in a sentence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 
@@ -17,6 +17,17 @@ def numbered(noun: str, numbers: Iterable[int] | None) -> str:
         return f"all {noun}s"
     distinct = set(numbers)
     return f"{noun}{'' if len(distinct) == 1 else 's'} {ranges(distinct)}"
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 rank`, or `1,024 ranks`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[str], most: int) -> str:
+    """`a, b and 3 more` for five items, if at most two are to be shown."""
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
 
 
 def duration(seconds: float) -> str:
