@@ -1,7 +1,6 @@
 """A causal graph as a picture, with causes on the left."""
 
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import networkx as nx
@@ -13,10 +12,7 @@ from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path as Outline
 
 from tracetruth.data.causal_graph import CausalGraph
-from tracetruth.support.errors import unknown_name
-from tracetruth.support.output import new_file
 
-_PICTURE_FORMATS = ("png", "svg", "pdf")
 _INCHES_PER_LETTER = 0.085
 _GAP_INCHES = 1.1
 _ROW_INCHES = 0.55
@@ -62,17 +58,6 @@ def draw_graph(graph: CausalGraph) -> Figure:
             edge.confidence if edge else None,
         )
     return figure
-
-
-def save_picture(graph: CausalGraph, path: str | Path, *, force: bool = False) -> None:
-    with new_file(Path(path), force=force) as draft:
-        draw_graph(graph).savefig(draft, format=picture_format(Path(path)))
-
-
-def picture_format(path: Path) -> str:
-    if (suffix := path.suffix.lower().lstrip(".")) not in _PICTURE_FORMATS:
-        raise unknown_name("picture format", suffix, _PICTURE_FORMATS)
-    return suffix
 
 
 def _layers(

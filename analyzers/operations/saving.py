@@ -11,7 +11,7 @@ from tracetruth.data.profile import Profile
 from tracetruth.formats.registry import write
 from tracetruth.formats.tables import table_text
 from tracetruth.support.errors import InputError, unknown_name
-from tracetruth.support.output import json_text, new_file, write_text
+from tracetruth.support.output import PICTURE_FORMATS, json_text, new_file, write_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 TABLE_FORMAT = 1
 
 _KINDS = ("bar", "stacked", "line", "scatter", "heatmap")
-_PICTURES = (".png", ".svg", ".pdf")
+_PICTURES = tuple(f".{ending}" for ending in PICTURE_FORMATS)
 _LONGEST_LABEL = 40
 _MOST_TICKS = 30
 

@@ -7,9 +7,14 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tracetruth.support.errors import InputError
+from tracetruth.support.errors import InputError, unknown_name
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PICTURE_FORMATS = ("png", "svg", "pdf")
 
 
 def refuse_existing(path: Path, *, force: bool) -> None:
@@ -100,6 +105,14 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
 def write_text(path: Path, text: str, *, force: bool = False) -> None:
     with new_file(path, force=force) as draft:
         draft.write_text(text, encoding="utf-8", newline="")
+
+
+def write_picture(path: Path, figure: "Figure", *, force: bool = False) -> None:
+    """In the format that the name's ending says."""
+    if (ending := path.suffix.lower().lstrip(".")) not in PICTURE_FORMATS:
+        raise unknown_name("picture format", ending, PICTURE_FORMATS)
+    with new_file(path, force=force) as draft:
+        figure.savefig(draft, format=ending)
 
 
 def json_text(document: Any) -> str:

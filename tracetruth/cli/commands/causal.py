@@ -45,7 +45,7 @@ def causal(
     from tracetruth.analyzers.causal.parts import extend_model
     from tracetruth.analyzers.causal.preparation import as_experiment
     from tracetruth.formats.graphs import read_graph
-    from tracetruth.support.output import refuse_clashes, write_text
+    from tracetruth.support.output import refuse_clashes, write_picture, write_text
 
     if (graph or extend) and ((graph and extend) or forbid or require or derived or resamples or method != "search"):
         raise InputError("--graph and --extend go neither with each other nor with the options that steer discovery.")
@@ -70,9 +70,9 @@ def causal(
     if save:
         model = model or fit_model(experiment, graph=found)
     if picture:
-        from tracetruth.analyzers.causal.drawing import save_picture
+        from tracetruth.analyzers.causal.drawing import draw_graph
 
-        save_picture(found, picture, force=force)
+        write_picture(picture, draw_graph(found), force=force)
     write_page(found, html, table, truth=truth, force=force)
     if dot:
         write_text(dot, found.to_dot(), force=force)

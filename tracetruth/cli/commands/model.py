@@ -55,7 +55,7 @@ def model(
     from tracetruth.data.measurements import parse_scale
     from tracetruth.formats.scaling import saved_models
     from tracetruth.formats.scaling.sources import data_path, read_measurements
-    from tracetruth.support.output import refuse_clashes
+    from tracetruth.support.output import refuse_clashes, write_picture
 
     at = parse_scale(predict or [])
     check_page(html, truth, force=force)
@@ -72,7 +72,9 @@ def model(
     _warn(models, models.measurements.named(at))
     advice = next_points(models, budget=budget, at=at) if advise or budget is not None else None
     if plot:
-        _plot(models, at, plot, force)
+        from tracetruth.report.figures.scaling import scaling_curves
+
+        write_picture(plot, scaling_curves(models, at), force=force)
     write_page(models, html, path, truth=truth, target=at, force=force)
     if save:
         saved_models.save_models(models, save, force=force)
@@ -84,15 +86,6 @@ def model(
         _print_models(models, at, top)
         if advice is not None:
             _print_advice(advice)
-
-
-def _plot(models: "Models", at: dict[str, float], path: Path, force: bool) -> None:
-    from tracetruth.analyzers.causal.drawing import picture_format
-    from tracetruth.report.figures.scaling import scaling_curves
-    from tracetruth.support.output import new_file
-
-    with new_file(path, force=force) as draft:
-        scaling_curves(models, at).savefig(draft, format=picture_format(path))
 
 
 def _warn(models: "Models", at: dict[str, float]) -> None:
