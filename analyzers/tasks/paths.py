@@ -12,7 +12,7 @@ from tracetruth.analyzers.tasks.scheduling import Successors, visited
 from tracetruth.data.columns import NONE, Columns, Flags, Floats, Ints
 from tracetruth.data.trace import Trace
 from tracetruth.structure.grouping import largest, pick, sums
-from tracetruth.structure.strands import Edges, TaskGraph
+from tracetruth.structure.strands import StrandEdges, TaskGraph
 from tracetruth.structure.threads import Threads
 
 NOISE = 0.25
@@ -59,7 +59,7 @@ class Paths:
         self.phases, self.phase = cut_into_phases(self.graph, cuts_ns)
 
     @cached_property
-    def edges(self) -> Edges:
+    def edges(self) -> StrandEdges:
         edges = self.graph.edges
         return edges.take(self.phase[edges.before] == self.phase[edges.after])
 

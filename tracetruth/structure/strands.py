@@ -10,7 +10,7 @@ from tracetruth.data.columns import NONE, Columns, Flags, Ints
 from tracetruth.data.definitions import Role
 from tracetruth.data.events import Kind
 from tracetruth.structure.grouping import pick
-from tracetruth.structure.hidden_edges import hidden_edges
+from tracetruth.structure.inferred_task_edges import inferred_task_edges
 from tracetruth.structure.threads import Threads, constructs
 
 
@@ -40,7 +40,7 @@ class Strands(Columns):
 
 
 @dataclass(frozen=True, eq=False)
-class Edges(Columns):
+class StrandEdges(Columns):
     before: Ints
     after: Ints
     why: Ints
@@ -94,7 +94,7 @@ class TaskGraph:
         return self.strand_at(np.where(created == NONE, NONE, created - 1))
 
     @cached_property
-    def edges(self) -> Edges:
+    def edges(self) -> StrandEdges:
         order, owner, recorded = self.by_owner, self.strands.owner, self.threads.trace.task_edges
         first, last = self.ends
         continues = owner[order[1:]] == owner[order[:-1]]
@@ -107,7 +107,7 @@ class TaskGraph:
         }
         before, after = (np.concatenate(side, dtype=np.int32) for side in zip(*pairs.values(), strict=True))
         why = np.repeat(np.array(list(pairs), dtype=np.int8), [len(pair[0]) for pair in pairs.values()])
-        return Edges(before, after, why).take((before != NONE) & (after != NONE))
+        return StrandEdges(before, after, why).take((before != NONE) & (after != NONE))
 
     @cached_property
     def after_taskwait(self) -> Ints:
@@ -170,4 +170,4 @@ class TaskGraph:
     @cached_property
     def inferred(self) -> tuple[Ints, Ints]:
         """Pairs of tasks that a `depend` clause must have ordered, in a trace that records none."""
-        return hidden_edges(self)
+        return inferred_task_edges(self)

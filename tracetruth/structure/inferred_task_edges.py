@@ -17,7 +17,7 @@ SLOWEST_WAKE_UP_NS = 100_000
 """Idling for less than this shows nothing: a sleeping thread may take that long to pick up a task."""
 
 
-def hidden_edges(graph: "TaskGraph") -> tuple[Ints, Ints]:
+def inferred_task_edges(graph: "TaskGraph") -> tuple[Ints, Ints]:
     """Pairs of tasks, the earlier first. There are none in a trace that records its edges."""
     tasks = np.flatnonzero((graph.creator != NONE) & (graph.ends[0] != NONE))
     if len(graph.threads.trace.task_edges) or not len(tasks):
