@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from tracetruth.data.experiment import Experiment
+from tracetruth.formats.experiment import read_experiment
 from tracetruth.formats.tables import require_column
-from tracetruth.formats.tables_experiment import read_experiment
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.limits import Limit
 from tracetruth.support.randomness import Stream
