@@ -41,10 +41,8 @@ FORMATS: Registry[Format] = Registry("format", "tracetruth.formats", "tracetruth
 def read(path: str | Path, format: str | None = None) -> Any:
     """The trace, profile, measurements or table in a file or folder."""
     path = Path(path)
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    if format is None and (path / "data").is_dir() and (path / "truth.json").is_file():
-        return read(path / "data")
+    if (data := data_path(path)) != path and format is None:
+        return read(data)
     chosen = FORMATS.find(format) if format else _recognise(path)
     if chosen.read is None:
         raise InputError(f"The format {format!r} can be written but not read.")
@@ -54,6 +52,13 @@ def read(path: str | Path, format: str | None = None) -> Any:
 def loaded(source: object) -> Any:
     """What a path holds. Anything else is the data itself."""
     return read(source) if isinstance(source, str | Path) else source
+
+
+def data_path(path: Path) -> Path:
+    """The data of a simulated case, if `path` is one."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    return path / "data" if (path / "data").is_dir() and (path / "truth.json").is_file() else path
 
 
 def _recognise(path: Path) -> Format:

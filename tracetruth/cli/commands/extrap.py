@@ -41,8 +41,9 @@ def extrap(
     import warnings
 
     from tracetruth.analyzers.scaling.modeler import fit_models
+    from tracetruth.formats.registry import data_path
     from tracetruth.formats.scaling import extrap_binary
-    from tracetruth.formats.scaling.sources import data_path, read_measurements
+    from tracetruth.formats.scaling.sources import read_measurements
     from tracetruth.support.errors import TracetruthWarning
     from tracetruth.support.output import write_text
 

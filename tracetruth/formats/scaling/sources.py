@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tracetruth.data.measurements import Measurements
 from tracetruth.data.models import Models
-from tracetruth.formats.registry import FORMATS
+from tracetruth.formats.registry import FORMATS, data_path
 from tracetruth.formats.scaling import csv_table, cube_folders
 from tracetruth.formats.scaling.cube_folders import Scaling
 from tracetruth.formats.tables import column_names
@@ -36,13 +36,6 @@ def read_measurements(
     if not isinstance(measurements, Measurements):
         raise InputError(f"The format {format!r} holds no scaling experiment.")
     return measurements.summed_over_ranks() if scaling == "strong" else measurements
-
-
-def data_path(path: Path) -> Path:
-    """The data of a simulated case, if `path` is one."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    return path / "data" if (path / "data").is_dir() and (path / "truth.json").is_file() else path
 
 
 def _recognise(path: Path, parameters: Sequence[str]) -> str:
