@@ -16,3 +16,7 @@ SetValues = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a value, as in machine.speed=2; may be repeated."),
 ]
+Where = Annotated[
+    list[str] | None,
+    typer.Option("--where", metavar="CONDITION", help="Only trials such as 'ranks>=16'. May be repeated."),
+]

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tracetruth.cli.app import app
-from tracetruth.cli.commands.trials import Where
-from tracetruth.cli.options import Json
+from tracetruth.cli.options import Json, Where
 from tracetruth.cli.printing import print_json, print_table
 from tracetruth.support.errors import InputError
 

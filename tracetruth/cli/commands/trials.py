@@ -6,15 +6,10 @@ from typing import Annotated
 import typer
 
 from tracetruth.cli.app import app
-from tracetruth.cli.options import Json
+from tracetruth.cli.options import Json, Where
 from tracetruth.cli.printing import print_json, print_table
 
 TRIALS_FORMAT = 1
-
-Where = Annotated[
-    list[str] | None,
-    typer.Option("--where", metavar="CONDITION", help="Only trials such as 'ranks>=16'. May be repeated."),
-]
 
 
 @app.command()
