@@ -84,7 +84,8 @@ def quantile_by(group: Ints, values: Numbers, quantile: float) -> Numbers:
     # One key sorts faster than two, but only whole numbers can be combined.
     is_whole = np.issubdtype(values.dtype, np.integer)
     order = np.argsort(combined(group, np.asarray(values, np.int64))) if is_whole else np.lexsort((values, group))
-    return values[order[position]][group]
+    quantiles: Numbers = values[order[position]]
+    return quantiles[group]
 
 
 def numbered_by(key: Ints, when: Ints) -> Ints:
