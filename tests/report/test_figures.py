@@ -98,6 +98,7 @@ def test_dollars_are_not_a_formula(draw):
         (lambda trace: plots.timeline(tracetruth.profile(trace)), "needs a trace"),
         (lambda trace: plots.heat_map(trace, "slove"), "solve"),
         (lambda trace: plots.call_tree(trace, "joy"), "visits"),
+        (lambda trace: plots.timeline(Sketch().trace()), "has none"),
         (plots.task_graph, "no OpenMP"),
         (plots.scaling_curves, "sweep"),
     ],

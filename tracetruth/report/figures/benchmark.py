@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import ScaledTranslation
 
 from tracetruth.harness.curves import CURVE_FILE, RELIABLE_RATE, Curves, load_curves
 from tracetruth.harness.results import Results
@@ -108,13 +108,14 @@ def _results(source: ResultsSource) -> Results:
 
 def _draw_curves(axes: Axes, curves: dict[str, list[RatePoint]]) -> dict[str, Artist]:
     lines: dict[str, Artist] = {}
+    inches = axes.figure.dpi_scale_trans
     looks = zip(curves.items(), cycle(colours.SERIES), cycle(_MARKERS))
     for number, ((name, points), colour, marker) in enumerate(looks):
         if points:
             x, rates = [point.x for point in points], [point.rate for point in points]
             low, high = np.transpose([point.interval or (point.rate, point.rate) for point in points])
             # A little aside, so that detectors with equal rates do not hide each other.
-            aside = offset_copy(axes.transData, axes.figure, x=4 * (number - (len(curves) - 1) / 2), units="points")
+            aside = axes.transData + ScaledTranslation(0.05 * (number - (len(curves) - 1) / 2), 0, inches)
             axes.update_datalim(list(zip(x, rates, strict=True)))
             axes.vlines(x, low, high, color=colour, alpha=0.45, linewidth=1.2, transform=aside)
             lines[name] = axes.plot(x, rates, color=colour, marker=marker, transform=aside)[0]

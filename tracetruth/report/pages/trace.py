@@ -23,7 +23,7 @@ from tracetruth.report.pages.series import DYNAMIC_KINDS, add_iterations, series
 from tracetruth.report.pages.timeline_data import timeline_data
 from tracetruth.report.views.call_tree import profile_from
 from tracetruth.report.views.series import series_view
-from tracetruth.report.views.sources import rows_of
+from tracetruth.report.views.sources import rows_of, study_of
 from tracetruth.report.views.tasks import task_view
 from tracetruth.report.views.timeline import iteration_span_ns, timeline_view, work_colours
 from tracetruth.structure.work import UNINSTRUMENTED
@@ -38,12 +38,14 @@ _MARGIN = 0.02
 def fill_trace_page(
     page: Page, recorded: Trace, findings: Sequence[Finding], truth: Truth | None, iteration_region: str | None
 ) -> None:
-    study = Study(recorded, iteration_region)
+    study = study_of(recorded, "A report", iteration_region)
     trace, phases, regions = study.trace, phases_of(study), named_regions(findings, truth)
     own_colours = work_colours(study, regions)
     page.facts = _facts(study)
     if skipped := ", ".join(f"{sort} ({count:,})" for sort, count in recorded.skipped.items()):
         page.notes.append(f"These records are not modelled or are incomplete: {skipped}.")
+    if truth and truth.ranks not in (None, trace.ranks):
+        page.notes.append(f"The truth is for {truth.ranks} ranks and this run has {trace.ranks}. Is it another run's?")
     add_findings(page, findings, truth, partial(_proof, study, phases, own_colours), trace.runtime_s)
     page.data["timeline"], left_out = timeline_data(timeline_view(study, regions))
     caption = "The critical path is the chain of work that never waits: only time saved on it shortens the run."

@@ -25,6 +25,8 @@ def study_of(source: object, picture: str, iteration_region: str | None = None) 
         return data
     if not isinstance(data, Trace):
         raise InputError(f"{picture} needs a trace, and this is a {type(data).__name__}.")
+    if not len(data.events):
+        raise InputError(f"{picture} needs events, and this trace has none.")
     return Study(data, iteration_region)
 
 
