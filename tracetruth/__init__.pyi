@@ -63,6 +63,7 @@ from .harness.store import load_results as load_results
 from .harness.strategies import case_strategy as case_strategy
 from .harness.strategies import scenario_strategy as scenario_strategy
 from .harness.summary import compare_detectors as compare_detectors
+from .report.writing import write_report as write_report
 from .scenarios.scenario import Scenario as Scenario
 from .scenarios.scenario import load_scenario as load_scenario
 from .scenarios.suite import load_suite as load_suite
@@ -90,3 +91,6 @@ from .whatif.efficiency import efficiencies as efficiencies
 from .whatif.fitting import fit_machine as fit_machine
 from .whatif.replaying import Replay as Replay
 from .whatif.replaying import replay as replay
+from .workshop.grading import Grades as Grades
+from .workshop.grading import grade_workshop as grade_workshop
+from .workshop.packs import create_workshop as create_workshop
