@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tracetruth.data.causal_graph import CausalGraph
 from tracetruth.data.truth import Truth
 from tracetruth.formats.graphs import parse_graph
-from tracetruth.formats.tables_layout import name_key
+from tracetruth.formats.tables import name_key
 
 Pair = frozenset[str]
 Arrow = tuple[str, str]

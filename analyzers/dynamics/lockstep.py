@@ -12,7 +12,7 @@ from tracetruth.analyzers.verdict import LEAST_IMPACT
 from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.finding import Finding
 from tracetruth.data.phase_profile import TIME, PhaseProfile
-from tracetruth.formats.tables_layout import name_key
+from tracetruth.formats.tables import name_key
 from tracetruth.support.errors import InputError
 
 _TOTALS = frozenset({"total", "totaltime", "time", "walltime", "steptime", "sum", "all", "overall"})

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from tracetruth.data.causal_graph import CausalGraph, Edge
 from tracetruth.data.finding import Finding
 from tracetruth.data.truth import TrueCause
-from tracetruth.formats.tables_layout import name_key
+from tracetruth.formats.tables import name_key
 from tracetruth.ground_truth.graph_scoring import score_graph
 from tracetruth.ground_truth.scoring.outcome import ARROW, LEVELS, UNDECIDED, CauseOutcome, Level, Score, Weight
 

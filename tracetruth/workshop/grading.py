@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tracetruth.formats.tables_layout import name_key
+from tracetruth.formats.tables import name_key
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import new_folder
 from tracetruth.workshop.key import KEY_FILE, Key, Student, read_key

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from tracetruth.formats.tables import find_column, read_cells
-from tracetruth.formats.tables_layout import WHOLE_LINE, find_layout, name_key
+from tracetruth.formats.tables import find_column, name_key, read_cells
+from tracetruth.formats.tables.layout import WHOLE_LINE, find_layout
 from tracetruth.support.errors import InputError
 from tracetruth.support.limits import Limit
 from tracetruth.support.text import read_text

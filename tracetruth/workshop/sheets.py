@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from tracetruth.formats.tables import find_column, read_cells, table_text
-from tracetruth.formats.tables_layout import find_layout
+from tracetruth.formats.tables.layout import find_layout
 from tracetruth.support.errors import InputError
 from tracetruth.support.text import first_text, read_text
 from tracetruth.workshop.key import Solution, Student

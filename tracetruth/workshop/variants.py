@@ -11,7 +11,7 @@ from tracetruth.analyzers.diagnosis import analyze
 from tracetruth.data.experiment import Experiment
 from tracetruth.data.finding import Finding
 from tracetruth.data.truth import TrueCause, Truth
-from tracetruth.formats.tables_layout import name_key
+from tracetruth.formats.tables import name_key
 from tracetruth.ground_truth.case import Case, simulate
 from tracetruth.ground_truth.graph_scoring import score_graph, true_graph
 from tracetruth.ground_truth.scoring import Weight, score

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tracetruth.data.phase_profile import TIME
-from tracetruth.formats.tables import find_column
-from tracetruth.formats.tables_layout import name_key
+from tracetruth.formats.tables import find_column, name_key
 from tracetruth.support.errors import InputError, TracetruthWarning
 
 ITERATION = ("iteration", "iter", "step", "timestep", "cycle", "epoch")

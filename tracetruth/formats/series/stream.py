@@ -15,7 +15,7 @@ from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.formats.series.columns import EXPECTED, ITERATION, TEXT, plan_columns
 from tracetruth.formats.series.reading import profile_from
 from tracetruth.formats.tables import find_column, parse_table
-from tracetruth.formats.tables_layout import SPACES, find_layout
+from tracetruth.formats.tables.layout import SPACES, find_layout
 from tracetruth.support.errors import InputError
 from tracetruth.support.text import decode
 

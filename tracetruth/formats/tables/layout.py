@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from statistics import median_high
 
-from tracetruth.formats.tables_numbers import is_number
+from tracetruth.formats.tables.columns import name_key
+from tracetruth.formats.tables.numbers import is_number
 from tracetruth.support.errors import InputError
 
 SPACES = " "
@@ -51,11 +52,6 @@ class Layout:
     separator: str
     names: list[str]
     rows: list[Row]
-
-
-def name_key(name: str) -> str:
-    """What is left of a name when letter case, spaces, dashes and underscores do not count."""
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def find_layout(text: str, source: str, expected: Collection[str] = (), most_rows: int | None = None) -> Layout:

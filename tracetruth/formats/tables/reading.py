@@ -1,21 +1,18 @@
-"""The one reader and writer of CSV tables, for files as people and spreadsheets save them.
+"""From the text of a table to its cells, and from those to numbers."""
 
-The index of a table that was read holds each row's line number, for messages.
-"""
-
-import csv
-import io
 import re
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from tracetruth.formats.tables_layout import Layout, find_layout, name_key
-from tracetruth.formats.tables_numbers import decimal_marks, is_missing, is_number, shown_marks, to_number
-from tracetruth.support.errors import InputError, TracetruthWarning, unknown_name
+from tracetruth.formats.tables.columns import name_key
+from tracetruth.formats.tables.layout import Layout, find_layout
+from tracetruth.formats.tables.numbers import decimal_marks, is_missing, is_number, shown_marks, to_number
+from tracetruth.formats.tables.writing import unescaped
+from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.text import first_text, read_text
 
 # A column with this share of numbers is meant to hold nothing else, unless it repeats a few settings: 1, 2, auto.
@@ -24,7 +21,6 @@ _MOST_SETTINGS = 20
 _LARGEST_EXACT_INTEGER = 2**53
 _ROWS_TO_RECOGNISE = 200
 
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[nuµm]?s|secs?|seconds|min|h|[kmgt]?i?b(/s)?|bytes|[kmg]?hz|%|#|count|units?|-|", re.I
 )
@@ -81,57 +77,6 @@ def column_names(path: str | Path, *, expected: Collection[str] = ()) -> list[st
         return []
 
 
-def find_column(columns: Iterable[str], *names: str) -> str | None:
-    """The column with the first of `names` that is there, whatever its letter case, spaces, dashes and underscores."""
-    known = list(columns)
-    for name in names:
-        matches = [name] if name in known else [column for column in known if name_key(column) == name_key(name)]
-        if matches:
-            return matches[0]
-    return None
-
-
-def require_column(columns: Iterable[str], name: str, source: str | Path) -> str:
-    """As `find_column`, with an error that lists the columns."""
-    known = list(columns)
-    found = find_column(known, name)
-    if found is None:
-        raise InputError(f"{source}: {unknown_name('column', name, known)}")
-    return found
-
-
-def require_numbers(table: pd.DataFrame, column: str, source: str | Path) -> "pd.Series[float]":
-    """A column of `read_table` as floats, or an error that names the first cell that is empty or no number."""
-    values = table[column]
-    if pd.api.types.is_numeric_dtype(values):
-        wrong = values[~np.isfinite(values)]
-    else:
-        wrong = values[[not is_number(str(cell)) for cell in values]]
-    if len(wrong):
-        found = "no value" if pd.isna(wrong.iloc[0]) else repr(str(wrong.iloc[0]))
-        raise InputError(f"{source}, line {wrong.index[0]}: the column {column!r} needs a number, and has {found}.")
-    return values.astype(float)
-
-
-def table_text(frame: pd.DataFrame) -> str:
-    """CSV without the index. Text that a spreadsheet would run as a formula gets a `'`, which the readers remove."""
-    out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(map(_written, frame.columns))
-    writer.writerows(zip(*(map(_written, values.tolist()) for _, values in frame.items()), strict=True))
-    return out.getvalue()
-
-
-def _written(value: object) -> object:
-    if isinstance(value, str):
-        return f"'{value}" if _FORMULA.match(value) else value
-    return "" if value is None or value is pd.NA or value != value else value
-
-
-def _unescaped(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
-
-
 def _file_text(path: Path) -> str:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers") and path.is_file() and not first_text(path):
         raise InputError(f"{path} is a spreadsheet's own file. Save the sheet as CSV.")
@@ -143,9 +88,9 @@ def _cells(text: str, source: str, expected: Collection[str]) -> tuple[pd.DataFr
     _check_widths(layout, source, ends_cleanly=text.endswith("\n"))
     columns: dict[str, list[str]] = {}
     for position, name in enumerate(layout.names):
-        cells = [_unescaped(row.cells[position]) if position < len(row.cells) else "" for row in layout.rows]
+        cells = [unescaped(row.cells[position]) if position < len(row.cells) else "" for row in layout.rows]
         if name or any(cells):
-            name = _unescaped(" ".join(name.split())) or f"column {position + 1}"
+            name = unescaped(" ".join(name.split())) or f"column {position + 1}"
             if name in columns:
                 raise InputError(f"{source} has two columns named {name!r}. Rename or remove one.")
             columns[name] = cells

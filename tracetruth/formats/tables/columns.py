@@ -1,0 +1,49 @@
+"""Finding a column by the name that a user gave it, and insisting on its numbers."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tracetruth.formats.tables.numbers import is_number
+from tracetruth.support.errors import InputError, unknown_name
+
+
+def name_key(name: str) -> str:
+    """What is left of a name when letter case, spaces, dashes and underscores do not count."""
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def find_column(columns: Iterable[str], *names: str) -> str | None:
+    """The column with the first of `names` that is there, whatever its letter case, spaces, dashes and underscores."""
+    known = list(columns)
+    for name in names:
+        matches = [name] if name in known else [column for column in known if name_key(column) == name_key(name)]
+        if matches:
+            return matches[0]
+    return None
+
+
+def require_column(columns: Iterable[str], name: str, source: str | Path) -> str:
+    """As `find_column`, with an error that lists the columns."""
+    known = list(columns)
+    found = find_column(known, name)
+    if found is None:
+        raise InputError(f"{source}: {unknown_name('column', name, known)}")
+    return found
+
+
+def require_numbers(table: pd.DataFrame, column: str, source: str | Path) -> "pd.Series[float]":
+    """A column of `read_table` as floats, or an error that names the first cell that is empty or no number."""
+    values = table[column]
+    if pd.api.types.is_numeric_dtype(values):
+        wrong = values[~np.isfinite(values)]
+    else:
+        wrong = values[[not is_number(str(cell)) for cell in values]]
+    if len(wrong):
+        found = "no value" if pd.isna(wrong.iloc[0]) else repr(str(wrong.iloc[0]))
+        raise InputError(f"{source}, line {wrong.index[0]}: the column {column!r} needs a number, and has {found}.")
+    return values.astype(float)
