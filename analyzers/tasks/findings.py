@@ -1,6 +1,7 @@
 """Losses put into words. The losses of one kind and region, on whatever ranks, are one finding."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from tracetruth.analyzers.tasks.losses import SLOW_SHARE
@@ -24,6 +25,9 @@ GUILTY_SHARE = 0.8
 def describe(losses: Sequence[Loss], ranks: int) -> Finding:
     """The finding, but for its impact. Its evidence is that of the rank that loses most."""
     worst = max(losses, key=lambda loss: loss.saving_ns.sum())
+    alongside = [loss for loss in losses if loss.series.rank == worst.series.rank]
+    totals = [key for key in worst.facts if key.endswith("_s") or key == "tasks"]
+    worst = replace(worst, facts=worst.facts | {key: sum(loss.facts[key] for loss in alongside) for key in totals})
     affected = sorted({loss.series.rank for loss in losses})
     where = "" if ranks == 1 else f"On rank {worst.series.rank}{' (the worst)' if len(affected) > 1 else ''}: "
     threads = worst.threads
@@ -40,7 +44,11 @@ def describe(losses: Sequence[Loss], ranks: int) -> Finding:
         confidence=0.7 if worst.facts.get("missing_edges_matter") or worst.facts.get("inferred_edges") else 0.95,
         explanation=where + _sentence(worst),
         advice=ADVICE[worst.kind],
-        evidence={"rank": worst.series.rank, "phases": len(worst.series.phases), **_plain(worst.facts)},
+        evidence={
+            "rank": worst.series.rank,
+            "phases": sum(len(loss.series.phases) for loss in alongside),
+            **_plain(worst.facts),
+        },
     )
 
 

@@ -97,3 +97,8 @@ def test_a_trace_without_threads_cannot_take_another_scheduler(recordings):
         InputError, match=r"^The trace's parallel regions cannot be scheduled anew, because it has none"
     ):
         replay(recordings / "late_sender", settings={"runtime.scheduler": "lifo"})
+
+
+def test_the_evidence_covers_every_phase_that_the_impact_does(recordings):
+    (finding,) = analyze(recordings / "omp_tasks")
+    assert finding.evidence["longest_chain_s"] == pytest.approx(5 * 0.06, rel=0.01)
