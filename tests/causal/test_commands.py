@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from tracetruth.analyzers.causal.drawing import draw_graph
 from tracetruth.data.causal_graph import CausalGraph, Edge
+from tracetruth.report.figures.graph_drawing import draw_graph
 
 MEASURED = Path(__file__).with_name("quicksort.csv")
 

@@ -70,7 +70,7 @@ def causal(
     if save:
         model = model or fit_model(experiment, graph=found)
     if picture:
-        from tracetruth.analyzers.causal.drawing import draw_graph
+        from tracetruth.report.figures.graph_drawing import draw_graph
 
         write_picture(picture, draw_graph(found), force=force)
     write_page(found, html, table, truth=truth, force=force)

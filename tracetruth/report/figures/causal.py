@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from matplotlib.figure import Figure
 
 from tracetruth.analyzers.causal.discovery import discover
-from tracetruth.analyzers.causal.drawing import draw_graph
 from tracetruth.analyzers.causal.preparation import TableSource
 from tracetruth.data.causal_graph import CausalGraph
+from tracetruth.report.figures.graph_drawing import draw_graph
 
 
 def causal_graph(source: CausalGraph | TableSource, knobs: Iterable[str] = ()) -> Figure:
