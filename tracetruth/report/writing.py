@@ -16,6 +16,7 @@ from tracetruth.data.profile import Profile
 from tracetruth.data.trace import Trace
 from tracetruth.data.truth import Truth
 from tracetruth.formats.findings import read_truth
+from tracetruth.formats.registry import loaded
 from tracetruth.ground_truth.graph_scoring import true_graph
 from tracetruth.harness.curves import CURVE_FILE, load_curves
 from tracetruth.harness.results import Results
@@ -28,7 +29,6 @@ from tracetruth.report.pages.series import fill_series_page
 from tracetruth.report.pages.sweep import fill_sweep_page
 from tracetruth.report.pages.trace import fill_trace_page
 from tracetruth.report.views.scaling import models_from
-from tracetruth.report.views.sources import loaded
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.output import new_file
 

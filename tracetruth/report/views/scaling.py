@@ -10,7 +10,7 @@ from tracetruth.analyzers.scaling.ranking import Cost, rank_callpaths
 from tracetruth.data.columns import Floats
 from tracetruth.data.measurements import Measurements, describe_scale
 from tracetruth.data.models import Model, Models
-from tracetruth.report.views.sources import loaded
+from tracetruth.formats.registry import loaded
 from tracetruth.support.errors import InputError
 
 _POINTS_PER_PIECE = 24

@@ -9,7 +9,7 @@ from tracetruth.analyzers.study import Study
 from tracetruth.data.columns import Floats
 from tracetruth.data.phase_profile import TIME, PhaseProfile
 from tracetruth.data.trace import Trace
-from tracetruth.report.views.sources import loaded
+from tracetruth.formats.registry import loaded
 from tracetruth.support.errors import InputError, unknown_name
 
 

@@ -9,14 +9,10 @@ from tracetruth.analyzers.study import Study
 from tracetruth.data.columns import Ints
 from tracetruth.data.definitions import Location
 from tracetruth.data.trace import Trace
-from tracetruth.formats.registry import read
+from tracetruth.formats.registry import loaded
 from tracetruth.support.errors import InputError
 
 TraceSource = str | Path | Trace | Study
-
-
-def loaded(source: object) -> object:
-    return read(source) if isinstance(source, str | Path) else source
 
 
 def study_of(source: object, picture: str, iteration_region: str | None = None) -> Study:
