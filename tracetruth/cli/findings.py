@@ -6,7 +6,8 @@ import textwrap
 from collections.abc import Sequence
 
 from tracetruth.data.finding import Finding
-from tracetruth.support.wording import duration, numbered
+from tracetruth.data.finding_wording import cost_text, place_text
+from tracetruth.support.wording import numbered
 
 _INDENT = "   "
 _WIDEST = 110
@@ -35,11 +36,9 @@ def print_findings(findings: Sequence[Finding], runtime_s: float | None = None) 
 
 def _paragraph(number: int, finding: Finding, runtime_s: float | None) -> str:
     title = f"{number}. {headline(finding)}"
-    if finding.impact_s is not None:
-        share = f" ({finding.impact_s / runtime_s:.1%} of the run)" if runtime_s else ""
-        title += f": costs {duration(finding.impact_s)}{share}"
-    source = ":".join(str(part) for part in (finding.file, finding.line) if part) if finding.file else ""
-    place = ", ".join(filter(None, [finding.callpath, source]))
+    if cost := cost_text(finding, runtime_s):
+        title += f": {cost}"
+    place = place_text(finding)
     details = [finding.explanation, place and f"Where: {place}", finding.advice and f"Advice: {finding.advice}"]
     return "\n".join([title, *(_wrapped(detail) for detail in details if detail)])
 

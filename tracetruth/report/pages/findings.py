@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tracetruth.data.finding import Finding
+from tracetruth.data.finding_wording import cost_text, place_text
 from tracetruth.data.truth import Truth
 from tracetruth.ground_truth.scoring import Level, Score, score
 from tracetruth.ground_truth.scoring.outcome import Weight, describe
@@ -65,12 +66,7 @@ def _verdict(graded: Score, index: int) -> tuple[str, bool]:
 
 
 def _card(finding: Finding, runtime_s: float | None, verdict: tuple[str, bool], anchor: str) -> Card:
-    cost = ""
-    if finding.impact_s is not None:
-        share = f" ({finding.impact_s / runtime_s:.1%} of the run)" if runtime_s else ""
-        cost = f"costs {duration(finding.impact_s)}{share}"
-    source = ":".join(str(part) for part in (finding.file, finding.line) if part) if finding.file else ""
-    place = ", ".join(filter(None, [finding.callpath, source]))
+    cost, place = cost_text(finding, runtime_s), place_text(finding)
     evidence = {"confidence": finding.confidence, **finding.evidence}
     entries = dict(_entry(key, value) for key, value in evidence.items() if value is not None)
     return Card(_headline(finding), cost, finding.explanation, place, finding.advice, entries, *verdict, anchor)
