@@ -1,9 +1,8 @@
-"""What the causal commands share: their options, and how they print."""
+"""The options that the causal commands share."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,9 +11,7 @@ from tracetruth.support.errors import InputError
 if TYPE_CHECKING:
     from tracetruth.analyzers.causal.advice import Upgrade
     from tracetruth.analyzers.causal.model import CausalModel
-    from tracetruth.data.causal_graph import CausalGraph
 
-ANSWER_FORMAT = 1
 
 Table = Annotated[Path, typer.Argument(help="A CSV file with one row per run, or a simulated experiment's folder.")]
 Knobs = Annotated[list[str] | None, typer.Option(metavar="A,B", help="The columns that were set rather than measured.")]
@@ -74,41 +71,3 @@ def model_in(path: Path, knobs: list[str] | None) -> "CausalModel":
     if knobs:
         raise InputError(f"--knobs is for a table, and {path} is a saved model, which knows its knobs.")
     return load_model(path)
-
-
-def print_answer(**fields: Any) -> None:
-    from tracetruth.cli.printing import print_json
-
-    print_json({"format": ANSWER_FORMAT, **fields})
-
-
-def print_rows(headings: Sequence[str], rows: Sequence[Sequence[object]], if_none: str) -> None:
-    from tracetruth.cli.printing import print_table
-
-    def shown(cell: object) -> object:
-        return f"{cell:.4g}" if isinstance(cell, float) else "" if cell is None else cell
-
-    if rows:
-        print_table(headings, [[shown(cell) for cell in row] for row in rows])
-    else:
-        print(if_none)
-
-
-def print_graph(graph: "CausalGraph", *, json: bool) -> None:
-    from tracetruth.cli.printing import print_json
-    from tracetruth.formats.graphs import graph_document
-
-    if json:
-        print_json(graph_document(graph))
-        return
-    rows = [(edge, None if edge.confidence is None else f"{edge.confidence:.2f}") for edge in graph.edges]
-    print_rows(["edge", "confidence"], rows, "Nothing in the table affects anything else.")
-    linked = {name for edge in graph.edges for name in (edge.cause, edge.effect)}
-    linked |= {name for definition in graph.definitions for name in (definition.variable, *definition.powers)}
-    notes = [f"A definition, not a cause: {definition}" for definition in graph.definitions]
-    if not all(edge.directed for edge in graph.edges):
-        notes.append("a -- b: the data cannot decide the direction.")
-    if graph.edges and (alone := [name for name in graph.variables if name not in linked]):
-        notes.append(f"Linked to nothing: {', '.join(alone)}")
-    if notes:
-        print("", *notes, sep="\n")

@@ -6,7 +6,7 @@ from typing import Any
 
 from tracetruth.analyzers.dynamics.online import Report
 from tracetruth.analyzers.dynamics.wording import amount_in, during, place
-from tracetruth.cli.findings import headline
+from tracetruth.cli.findings_printing import headline
 from tracetruth.formats.findings import findings_document
 from tracetruth.support.wording import duration, listed
 

@@ -20,3 +20,7 @@ Where = Annotated[
     list[str] | None,
     typer.Option("--where", metavar="CONDITION", help="Only trials such as 'ranks>=16'. May be repeated."),
 ]
+IterationRegion = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The region that begins each iteration. By default they are detected."),
+]

@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 
 from tracetruth.cli.app import app
-from tracetruth.cli.options import Force, Json
+from tracetruth.cli.options import Force, IterationRegion, Json
 from tracetruth.cli.pages import Html, TruthFile, check_page, write_page
-from tracetruth.cli.trace_options import IterationRegion
 
 
 @app.command()
@@ -26,7 +25,7 @@ def analyze(
 ) -> None:
     """Name the causes of lost time, most costly first."""
     from tracetruth.analyzers import diagnosis
-    from tracetruth.cli.findings import print_findings
+    from tracetruth.cli.findings_printing import print_findings
     from tracetruth.cli.printing import print_json
     from tracetruth.cli.skipped import warn_about_skipped
     from tracetruth.data.experiment import Experiment
@@ -40,7 +39,7 @@ def analyze(
     data = read(path)
     if html and isinstance(data, Experiment):
         from tracetruth.analyzers.causal.discovery import discover
-        from tracetruth.cli.causal_options import print_graph
+        from tracetruth.cli.causal_printing import print_graph
 
         graph = discover(data)
         write_page(graph, html, path, truth=truth, force=force)

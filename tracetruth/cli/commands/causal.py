@@ -6,6 +6,7 @@ import typer
 
 from tracetruth.cli import causal_options as shared
 from tracetruth.cli.app import app
+from tracetruth.cli.causal_printing import print_answer, print_graph
 from tracetruth.cli.options import Force, Json
 from tracetruth.cli.pages import Html, TruthFile, check_page, write_page
 from tracetruth.support.errors import InputError
@@ -78,7 +79,7 @@ def causal(
         write_text(dot, found.to_dot(), force=force)
     if save and model:
         save_model(model, save, force=force)
-    shared.print_graph(found, json=json)
+    print_graph(found, json=json)
 
 
 @app.command()
@@ -95,7 +96,7 @@ def causal_check(
     check = check_graph(table, read_graph(graph))
     if json:
         unsupported = [{"from": edge.cause, "to": edge.effect} for edge in check.unsupported]
-        shared.print_answer(tested=check.tested, failed=list(map(asdict, check.failed)), unsupported=unsupported)
+        print_answer(tested=check.tested, failed=list(map(asdict, check.failed)), unsupported=unsupported)
     else:
         print(f"{len(check.failed)} of the graph's {check.tested} independences fail.")
         if check.failed:
@@ -123,7 +124,7 @@ def lost_cycles(
 
     runs = [{"trace": str(path), **asdict(accounting.lost_cycles(path))} for path in traces]
     if json:
-        shared.print_answer(runs=runs)
+        print_answer(runs=runs)
     elif csv:
         print(table_text(pd.DataFrame(runs)), end="")
     else:

@@ -6,6 +6,7 @@ import typer
 
 from tracetruth.cli import causal_options as shared
 from tracetruth.cli.app import app
+from tracetruth.cli.causal_printing import print_answer, print_graph, print_rows
 from tracetruth.cli.options import Force, Json, OutFolder
 
 commands = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -32,7 +33,7 @@ def predict(
         shared.model_in(model, knobs), target, set=shared.values(settings), given=shared.values(given)
     )
     if json:
-        shared.print_answer(**asdict(answer))
+        print_answer(**asdict(answer))
     elif answer.chances:
         print(f"{answer.variable}: " + ", ".join(f"{level} {chance:.0%}" for level, chance in answer.chances.items()))
     else:
@@ -49,11 +50,11 @@ def factors(model: Model, target: Target, knobs: shared.Knobs = None, json: Json
 
     found = rank_factors(shared.model_in(model, knobs), target)
     if json:
-        shared.print_answer(factors=list(map(asdict, found)))
+        print_answer(factors=list(map(asdict, found)))
         return
     headings = ["factor", "share of variance", "least at", "most at", "most / least"]
     rows = [(entry.variable, f"{entry.share:.1%}", entry.least_at, entry.most_at, entry.ratio) for entry in found]
-    shared.print_rows(headings, rows, f"Nothing in the model affects {target}.")
+    print_rows(headings, rows, f"Nothing in the model affects {target}.")
 
 
 @commands.command()
@@ -78,11 +79,11 @@ def upgrades(
     if json:
         keys = ("upgrade", "mean", "gain", "cost", "gain_per_cost", "warnings")
         entries = [dict(zip(keys, (*row, entry.warnings), strict=True)) for row, entry in zip(rows, found, strict=True)]
-        shared.print_answer(upgrades=entries)
+        print_answer(upgrades=entries)
         return
     shown = [(name, mean, f"{gain:.1%}", *rest) for name, mean, gain, *rest in rows]
     headings = ["upgrade", f"mean {target}", "gain", "cost", "gain per cost"]
-    shared.print_rows(headings, shown, f"Nothing in the model affects {target}.")
+    print_rows(headings, shown, f"Nothing in the model affects {target}.")
 
 
 @commands.command()
@@ -98,10 +99,10 @@ def abnormal(
 
     found = abnormal_runs(shared.model_in(model, knobs), table, deviations)
     if json:
-        shared.print_answer(abnormal=list(map(asdict, found)))
+        print_answer(abnormal=list(map(asdict, found)))
         return
     rows = [(run.row, run.variable, run.value, run.expected, f"{run.deviations:+.1f}") for run in found]
-    shared.print_rows(["line", "variable", "value", "expected", "deviations"], rows, "No run is abnormal.")
+    print_rows(["line", "variable", "value", "expected", "deviations"], rows, "No run is abnormal.")
 
 
 @commands.command()
@@ -143,4 +144,4 @@ def combine(
 
     combined = combine_models(*map(load_model, models))
     save_model(combined, save, force=force)
-    shared.print_graph(combined.graph, json=json)
+    print_graph(combined.graph, json=json)

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from tracetruth.cli.app import app
-from tracetruth.cli.options import Json
-from tracetruth.cli.trace_options import IterationRegion
+from tracetruth.cli.options import IterationRegion, Json
 from tracetruth.support.errors import InputError
 
 Source = Annotated[

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tracetruth.cli.app import app
-from tracetruth.cli.trace_options import IterationRegion
+from tracetruth.cli.options import IterationRegion
 
 if TYPE_CHECKING:
     from tracetruth.whatif.efficiency import Efficiencies
@@ -20,7 +20,7 @@ def profile(
 ) -> None:
     """Show where the time went: wait states, their causes, the critical path and the efficiencies."""
     from tracetruth.analyzers import profiling
-    from tracetruth.cli.profile_summary import print_summary
+    from tracetruth.cli.profile_printing import print_summary
     from tracetruth.cli.skipped import warn_about_skipped
     from tracetruth.formats.registry import read
     from tracetruth.formats.tables import table_text

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tracetruth.cli.app import app
-from tracetruth.cli.options import Force, Formats, Json, SetValues
-from tracetruth.cli.trace_options import IterationRegion
+from tracetruth.cli.options import Force, Formats, IterationRegion, Json, SetValues
 from tracetruth.support.errors import InputError, TracetruthWarning
 
 if TYPE_CHECKING:
@@ -95,7 +94,7 @@ def _chosen_findings(choices: list[str], trace: object, iteration_region: str | 
 
 
 def _print_times(result: "Replay", removed: list["Finding"]) -> None:
-    from tracetruth.cli.findings import headline
+    from tracetruth.cli.findings_printing import headline
     from tracetruth.support.wording import duration
 
     for finding in removed:
