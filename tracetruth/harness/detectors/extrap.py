@@ -22,9 +22,9 @@ PROGRAM_VARIABLE = "TRACETRUTH_EXTRAP"
 # Extra-P gives models and no verdicts. For a scalability bug it gets the bars that our own analyzer has.
 LEAST_RISE, ALREADY_DOMINANT = 0.2, 0.6
 # The segmented modeler also splits series that merely bend. Without this bar those would be its false alarms.
-LEAST_JUMP = 0.1
-# Nor would its user heed a switch in a call path that hardly costs anything.
-LEAST_SHARE = 0.02
+LEAST_JUMP = 0.25
+# Nor would its user heed a call path that costs little. Of 12 pairs, these did best on development seeds.
+LEAST_SHARE = 0.1
 POINTS_FOR_SEGMENTS = 9
 _SEGMENTS = re.compile(r"(.+) if .+?<=(\S+) else ?(.+?)(?: if .+?>=?(\S+) else .*)?")
 
@@ -79,13 +79,19 @@ def _bugs(formulas: Mapping[str, str], times: Measurements) -> Iterator[Finding]
 
 def _switches(formulas: Mapping[str, str], times: Measurements) -> Iterator[Finding]:
     parameter, levels = times.parameters[0], times.points[:, 0].tolist()
+    paths = [name.callpath for name in times.series]
+    in_loop = [path.rpartition(CALLS)[2] not in START_AND_END for path in paths]
     for path, formula in formulas.items():
         if split := _SEGMENTS.fullmatch(formula):
-            # Where the two segments share a point, the switch is taken to follow it.
             low = float(split[2])
+            # Where the two segments share a point, it goes to the one that fits it better.
+            measured = np.nanmean(times.values[paths.index(path), levels.index(low)])
+            first, second = (abs(_value(split[group], {parameter: low}) - measured) for group in (1, 3))
+            if split[4] is None and second < first:
+                low = levels[levels.index(low) - 1]
             high = min(level for level in levels if level > low)
             before, after = (_value(split[group], {parameter: high}) for group in (1, 3))
-            total = np.nansum(np.nanmean(times.values[:, levels.index(high)], axis=1))
+            total = np.nansum(np.nanmean(times.values[in_loop, levels.index(high)], axis=1))
             if abs(after - before) >= LEAST_JUMP * max(after, before) and max(after, before) >= LEAST_SHARE * total:
                 region = path.rpartition(CALLS)[2]
                 yield Finding(kind="algorithm_switch", region=region, parameter=parameter, between=(low, high))
