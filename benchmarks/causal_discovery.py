@@ -1,6 +1,6 @@
 """Causal discovery beside causal-learn, on random graphs, the paper's models and the Sachs data.
 
-python benchmarks/causal_discovery.py [--graphs 30] [--first-seed 10000] [--sachs FOLDER] [--with-pc]
+python benchmarks/causal_discovery.py [--graphs 30] [--first-seed 20000] [--sachs FOLDER] [--with-pc]
 """
 
 import argparse
@@ -45,7 +45,7 @@ def cases_of(scenario, seeds, **settings):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--graphs", type=int, default=30)
-    parser.add_argument("--first-seed", type=int, default=10_000)
+    parser.add_argument("--first-seed", type=int, default=20_000)
     parser.add_argument("--sachs", type=Path, help="the folder real/sachs of cmu-phil/example-causal-datasets")
     parser.add_argument("--with-pc", action="store_true", help="also our PC on conditional mutual information")
     options = parser.parse_args()
