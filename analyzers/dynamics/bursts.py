@@ -116,6 +116,7 @@ def _burst(values: Floats, noise: Floats, scores: Floats, row: int, first: int, 
     """The burst in a rough stretch of one row, with the rows that share it; None if it is something else."""
     count = values.shape[1]
     rows = np.array([row])
+    first, last = _until_back(values[row], noise[row], first, last)
     span = _edges(values[rows], noise[row], first, last) if count - (last - first + 1) >= FEWEST_CALM else None
     if span is None or (clarity := _clarity(values[row], noise[row], *span)) < 1:
         return None
@@ -132,6 +133,19 @@ def _burst(values: Floats, noise: Floats, scores: Floats, row: int, first: int, 
     excess[:, first : last + 1] = inside - usual
     peak = float(np.median(inside.max(axis=1)))
     return Pattern(Shape.BURST, rows, first, last, excess, float(np.median(usual)), peak, clarity)
+
+
+def _until_back(values: Floats, noise: float, first: int, last: int) -> tuple[int, int]:
+    """A rough stretch, widened to where the cost is back to usual: several high draws in a row may be alike.
+
+    A cost that stays high for longer than the stretch is another level, and is left out.
+    """
+    outside = np.delete(values, np.s_[first : last + 1])
+    if len(outside) < FEWEST_CALM:
+        return first, last
+    is_back = values < np.median(outside) * (1 + max(2 * LEAST_SWING, 2 * SWING_SIGMAS * noise))
+    before, after = is_back[:first][::-1][: last - first + 1], is_back[last + 1 :][: last - first + 1]
+    return first - (int(before.argmax()) if before.any() else 0), last + (int(after.argmax()) if after.any() else 0)
 
 
 def _near(count: int, first: int, last: int) -> Flags:
@@ -194,6 +208,7 @@ def _sharing(values: Floats, noise: Floats, row: int, first: int, last: int) -> 
 def _is_the_machine(pattern: Pattern, values: Floats, others: Sequence[Floats]) -> bool:
     """Whether most other regions of these locations turn erratic at the same time, as when the node is disturbed."""
     own = np.median(unrest_in(values[pattern.rows], pattern.first, pattern.last))
+    own_share = _added_share(values[pattern.rows], pattern)
     shared = 0
     for other in others:
         theirs = other[pattern.rows]
@@ -201,5 +216,12 @@ def _is_the_machine(pattern: Pattern, values: Floats, others: Sequence[Floats]) 
             during = np.median(unrest_in(theirs, pattern.first, pattern.last))
             calm = np.delete(theirs, np.s_[pattern.first : pattern.last + 1], axis=1)
             usually = np.median(unrest_in(calm, 0, calm.shape[1] - 1)) if calm.size else 0.0
-            shared += bool(during > max(own / 3, 2 * usually))
+            # A few spikes make as much unrest as a burst, but add far less.
+            shared += bool(during > max(own / 3, 2 * usually) and _added_share(theirs, pattern) > own_share / 3)
     return shared > max(len(others) / 2, 1)
+
+
+def _added_share(values: Floats, pattern: Pattern) -> float:
+    """How far the rows are off their calm cost during the pattern, on average and as a share of that cost."""
+    calm = np.quantile(values, 0.25, axis=1, keepdims=True)
+    return float(np.abs(values[:, pattern.first : pattern.last + 1] / calm - 1).mean())

@@ -7,6 +7,7 @@ import numpy as np
 
 from tracetruth.analyzers.dynamics.bursts import find_bursts
 from tracetruth.analyzers.dynamics.hot_spots import find_hot_spot
+from tracetruth.analyzers.dynamics.interruptions import Interruptions
 from tracetruth.analyzers.dynamics.machine import Machine
 from tracetruth.analyzers.dynamics.noise import calm_noise, pooled
 from tracetruth.analyzers.dynamics.pattern import TRENDS, Pattern, Shape
@@ -39,6 +40,7 @@ def _peel(values: Floats, least: float, others: Sequence[Floats]) -> list[Patter
     """Find each sort of pattern and take it off `values`, so that no later search sees it or is misled by it."""
     noise = pooled(calm_noise(np.log(values)))
     floor = values.min() / 2
+    interruptions = Interruptions(others)
     found: list[Pattern] = []
 
     def take_off(patterns: list[Pattern]) -> None:
@@ -46,10 +48,16 @@ def _peel(values: Floats, least: float, others: Sequence[Floats]) -> list[Patter
             values[pattern.rows] = np.maximum(values[pattern.rows] - pattern.excess, floor)
         found.extend(patterns)
 
+    spikes = interruptions.heights(values, noise)
+    values -= spikes
     if hot_spot := find_hot_spot(values, noise):
         take_off([hot_spot])
-    take_off(find_periodic_stalls(values, noise, least))
-    take_off(bursts := find_bursts(values, noise, least, others))
+    take_off(periodic := find_periodic_stalls(values, noise, least))
+    bursts = [burst for burst in find_bursts(values, noise, least, others) if not interruptions.explain(burst)]
+    for pattern in periodic:
+        spikes[pattern.rows] += pattern.excess * _is_within(pattern, bursts)
+    bursts = [_restored(burst, values, spikes) for burst in bursts]
+    take_off(bursts)
     stalls = find_stalls(values, noise, least)
     values -= stall_heights(values, noise)
     trusted = np.ones(values.shape, dtype=bool)
@@ -57,7 +65,18 @@ def _peel(values: Floats, least: float, others: Sequence[Floats]) -> list[Patter
         # The edges of a burst are uncertain by an iteration.
         trusted[burst.rows, max(burst.first - 1, 0) : burst.last + 2] = False
     found += stalls + find_trends(values, noise, trusted, Machine(others))
-    return [pattern for pattern in found if pattern.most_cost >= least and not _is_within(pattern, bursts)]
+    costly = [pattern for pattern in found if pattern.most_cost >= least and not _is_within(pattern, bursts)]
+    return [pattern for pattern in costly if not interruptions.explain(pattern)]
+
+
+def _restored(burst: Pattern, values: Floats, spikes: Floats) -> Pattern:
+    """What was taken off as spikes within a burst is mostly its own draws. It goes back into `values` and the burst."""
+    inside = np.s_[burst.first : burst.last + 1]
+    excess = burst.excess.copy()
+    excess[:, inside] += spikes[burst.rows, inside]
+    values[burst.rows, inside] += spikes[burst.rows, inside]
+    spikes[burst.rows, inside] = 0
+    return replace(burst, excess=excess)
 
 
 def _is_within(pattern: Pattern, bursts: list[Pattern]) -> bool:
