@@ -133,7 +133,8 @@ def scale():
 def one(ranks, iterations):
     ours("halo", 16, 2, 1024, load_machine("cluster"), Noise())
     cpu_s = ours("halo", ranks, iterations, 1024, load_machine("cluster"), Noise())[1]
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # getrusage would give the peak of the parent process, if that is larger.
+    peak_mb = int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
     print(f"| {ranks:,} | {iterations} | {cpu_s:.2f} s | {peak_mb:,.0f} MB |", flush=True)
 
 
