@@ -1,15 +1,14 @@
 """Running jobs on this machine's cores."""
 
 import os
-import pickle
 import tempfile
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from queue import SimpleQueue
+from concurrent.futures import as_completed
 
 from tracetruth.harness.results import CaseRecord
 from tracetruth.harness.runner import Job, Runner
 from tracetruth.harness.sandbox import Sandbox, SandboxError
+from tracetruth.harness.sandbox_pool import running
 from tracetruth.support.errors import InputError
 
 
@@ -41,27 +40,6 @@ def run_in(worker: Sandbox, job: Job) -> CaseRecord | InputError:
 
 
 def _run_in_processes(jobs: Sequence[Job], count: int, scratch: str) -> Iterator[CaseRecord | InputError]:
-    # Sandboxes and not a process pool: they end when we are killed, and need no `if __name__` in the user's script.
-    workers = [Sandbox(pickle.dumps(Runner(scratch))) for _ in range(count)]
-    idle: SimpleQueue[Sandbox] = SimpleQueue()
-    for worker in workers:
-        idle.put(worker)
-
-    def run(job: Job) -> CaseRecord | InputError:
-        worker = idle.get()
-        try:
-            return run_in(worker, job)
-        finally:
-            idle.put(worker)
-
-    pool = ThreadPoolExecutor(count)
-    try:
-        for future in as_completed([pool.submit(run, job) for job in jobs]):
+    with running(jobs, run_in, Runner(scratch), count) as futures:
+        for future in as_completed(futures):
             yield future.result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        for worker in workers:
-            worker.interrupt()
-        pool.shutdown()
-        for worker in workers:
-            worker.close()

@@ -1,11 +1,9 @@
 """Building exercises on all cores."""
 
-import pickle
 from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from queue import SimpleQueue
 
 from tracetruth.harness.sandbox import Sandbox, SandboxError
+from tracetruth.harness.sandbox_pool import running
 from tracetruth.support.errors import InputError
 from tracetruth.workshop.building import Built, Job, build
 
@@ -15,27 +13,14 @@ def built_in_order(jobs: Sequence[Job], workers: int) -> Generator[list[Built] |
     if min(workers, len(jobs)) == 1:
         yield from map(build, jobs)
         return
-    sandboxes = [Sandbox(pickle.dumps(build)) for _ in range(min(workers, len(jobs)))]
-    idle: SimpleQueue[Sandbox] = SimpleQueue()
-    for sandbox in sandboxes:
-        idle.put(sandbox)
+    with running(jobs, _build_in, build, min(workers, len(jobs))) as futures:
+        for future in futures:
+            yield future.result()
 
-    def call(job: Job) -> list[Built] | InputError:
-        sandbox = idle.get()
-        try:
-            outcome: list[Built] | InputError = sandbox.call(job)
-        except SandboxError as error:
-            outcome = InputError(f"Exercise {job.first_number} could not be built: {error}")
-        idle.put(sandbox)
-        return outcome
 
-    pool = ThreadPoolExecutor(len(sandboxes))
+def _build_in(sandbox: Sandbox, job: Job) -> list[Built] | InputError:
     try:
-        yield from pool.map(call, jobs)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        for sandbox in sandboxes:
-            sandbox.interrupt()
-        pool.shutdown()
-        for sandbox in sandboxes:
-            sandbox.close()
+        outcome: list[Built] | InputError = sandbox.call(job)
+    except SandboxError as error:
+        return InputError(f"Exercise {job.first_number} could not be built: {error}")
+    return outcome
