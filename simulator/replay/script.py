@@ -18,8 +18,8 @@ from tracetruth.structure.clocks import corrected
 from tracetruth.structure.dependences import all_edges, find_dependences
 from tracetruth.structure.edges import Edges
 from tracetruth.structure.iterations import find_iterations
-from tracetruth.structure.mpi_calls import mpi_calls
-from tracetruth.structure.mpi_dependences import mpi_dependences
+from tracetruth.structure.mpi_calls import inside_calls
+from tracetruth.structure.mpi_dependences import certain_edges
 from tracetruth.structure.polling import without_polling
 from tracetruth.structure.thread_dependences import thread_edges
 from tracetruth.structure.work import find_work
@@ -60,13 +60,7 @@ class Script:
 
     @cached_property
     def is_inside_call(self) -> Flags:
-        """For each event, whether it lies between the ENTER and the LEAVE of an MPI call."""
-        calls, visits = mpi_calls(self.trace), self.trace.visits
-        change = np.zeros(len(self.trace.events) + 1, dtype=np.int32)
-        change[visits.enter_event[calls] + 1] += 1
-        change[visits.leave_event[calls]] -= 1
-        inside: Flags = np.cumsum(change[:-1]) > 0
-        return inside
+        return inside_calls(self.trace)
 
     @cached_property
     def calls(self) -> dict[int, Call]:
@@ -99,7 +93,7 @@ class Script:
     @cached_property
     def remaining_gates(self) -> Gates:
         """Those that `calls` do not stand for."""
-        edges = Edges.joined([mpi_dependences(self.trace).certain, thread_edges(self.trace)])
+        edges = Edges.joined([certain_edges(self.trace), thread_edges(self.trace)])
         return self._gates(edges, np.array(list(self.calls), dtype=np.int64))
 
     def _gates(self, edges: Edges, ignored_targets: Ints) -> Gates:

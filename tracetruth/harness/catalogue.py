@@ -1,11 +1,10 @@
 """Everything that a user can name, each with a line about it."""
 
-import inspect
 from collections.abc import Callable, Mapping
 
 from tracetruth.formats.findings import read_truth
 from tracetruth.formats.registry import FORMATS, Format
-from tracetruth.harness.detector import list_detectors
+from tracetruth.harness.detector import list_detectors, summary_line
 from tracetruth.scenarios.scenario import load_scenario, shipped_recordings, shipped_scenarios
 from tracetruth.scenarios.suite import load_suite, shipped_suites
 from tracetruth.simulator.cause import CAUSES, EFFECTS
@@ -16,7 +15,7 @@ from tracetruth.support.text import read_toml
 
 
 def _summaries(entries: Mapping[str, object]) -> dict[str, str]:
-    return {name: (inspect.getdoc(entry) or "").partition("\n")[0] for name, entry in entries.items()}
+    return {name: summary_line(entry) for name, entry in entries.items()}
 
 
 def _format(entry: Format) -> str:

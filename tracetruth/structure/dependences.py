@@ -12,7 +12,7 @@ import numpy as np
 from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.trace import Trace
 from tracetruth.structure.edges import Edges
-from tracetruth.structure.mpi_calls import mpi_calls
+from tracetruth.structure.mpi_calls import inside_calls
 from tracetruth.structure.mpi_dependences import mpi_dependences
 from tracetruth.structure.thread_dependences import thread_edges
 from tracetruth.support.compiled import compiled
@@ -97,12 +97,8 @@ def all_edges(trace: Trace) -> Edges:
 
 def _with_whole_calls(trace: Trace) -> Ints:
     # Tracers stamp a call's receives when it returns, so these times do not tell which one it was waiting for.
-    calls = mpi_calls(trace)
-    change = np.zeros(len(trace.events) + 1, dtype=np.int32)
-    change[trace.visits.enter_event[calls] + 1] += 1
-    change[trace.visits.leave_event[calls]] -= 1
     kept = np.arange(len(trace.events))
-    kept[np.cumsum(change[:-1], dtype=np.int32) > 0] = 0
+    kept[inside_calls(trace)] = 0
     time_ns: Ints = trace.events.time_ns[np.maximum.accumulate(kept, out=kept)]
     return time_ns
 

@@ -36,3 +36,13 @@ def previous_calls(trace: Trace, visits: Ints) -> Ints:
     calls = np.flatnonzero((is_mpi(trace) & ~is_query)[trace.visits.region])
     before = np.append(calls, NONE)[np.searchsorted(calls, visits) - 1]
     return np.where(trace.visits.location[before] == trace.visits.location[visits], before, NONE)
+
+
+def inside_calls(trace: Trace) -> Flags:
+    """For each event, whether it lies between the ENTER and the LEAVE of an MPI call."""
+    calls = mpi_calls(trace)
+    change = np.zeros(len(trace.events) + 1, dtype=np.int32)
+    change[trace.visits.enter_event[calls] + 1] += 1
+    change[trace.visits.leave_event[calls]] -= 1
+    inside: Flags = np.cumsum(change[:-1], dtype=np.int32) > 0
+    return inside

@@ -25,8 +25,13 @@ class MpiDependences:
     """The further blocking that the timing shows, rendezvous included."""
 
 
+def certain_edges(trace: Trace) -> Edges:
+    """What MPI's semantics demand."""
+    return Edges.joined([_message_edges(trace), _collective_edges(trace), _lifetime_edges(trace)])
+
+
 def mpi_dependences(trace: Trace) -> MpiDependences:
-    certain = Edges.joined([_message_edges(trace), _collective_edges(trace), _lifetime_edges(trace)])
+    certain = certain_edges(trace)
     return MpiDependences(certain, hidden_edges(trace, certain, possible_partners(trace)))
 
 

@@ -14,7 +14,7 @@ from tracetruth.structure.dependences import find_dependences
 from tracetruth.structure.edges import Edges
 from tracetruth.structure.message_costs import were_buffered
 from tracetruth.structure.mpi_calls import are_calls, mpi_calls
-from tracetruth.structure.mpi_dependences import mpi_dependences
+from tracetruth.structure.mpi_dependences import certain_edges
 from tracetruth.structure.mpi_partners import needs_receiver
 from tracetruth.structure.thread_dependences import thread_edges
 
@@ -56,7 +56,7 @@ def _ideal_span_s(study: Study) -> float:
     waits = needs_receiver(trace) & ~were_buffered(trace, messages)
     messages = messages.take(waits & are_calls(trace, messages.post_visit, messages.send_done_visit))
     rendezvous = Edges.pairs(visits.enter_event[messages.post_visit], visits.leave_event[messages.send_done_visit])
-    graph = find_dependences(trace, Edges.joined([mpi_dependences(trace).certain, rendezvous, thread_edges(trace)]))
+    graph = find_dependences(trace, Edges.joined([certain_edges(trace), rendezvous, thread_edges(trace)]))
     in_loop = study.iterations.of_event != NONE
     calls = visits.leave_event[mpi_calls(trace)] - 1
     cost_ns = graph.cost_ns.copy()
