@@ -12,7 +12,7 @@ import pandas as pd
 from tracetruth.analyzers.causal.model import fit_model
 from tracetruth.analyzers.causal.prediction import predict
 from tracetruth.ground_truth.case import simulate
-from tracetruth.ground_truth.graph_scoring import true_graph
+from tracetruth.ground_truth.scoring.graphs import true_graph
 from tracetruth.support.errors import TracetruthWarning
 
 MODES = ("process", "measurement", "exact-counts")

@@ -12,7 +12,7 @@ from tracetruth.analyzers.causal.parts import combine_models, extend_model, spli
 from tracetruth.analyzers.causal.prediction import predict
 from tracetruth.data.causal_graph import CausalGraph, Edge
 from tracetruth.formats.graphs import read_graph
-from tracetruth.ground_truth.graph_scoring import score_graph, true_graph
+from tracetruth.ground_truth.scoring.graphs import score_graph, true_graph
 
 __all__ = [
     "CausalGraph",

@@ -9,7 +9,7 @@ from tracetruth.data.causal_graph import CausalGraph, Edge
 from tracetruth.data.finding import Finding
 from tracetruth.data.truth import TrueCause
 from tracetruth.formats.tables import name_key
-from tracetruth.ground_truth.graph_scoring import score_graph
+from tracetruth.ground_truth.scoring.graphs import score_graph
 from tracetruth.ground_truth.scoring.outcome import ARROW, LEVELS, UNDECIDED, CauseOutcome, Level, Score, Weight
 
 

@@ -7,10 +7,10 @@ from tracetruth.data.finding import Finding
 from tracetruth.data.truth import TrueCause, Truth
 from tracetruth.formats.findings import read_truth
 from tracetruth.formats.graphs import read_graph
-from tracetruth.ground_truth.graph_scoring import true_graph
 from tracetruth.ground_truth.scoring.answers import Answer, as_findings
 from tracetruth.ground_truth.scoring.arrows import score_arrows
 from tracetruth.ground_truth.scoring.coverage import EVERYTHING, Coverage
+from tracetruth.ground_truth.scoring.graphs import true_graph
 from tracetruth.ground_truth.scoring.outcome import LEVELS, CauseOutcome, Level, Score, Weight
 from tracetruth.ground_truth.scoring.rules import compare, misplaced, weigh
 

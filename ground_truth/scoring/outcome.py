@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tracetruth.data.finding import Finding
 from tracetruth.data.truth import TrueCause
-from tracetruth.ground_truth.graph_scoring import GraphScore
+from tracetruth.ground_truth.scoring.graphs import GraphScore
 from tracetruth.support.wording import numbered
 
 SCORE_FORMAT = 1

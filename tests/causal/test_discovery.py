@@ -9,7 +9,7 @@ from tracetruth.analyzers.causal.discovery import discover
 from tracetruth.analyzers.causal.information import entropy, independence_test, mutual_information
 from tracetruth.data.causal_graph import CausalGraph, Edge
 from tracetruth.ground_truth.case import simulate
-from tracetruth.ground_truth.graph_scoring import score_graph, true_graph
+from tracetruth.ground_truth.scoring.graphs import score_graph, true_graph
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.randomness import Stream
 

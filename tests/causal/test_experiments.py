@@ -4,7 +4,7 @@ import pytest
 from tracetruth.data.causal_graph import CausalGraph, Edge
 from tracetruth.formats.graphs import read_graph
 from tracetruth.ground_truth.case import simulate
-from tracetruth.ground_truth.graph_scoring import score_graph, true_graph
+from tracetruth.ground_truth.scoring.graphs import score_graph, true_graph
 from tracetruth.simulator.experiments.parallel import run_times
 from tracetruth.support.errors import InputError
 

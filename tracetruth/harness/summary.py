@@ -6,7 +6,7 @@ from itertools import combinations
 from statistics import fmean, median
 from typing import Any
 
-from tracetruth.ground_truth.graph_scoring import GraphScore
+from tracetruth.ground_truth.scoring.graphs import GraphScore
 from tracetruth.ground_truth.scoring.outcome import LEVELS, Counts, Level, Score, Weight
 from tracetruth.ground_truth.scoring.rules import impact_error
 from tracetruth.harness import statistics

@@ -17,7 +17,7 @@ from tracetruth.data.trace import Trace
 from tracetruth.data.truth import Truth
 from tracetruth.formats.findings import read_truth
 from tracetruth.formats.registry import loaded
-from tracetruth.ground_truth.graph_scoring import true_graph
+from tracetruth.ground_truth.scoring.graphs import true_graph
 from tracetruth.harness.curves import CURVE_FILE, load_curves
 from tracetruth.harness.results import Results
 from tracetruth.harness.store import CASES_FILE, load_results

@@ -9,7 +9,7 @@ from tracetruth.data.trace import Trace
 from tracetruth.formats.findings import truth_document
 from tracetruth.ground_truth.case import simulate
 from tracetruth.ground_truth.cases.run import fixed_twin
-from tracetruth.ground_truth.graph_scoring import true_graph
+from tracetruth.ground_truth.scoring.graphs import true_graph
 from tracetruth.report.figures.causal import causal_graph
 from tracetruth.structure.time_profile import time_profile
 from tracetruth.support.errors import InputError

@@ -13,8 +13,8 @@ from tracetruth.data.finding import Finding
 from tracetruth.data.truth import TrueCause, Truth
 from tracetruth.formats.tables import name_key
 from tracetruth.ground_truth.case import Case, simulate
-from tracetruth.ground_truth.graph_scoring import score_graph, true_graph
 from tracetruth.ground_truth.scoring import Weight, score
+from tracetruth.ground_truth.scoring.graphs import score_graph, true_graph
 from tracetruth.ground_truth.scoring.rules import impacts_of, weigh
 from tracetruth.scenarios.scenario import Scenario
 from tracetruth.support.errors import InputError, TracetruthWarning

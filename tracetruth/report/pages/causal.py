@@ -2,9 +2,9 @@
 
 from tracetruth.data.causal_graph import CausalGraph
 from tracetruth.data.truth import Truth
-from tracetruth.ground_truth.graph_scoring import true_graph
 from tracetruth.ground_truth.scoring import score
 from tracetruth.ground_truth.scoring.arrows import edges_as_findings
+from tracetruth.ground_truth.scoring.graphs import true_graph
 from tracetruth.harness.tables import TextTable, share
 from tracetruth.report.figures.graph_drawing import draw_graph
 from tracetruth.report.pages.findings import truth_section
