@@ -11,6 +11,7 @@ import pandas as pd
 
 from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.profile import Profile
+from tracetruth.support.assignments import assignments
 from tracetruth.support.errors import InputError, known_name, unknown_name
 from tracetruth.support.limits import Limit
 
@@ -181,12 +182,10 @@ def parse_scale(texts: Iterable[str]) -> dict[str, float]:
     """The values in texts such as `p=4096` and `p=4096,n=1e6`."""
     scale = {}
     for text in texts:
-        for pair in re.split(r"[,;\s]+(?=[^\d\s][^,;=]*=)", re.sub(r"\s*=\s*", "=", text.strip())):
-            name, _, value = pair.rpartition("=")
-            try:
-                scale[name] = float(value if name else "")
-            except ValueError:
-                raise InputError(f"{text!r} is not a scale. Write it as p=4096, or as p=4096,n=1e6.") from None
+        try:
+            scale |= {name: float(value) for name, value in assignments(text, "NAME=NUMBER").items()}
+        except ValueError:
+            raise InputError(f"{text!r} is not a scale. Write it as p=4096, or as p=4096,n=1e6.") from None
     return scale
 
 
