@@ -1,6 +1,5 @@
 """The rows and columns of a user's table that can be modelled. Whatever is left out is said in a warning."""
 
-import unicodedata
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,7 +10,7 @@ import pandas as pd
 
 from tracetruth.data.experiment import Experiment
 from tracetruth.formats.experiment import read_experiment
-from tracetruth.formats.tables import require_column
+from tracetruth.formats.tables import one_spelling, require_column
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.limits import Limit
 from tracetruth.support.randomness import Stream
@@ -82,22 +81,7 @@ def _cleaned(values: "pd.Series[Any]") -> "pd.Series[Any]":
     values = values.infer_objects()
     if pd.api.types.is_numeric_dtype(values):
         return values.astype(float).replace([np.inf, -np.inf], np.nan)
-    return _one_spelling(values.dropna().astype(str)).reindex(values.index)
-
-
-def _one_spelling(words: "pd.Series[str]") -> "pd.Series[str]":
-    """`Sorted` and `sorted` are one level, under its commonest spelling."""
-    spellings: dict[str, str] = {}
-    keys = {
-        word: unicodedata.normalize("NFKC", str(word)).casefold().strip(" .") for word in words.value_counts().index
-    }
-    merged = {word: spellings.setdefault(key, word) for word, key in keys.items()}
-    odd = [word for word, usual in merged.items() if word != usual]
-    # Spellings that are both common are meant to differ, as with the options -o and -O.
-    if not odd or words.isin(odd).sum() > 0.25 * words.isin([merged[word] for word in odd]).sum():
-        return words
-    _warn(f"In the column {words.name!r}, {odd[0]!r} is read as {merged[odd[0]]!r}.")
-    return words.map(merged)
+    return one_spelling(values.dropna().astype(str)).reindex(values.index)
 
 
 def _without_unusable_columns(table: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from tracetruth.analyzers.scaling.prediction import predict
 from tracetruth.formats.registry import read, write
 from tracetruth.formats.scaling.saved_models import read_models, save_models
 from tracetruth.formats.scaling.sources import read_measurements
-from tracetruth.support.errors import InputError
+from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.randomness import Stream
 
 TEXT = "PARAMETER p\nPOINTS 2 4\nMETRIC time\nREGION main\nDATA 1.5 2.5\nDATA 3 4\n"
@@ -45,6 +45,8 @@ def test_what_is_written_is_recognised_and_read_back(tmp_path, format):
         '{"parameters":{"p":4};"metric":"time";"callpath":"main";"value":[3;"4"]}',
         "Scaling runs\n\nP;Region;Run;time\n2;main;1;1,5\n2;main;2;2,5\n4;main;1;3\n4;main;2;4\n",
         "region,p,run 1,run 2\nmain,2,1.5,2.5\nmain,4,3,4\n",
+        "region,p,run 1 (s),run 2 (s)\nmain,2,1.5,2.5\nmain,4,3,4\n",
+        ",p,callpath,value\n0,2,main,1.5\n1,2,main,2.5\n2,4,main,3\n3,4,main,4\n",
     ],
 )
 def test_files_as_people_write_them(parse, tmp_path, text):
@@ -98,6 +100,28 @@ def test_a_wide_table_has_a_metric_per_column(parse):
     assert (data.parameters, data.time_metric) == (("ranks",), "time_s")
     assert set(data.series) == {(name, metric) for name in "ab" for metric in ("time_s", "flops")}
     assert parse("cost,width\n1.5,2\n2.5,4\n", parameters=["Width"]).points.tolist() == [[2], [4]]
+
+
+def test_a_column_without_a_name_is_the_parameter_only_if_no_other_can_be(parse):
+    assert parse(",width,time\n0,2,1.5\n1,4,2.5\n").points.tolist() == [[2], [4]]
+    assert parse(",solve,io\n2,1.5,0.1\n4,2.5,0.1\n").points.tolist() == [[2], [4]]
+
+
+@pytest.mark.filterwarnings("ignore:.*a row of units")
+@pytest.mark.parametrize("header", ["p,time (ms)", "p,run 1 [ms]", "p,time\n-,ms", "p,value\n-,[ms]"])
+def test_a_unit_of_time_stays_in_the_metrics_name(parse, header):
+    assert parse(f"{header}\n2,1.5\n4,2.5\n").time_metric == "time (ms)"
+
+
+def test_a_rare_spelling_of_a_call_path_is_the_usual_one(parse):
+    with pytest.warns(TracetruthWarning, match="'Solve' is read as 'solve'"):
+        data = parse("p,region,time\n2,Solve,1\n" + "".join(f"{p},solve,1\n" for p in P))
+    assert data.series == (("solve", "time"),)
+
+
+@pytest.mark.parametrize("comment", ["# TARGET p=4096 h=1e-05", "#target: P = 4096, h = 0.00001"])
+def test_the_target_in_a_comment(parse, comment):
+    assert parse(f"PARAMETER p h\nPOINTS (2 1)\n{comment}\nDATA 1\n").target == {"p": 4096, "h": 1e-5}
 
 
 def test_strong_scaling_sums_over_the_ranks(parse):

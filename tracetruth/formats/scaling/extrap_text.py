@@ -10,12 +10,13 @@ from pathlib import Path
 
 from tracetruth.data.measurements import Measurements, Point, Record
 from tracetruth.formats.scaling.common import file_to_read, find_file, number, plain, repetitions
+from tracetruth.support.assignments import assignments
 from tracetruth.support.errors import InputError, unknown_name
 from tracetruth.support.text import read_text
 
 _KEYWORDS = ("PARAMETER", "POINTS", "METRIC", "REGION", "DATA")
 _START = re.compile(r"^[ \t]*PARAMETERS?[ \t]+\S.*?^[ \t]*(POINTS|DATA)\b", re.I | re.M | re.S)
-_TARGET = re.compile(r"#\s*TARGET((?:\s+[^\s=]+=[\d.e+]+)+)", re.I)
+_TARGET = re.compile(r"#\s*TARGET:?((?:[\s,;]+[^\s,;=]+ ?= ?[\d.e+-]+)+)", re.I)
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
@@ -112,7 +113,7 @@ def read(path: Path) -> Measurements:
     for line_number, line in enumerate(text.split("\n"), 1):
         line, place = " ".join(line.split()), f"{path}, line {line_number}"
         if match := _TARGET.fullmatch(line):
-            target = {name: number(value, place) for name, value in (pair.split("=") for pair in match[1].split())}
+            target = {name: number(value, place) for name, value in assignments(match[1], "p=4096").items()}
         elif line and not line.startswith("#"):
             keyword, _, rest = line.partition(" ")
             reader.take(keyword.upper(), rest, place)

@@ -1,4 +1,4 @@
-"""Finding a column by the name that a user gave it, and insisting on its numbers."""
+"""Finding a column by the name that a user gave it, and what sort of numbers it holds."""
 
 import re
 import unicodedata
@@ -10,6 +10,8 @@ import pandas as pd
 
 from tracetruth.formats.tables.numbers import is_number
 from tracetruth.support.errors import InputError, unknown_name
+
+_ROW_NUMBER = re.compile(r"column1|unnamed:0|index|id|row|#|no\.?")
 
 
 def name_key(name: str) -> str:
@@ -34,6 +36,12 @@ def require_column(columns: Iterable[str], name: str, source: str | Path) -> str
     if found is None:
         raise InputError(f"{source}: {unknown_name('column', name, known)}")
     return found
+
+
+def is_row_number(column: "pd.Series[float]") -> bool:
+    """Whether this is the index that pandas and R write, or a count of the rows."""
+    is_named_so = bool(_ROW_NUMBER.fullmatch(name_key(str(column.name))))
+    return is_named_so and column.dtype.kind == "i" and column.is_monotonic_increasing
 
 
 def require_numbers(table: pd.DataFrame, column: str, source: str | Path) -> "pd.Series[float]":
