@@ -23,7 +23,7 @@ lint: .venv/.installed
 
 # After a change that is meant to move the exam or the diagnosis.
 keys: .venv/.installed
-	$(BIN)/python -m tracetruth.harness.answer_keys
+	$(BIN)/python -m tracetruth.ground_truth.stored_keys
 
 baseline: .venv/.installed
 	$(BIN)/tracetruth bench ci --baseline .ci/baseline.json --update-baseline --out build/baseline --force

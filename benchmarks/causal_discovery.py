@@ -15,7 +15,7 @@ from tracetruth.formats.experiment import read_experiment
 from tracetruth.formats.graphs import read_graph
 from tracetruth.ground_truth.case import simulate
 from tracetruth.ground_truth.scoring.graphs import score_graph, true_graph
-from tracetruth.harness.causal_learn import causal_learn_graph
+from tracetruth.harness.detectors.shipped.causal_learn import causal_learn_graph
 
 MODES = ("process", "measurement", "exact-counts")
 

@@ -15,7 +15,7 @@ from statistics import median
 import tracetruth
 from tracetruth.report.writing import write_report
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "helpers"))
 from report_helpers import Browser
 
 REDRAWS = 5

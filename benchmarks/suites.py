@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import tracetruth
-from tracetruth.harness.detector import DETECTORS
+from tracetruth.harness.detectors.detector import DETECTORS
 from tracetruth.scenarios.suite import Recorded, Suite
 
 FIRST_SEED = 10_000

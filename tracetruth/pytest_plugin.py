@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from tracetruth.harness.results import Results
+    from tracetruth.harness.results.records import Results
 
 MOST_MISSES_SHOWN = 20
 
@@ -37,9 +37,10 @@ def check_detector(request: pytest.FixtureRequest) -> Callable[..., "Results"]:
         **options: Any,
     ) -> "Results":
         __tracebackhide__ = True
-        from tracetruth.harness import benchmark, gate
+        from tracetruth.harness.benchmark import bench
+        from tracetruth.harness.gate.verdict import write_baseline
 
-        results = benchmark.bench(suite, [detector], **options)
+        results = bench(suite, [detector], **options)
         if not results.graded():
             pytest.fail(f"{results.detectors[0]} covers no case of {results.run.suite}.", pytrace=False)
         if baseline is None or (min_f1, max_false_alarm_rate) != (None, None):
@@ -47,7 +48,7 @@ def check_detector(request: pytest.FixtureRequest) -> Callable[..., "Results"]:
         if baseline is not None:
             path = request.path.parent / baseline
             if request.config.getoption("tracetruth_update"):
-                gate.write_baseline(results, path)
+                write_baseline(results, path)
             elif complaint := _against_baseline(results, path, paired):
                 pytest.fail(complaint, pytrace=False)
         return results
@@ -56,7 +57,7 @@ def check_detector(request: pytest.FixtureRequest) -> Callable[..., "Results"]:
 
 
 def _against_baseline(results: "Results", path: Path, paired: bool) -> str | None:
-    from tracetruth.harness.gate import check_baseline
+    from tracetruth.harness.gate.verdict import check_baseline
     from tracetruth.support.errors import InputError
 
     try:
@@ -67,7 +68,7 @@ def _against_baseline(results: "Results", path: Path, paired: bool) -> str | Non
 
 
 def _require_figures(results: "Results", min_f1: float | None, max_false_alarm_rate: float | None) -> None:
-    from tracetruth.harness.tables import miss_lines
+    from tracetruth.harness.results.tables import miss_lines
 
     figures = results.summary["detectors"][results.detectors[0]]
     complaints = []

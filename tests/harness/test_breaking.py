@@ -9,11 +9,11 @@ from harness_helpers import IMBALANCED, SAYS_NOTHING, small_suite
 from hypothesis import given, settings
 
 from tracetruth import InputError
-from tracetruth.harness.curves import detection_curve, load_curves
-from tracetruth.harness.detector import detector
+from tracetruth.harness.breaking.curves import detection_curve, load_curves
+from tracetruth.harness.breaking.search import search
+from tracetruth.harness.breaking.strategies import case_strategy
+from tracetruth.harness.detectors.detector import detector
 from tracetruth.harness.reproduce import reproduce
-from tracetruth.harness.search import search
-from tracetruth.harness.strategies import case_strategy
 
 DRAWN = """
 program = {name = "halo", ranks = 12, iterations = 30}

@@ -13,7 +13,7 @@ from harness_helpers import FINDS_IT, small_suite
 
 from tracetruth import InputError
 from tracetruth.harness.benchmark import bench
-from tracetruth.harness.specs import load_detector
+from tracetruth.harness.detectors.specs import load_detector
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "detectors"
 
@@ -152,8 +152,8 @@ def test_another_package_adds_a_detector_by_entry_point(tmp_path, monkeypatch):
     (tmp_path / "theirs-1.dist-info" / "METADATA").write_text("Name: theirs\nVersion: 1\n")
     (tmp_path / "theirs-1.dist-info" / "entry_points.txt").write_text("[tracetruth.detectors]\ntheirs = json:dumps\n")
     monkeypatch.syspath_prepend(tmp_path)
-    fresh = Registry("detector", "tracetruth.harness.detectors", "tracetruth.detectors")
-    monkeypatch.setattr("tracetruth.harness.specs.DETECTORS", fresh)
+    fresh = Registry("detector", "tracetruth.harness.detectors.shipped", "tracetruth.detectors")
+    monkeypatch.setattr("tracetruth.harness.detectors.specs.DETECTORS", fresh)
     assert load_detector("Theirs").function is json.dumps
 
 

@@ -5,8 +5,8 @@ import pytest
 from harness_helpers import FINDS_IT, SAYS_NOTHING, SLOW, STALL, small_suite, written
 
 from tracetruth import InputError
-from tracetruth.harness.ci_reports import junit_text
-from tracetruth.harness.gate import check_baseline, write_baseline
+from tracetruth.harness.gate.ci_reports import junit_text
+from tracetruth.harness.gate.verdict import check_baseline, write_baseline
 
 pytest_plugins = ["pytester"]
 

@@ -8,7 +8,7 @@ import pytest
 
 from tracetruth import InputError, read, score, simulate
 from tracetruth.data.measurements import Measurements
-from tracetruth.harness.specs import load_detector
+from tracetruth.harness.detectors.specs import load_detector
 
 EXTRAP = shutil.which("extrap") or shutil.which(Path(__file__).parents[2] / ".peers" / "extrap" / "bin" / "extrap")
 

@@ -13,7 +13,7 @@ from harness_helpers import FINDS_IT, TRACETRUTH, answers, small_suite
 
 from tracetruth import InputError
 from tracetruth.harness.benchmark import bench, merge_results
-from tracetruth.harness.store import load_results
+from tracetruth.harness.results.store import load_results
 from tracetruth.support.errors import TracetruthWarning
 
 # Its answer depends on every byte of the events, and it is slow enough to be interrupted.
@@ -119,11 +119,11 @@ def test_a_dask_cluster_gives_the_local_results_though_a_worker_is_killed(tmp_pa
 
 
 def test_a_packed_job_needs_none_of_its_original_files(tmp_path, recordings):
-    from tracetruth.harness.cases import plan
-    from tracetruth.harness.luggage import Luggage
-    from tracetruth.harness.packing import PackedDetector
-    from tracetruth.harness.runner import Job, Runner
-    from tracetruth.harness.specs import load_detector
+    from tracetruth.harness.cases.making import plan
+    from tracetruth.harness.detectors.specs import load_detector
+    from tracetruth.harness.running.luggage import Luggage
+    from tracetruth.harness.running.packing import PackedDetector
+    from tracetruth.harness.running.runner import Job, Runner
     from tracetruth.scenarios.suite import load_suite
 
     shutil.copytree(recordings / "balanced", "mine/run")

@@ -5,9 +5,9 @@ import pytest
 from harness_helpers import SLOW, STALL, written
 
 from tracetruth.ground_truth.scoring.outcome import Counts
-from tracetruth.harness import statistics
 from tracetruth.harness.benchmark import save_results
-from tracetruth.harness.store import load_results
+from tracetruth.harness.results import statistics
+from tracetruth.harness.results.store import load_results
 
 TRUTHS = [[SLOW], [SLOW, STALL], [STALL], [], [], []]
 ANSWERS = [[STALL, SLOW | {"impact_s": 1.5}], [SLOW, STALL | {"kind": "variability"}], "crash", [], [SLOW], "timeout"]

@@ -7,7 +7,7 @@ from profiles_helpers import make_profile
 from tracetruth.analyzers.rules.chaining import apply_rules
 from tracetruth.analyzers.rules.language import parse_rules
 from tracetruth.formats.registry import write
-from tracetruth.harness.detectors.rule_files import rule_file_detector
+from tracetruth.harness.detectors.shipped.rule_files import rule_file_detector
 from tracetruth.support.errors import InputError
 
 # The means are 1, 2, 3 and 4, which sum to 10.

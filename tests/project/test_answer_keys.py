@@ -1,6 +1,6 @@
 import pytest
 
-from tracetruth.harness.answer_keys import FOLDER, answer_key, stored_key
+from tracetruth.ground_truth.stored_keys import FOLDER, answer_key, stored_key
 from tracetruth.scenarios.scenario import SHIPPED, shipped_scenarios
 
 

@@ -9,8 +9,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 
 from tracetruth.cli.printing import print_json, print_table
 from tracetruth.ground_truth.scoring import Score
-from tracetruth.harness.results import Results
-from tracetruth.harness.tables import TextTable, heading, miss_lines, score_table, share, summary_tables
+from tracetruth.harness.results.records import Results
+from tracetruth.harness.results.tables import TextTable, heading, miss_lines, score_table, share, summary_tables
 
 # Where there is no terminal to redraw, as in a CI log, a long run reports each tenth.
 LOG_LINES = 10

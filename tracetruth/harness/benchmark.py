@@ -7,16 +7,16 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from tracetruth.harness.cases import PlannedCase, plan
-from tracetruth.harness.ci_reports import junit_text
-from tracetruth.harness.detector import Detector
-from tracetruth.harness.execution import run_locally
-from tracetruth.harness.exports import write_reports
-from tracetruth.harness.packing import PackedDetector
-from tracetruth.harness.results import CaseRecord, DetectorRecord, Results, RunRecord
-from tracetruth.harness.runner import DEFAULT_TIMEOUT_S, Job
-from tracetruth.harness.specs import DetectorSpec, load_detectors
-from tracetruth.harness.store import Journal, load_results, merged
+from tracetruth.harness.cases.making import PlannedCase, plan
+from tracetruth.harness.detectors.detector import Detector
+from tracetruth.harness.detectors.specs import DetectorSpec, load_detectors
+from tracetruth.harness.gate.ci_reports import junit_text
+from tracetruth.harness.results.files import write_reports
+from tracetruth.harness.results.records import CaseRecord, DetectorRecord, Results, RunRecord
+from tracetruth.harness.results.store import Journal, load_results, merged
+from tracetruth.harness.running.local import run_locally
+from tracetruth.harness.running.packing import PackedDetector
+from tracetruth.harness.running.runner import DEFAULT_TIMEOUT_S, Job
 from tracetruth.scenarios.scenario import Scenario
 from tracetruth.scenarios.suite import Suite, content_hash, load_suite
 from tracetruth.support.errors import InputError, TracetruthWarning
@@ -101,7 +101,7 @@ def _run(jobs: Sequence[Job], workers: int | None, scheduler: str | None) -> Gen
     if scheduler is None:
         outcomes = run_locally(jobs, workers)
     else:
-        from tracetruth.harness.cluster import run_on_cluster
+        from tracetruth.harness.running.cluster import run_on_cluster
 
         outcomes = run_on_cluster(jobs, scheduler)
     with closing(outcomes):

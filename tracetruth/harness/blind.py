@@ -10,10 +10,10 @@ from tracetruth.formats.registry import FORMATS
 from tracetruth.ground_truth.scoring.coverage import EVERYTHING, Coverage
 from tracetruth.ground_truth.scoring.matching import covers
 from tracetruth.harness.benchmark import Progress, SuiteSource, run_record, save_results
-from tracetruth.harness.calling import Reply
-from tracetruth.harness.cases import input_name, make_case, plan
-from tracetruth.harness.results import Attempt, CaseRecord, DetectorRecord, Record, Results, RunRecord
-from tracetruth.harness.runner import attempt_of, record_of
+from tracetruth.harness.cases.making import input_name, make_case, plan
+from tracetruth.harness.results.records import Attempt, CaseRecord, DetectorRecord, Record, Results, RunRecord
+from tracetruth.harness.running.calling import Reply
+from tracetruth.harness.running.runner import attempt_of, record_of
 from tracetruth.scenarios.suite import content_hash, load_suite
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.output import json_text, new_file, new_folder, refuse_existing

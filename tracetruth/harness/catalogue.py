@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from tracetruth.formats.findings import read_truth
 from tracetruth.formats.registry import FORMATS, Format
-from tracetruth.harness.detector import list_detectors, summary_line
+from tracetruth.harness.detectors.detector import list_detectors, summary_line
 from tracetruth.scenarios.scenario import load_scenario, shipped_recordings, shipped_scenarios
 from tracetruth.scenarios.suite import load_suite, shipped_suites
 from tracetruth.simulator.cause import CAUSES, EFFECTS

@@ -6,11 +6,11 @@ from typing import Any
 
 from tracetruth.formats.findings import truth_document
 from tracetruth.harness.benchmark import SuiteSource, run_record
-from tracetruth.harness.cases import make_case, plan
-from tracetruth.harness.packing import PackedDetector
-from tracetruth.harness.results import Results
-from tracetruth.harness.runner import DEFAULT_TIMEOUT_S, Job, Runner
-from tracetruth.harness.specs import DetectorSpec, load_detectors
+from tracetruth.harness.cases.making import make_case, plan
+from tracetruth.harness.detectors.specs import DetectorSpec, load_detectors
+from tracetruth.harness.results.records import Results
+from tracetruth.harness.running.packing import PackedDetector
+from tracetruth.harness.running.runner import DEFAULT_TIMEOUT_S, Job, Runner
 from tracetruth.scenarios.suite import Generated, load_suite
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import json_text, new_folder

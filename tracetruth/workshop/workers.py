@@ -2,8 +2,8 @@
 
 from collections.abc import Generator, Sequence
 
-from tracetruth.harness.sandbox import Sandbox, SandboxError
-from tracetruth.harness.sandbox_pool import running
+from tracetruth.harness.running.sandbox import Sandbox, SandboxError
+from tracetruth.harness.running.sandbox_pool import running
 from tracetruth.support.errors import InputError
 from tracetruth.workshop.building import Built, Job, build
 

@@ -43,7 +43,9 @@ def bench(
 ) -> None:
     """Score detectors on a suite's cases. An interrupted run resumes when the command is repeated."""
     from tracetruth.cli.bench_printing import print_results, progress_bar
-    from tracetruth.harness import benchmark, ci_reports, gate
+    from tracetruth.harness import benchmark
+    from tracetruth.harness.gate import ci_reports
+    from tracetruth.harness.gate import verdict as gate
     from tracetruth.support.output import write_text
 
     part = _parse_shard(shard)
@@ -94,8 +96,9 @@ def _parse_shard(text: str) -> tuple[int, int]:
 
 def _check_early(baseline: Path, updating: bool, suite: str, seeds: int | None, first_seed: int) -> None:
     """Say now what would otherwise be said after the whole run."""
-    from tracetruth.harness import cases, gate
-    from tracetruth.harness.baseline import read_baseline, refuse_other_file
+    from tracetruth.harness.cases import making as cases
+    from tracetruth.harness.gate import verdict as gate
+    from tracetruth.harness.gate.baseline import read_baseline, refuse_other_file
     from tracetruth.scenarios.suite import load_suite
 
     if updating:

@@ -9,7 +9,7 @@ from tracetruth.cli.pages import write_bench_page
 from tracetruth.support.errors import InputError
 
 if TYPE_CHECKING:
-    from tracetruth.harness.curves import DetectorCurve
+    from tracetruth.harness.breaking.curves import DetectorCurve
 
 BAR_WIDTH = 20
 
@@ -35,7 +35,7 @@ def curve(
     """Sweep a cause's strength, the noise or the scale, and show how often the cause is found."""
     from tracetruth.cli.bench_printing import progress_bar
     from tracetruth.cli.printing import print_json
-    from tracetruth.harness.curves import detection_curve
+    from tracetruth.harness.breaking.curves import detection_curve
 
     with progress_bar() as progress:
         curves = detection_curve(
@@ -76,8 +76,8 @@ def _parse(text: str) -> tuple[str, list[float]]:
 
 def _print_curve(key: str, curve: "DetectorCurve") -> None:
     from tracetruth.cli.printing import print_table
-    from tracetruth.harness.curves import RELIABLE_RATE
-    from tracetruth.harness.tables import share
+    from tracetruth.harness.breaking.curves import RELIABLE_RATE
+    from tracetruth.harness.results.tables import share
 
     rows = [
         (

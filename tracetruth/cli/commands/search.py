@@ -28,7 +28,8 @@ def search(
     """Find a scenario that a detector gets wrong, shrink it to the smallest, and save it."""
     import shlex
 
-    from tracetruth.harness import search, tables
+    from tracetruth.harness.breaking import search
+    from tracetruth.harness.results import tables
 
     found = search.search(
         detector,

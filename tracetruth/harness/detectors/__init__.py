@@ -1,1 +1,1 @@
-"""The detectors that ship with tracetruth. Each module here adds some to the registry."""
+"""What a detector is, and how the user names one."""

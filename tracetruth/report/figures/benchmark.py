@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from matplotlib.transforms import ScaledTranslation
 
-from tracetruth.harness.curves import CURVE_FILE, RELIABLE_RATE, Curves, load_curves
-from tracetruth.harness.results import Results
-from tracetruth.harness.store import load_results
-from tracetruth.harness.summary import NOTHING
+from tracetruth.harness.breaking.curves import CURVE_FILE, RELIABLE_RATE, Curves, load_curves
+from tracetruth.harness.results.records import Results
+from tracetruth.harness.results.store import load_results
+from tracetruth.harness.results.summary import NOTHING
 from tracetruth.report import colours
 from tracetruth.report.figures import style
 from tracetruth.report.views.detection import RatePoint, class_name, rates_by_impact

@@ -1,8 +1,8 @@
 """The page for a benchmark's results."""
 
-from tracetruth.harness.curves import RELIABLE_RATE, Curves
-from tracetruth.harness.results import Results
-from tracetruth.harness.tables import TextTable, faults, share, summary_tables
+from tracetruth.harness.breaking.curves import RELIABLE_RATE, Curves
+from tracetruth.harness.results.records import Results
+from tracetruth.harness.results.tables import TextTable, faults, share, summary_tables
 from tracetruth.report.figures.benchmark import confusion_matrix, detection_curves, leaderboard
 from tracetruth.report.pages.page import Block, Miss, Page, Section, image
 from tracetruth.report.views.detection import rates_by_impact

@@ -5,7 +5,7 @@ from tracetruth.data.truth import Truth
 from tracetruth.ground_truth.scoring import score
 from tracetruth.ground_truth.scoring.arrows import edges_as_findings
 from tracetruth.ground_truth.scoring.graphs import true_graph
-from tracetruth.harness.tables import TextTable, share
+from tracetruth.harness.results.tables import TextTable, share
 from tracetruth.report.figures.graph_drawing import draw_graph
 from tracetruth.report.pages.findings import truth_section
 from tracetruth.report.pages.page import Block, Page, Section, image

@@ -8,7 +8,7 @@ from tracetruth.data.finding_wording import cost_text, place_text
 from tracetruth.data.truth import Truth
 from tracetruth.ground_truth.scoring import Level, Score, score
 from tracetruth.ground_truth.scoring.outcome import Weight, describe
-from tracetruth.harness.tables import TextTable, score_table
+from tracetruth.harness.results.tables import TextTable, score_table
 from tracetruth.report.pages.page import Block, Card, Page, Section
 from tracetruth.support.wording import duration
 

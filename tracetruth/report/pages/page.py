@@ -15,7 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from tracetruth.harness.tables import TextTable
+from tracetruth.harness.results.tables import TextTable
 
 _SCRIPTS = {
     "timeline": ("timeline-data.js", "timeline-paint.js", "timeline.js"),

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from tracetruth.ground_truth.scoring import Level
 from tracetruth.ground_truth.scoring.rules import impacts_of
-from tracetruth.harness.results import Results
-from tracetruth.harness.statistics import share_interval
+from tracetruth.harness.results.records import Results
+from tracetruth.harness.results.statistics import share_interval
 
 _UNIT_SHARE = 0.01
 """Classes of cost double from here: 1-2%, 2-4% and so on."""

@@ -1,0 +1,1 @@
+"""Where a detector breaks: detection curves, and the search for its smallest wrong answer."""

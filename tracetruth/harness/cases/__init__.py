@@ -1,0 +1,1 @@
+"""A suite's cases: planning them, making them, and keeping them for later runs."""

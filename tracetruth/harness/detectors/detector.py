@@ -1,0 +1,75 @@
+"""What a detector is, and the registry of named ones."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+
+from tracetruth.ground_truth.scoring.coverage import EVERYTHING, Coverage
+from tracetruth.support.registry import Registry
+from tracetruth.support.text import validate
+
+DEFAULT_DETECTOR = "tracetruth"
+
+
+def _nothing_missing() -> str | None:
+    return None
+
+
+def missing_peer(module: str) -> str | None:
+    return None if find_spec(module) else "it needs: pip install 'tracetruth[peers]'"
+
+
+@dataclass(frozen=True)
+class Detector:
+    """A function from a case's data to findings, with what it declares about itself."""
+
+    function: Callable[[Any], Any]
+    name: str = ""
+    description: str = ""
+    coverage: Coverage = EVERYTHING
+    format: str | None = None
+    """With a format, the function gets the path of a folder of such files in place of the data."""
+    missing: Callable[[], str | None] = _nothing_missing
+    """Says what must be installed first, if anything."""
+    spec: str = ""
+    """What `--detector` takes to name it."""
+
+    def __call__(self, data: Any) -> Any:
+        return self.function(data)
+
+
+def detector(
+    *,
+    name: str = "",
+    kinds: Iterable[str] | None = None,
+    inputs: Iterable[str] | None = None,
+    fields: Iterable[str] | None = None,
+    format: str | None = None,
+) -> Callable[[Callable[[Any], Any]], Detector]:
+    """A decorator that declares what a detector covers, so that it is judged on that alone."""
+    coverage = validate(Coverage, {"kinds": kinds, "inputs": inputs, "fields": fields}, "The detector's coverage")
+
+    def declare(function: Callable[[Any], Any]) -> Detector:
+        return Detector(function, name, summary_line(function), coverage, format)
+
+    return declare
+
+
+def summary_line(function: object) -> str:
+    return (function.__doc__ or "").strip().partition("\n")[0]
+
+
+DETECTORS: Registry[Detector | Callable[[Any], Any]] = Registry(
+    "detector", "tracetruth.harness.detectors.shipped", "tracetruth.detectors"
+)
+
+
+def list_detectors() -> dict[str, str]:
+    """Each registered detector's name and description, with what it still needs installed."""
+    listed = {}
+    for name, entry in DETECTORS.items():
+        known = entry if isinstance(entry, Detector) else Detector(entry, description=summary_line(entry))
+        missing = known.missing()
+        listed[name] = f"{known.description} ({missing})" if missing else known.description
+    return listed

@@ -1,0 +1,1 @@
+"""The detectors that ship with tracetruth. Each module here adds some to the registry."""

@@ -1,0 +1,19 @@
+"""Our own analyzers, which sit the exam like anyone else's."""
+
+from typing import Any
+
+from tracetruth.data.experiment import Experiment
+from tracetruth.harness.detectors.detector import DEFAULT_DETECTOR, DETECTORS, Detector
+
+
+def diagnose(data: Any) -> Any:
+    from tracetruth.analyzers.diagnosis import analyze
+
+    if isinstance(data, Experiment):
+        from tracetruth.analyzers.causal.discovery import discover
+
+        return discover(data)
+    return analyze(data)
+
+
+DETECTORS.add(DEFAULT_DETECTOR, Detector(diagnose, description="the built-in diagnosis, as in `tracetruth analyze`"))
