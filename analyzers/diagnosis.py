@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tracetruth.data.finding import Finding
 from tracetruth.formats.registry import loaded
 from tracetruth.support.errors import InputError
 from tracetruth.support.registry import Registry
+
+if TYPE_CHECKING:
+    from tracetruth.analyzers.study import Study
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class AnalysisOptions:
 
 @dataclass(frozen=True)
 class Analyzer:
+    """An entry of `ANALYZERS`. `analyze` runs every one that `accepts` the type of its data."""
+
     description: str
     accepts: type
     run: Callable[[Any, AnalysisOptions], Iterable[Finding]]
@@ -40,5 +45,19 @@ def analyze(
         known = "; ".join(analyzer.description for analyzer in ANALYZERS.values())
         raise InputError(f"No analyzer takes a {type(data).__name__}. The analyzers find: {known}.")
     options = AnalysisOptions(iteration_region, target)
-    findings = [finding for analyzer in suitable for finding in analyzer.run(data, options)]
+    return most_costly_first(finding for analyzer in suitable for finding in analyzer.run(data, options))
+
+
+def analyze_study(study: "Study") -> list[Finding]:
+    """What `analyze` finds in the study's trace, for a caller that goes on to use the study."""
+    from tracetruth.analyzers.verdict import diagnose
+
+    findings, options = diagnose(study), AnalysisOptions(study.iteration_region)
+    for name, analyzer in ANALYZERS.items():
+        if name != "trace" and isinstance(study.recorded, analyzer.accepts):
+            findings += analyzer.run(study.recorded, options)
+    return most_costly_first(findings)
+
+
+def most_costly_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: -(finding.impact_s or 0.0))

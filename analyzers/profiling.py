@@ -18,9 +18,7 @@ from tracetruth.structure.time_profile import sum_by_callpath, time_profile
 from tracetruth.support.errors import InputError
 from tracetruth.support.registry import Registry
 
-METRICS: Registry[Callable[[Study], Mapping[str, Floats]]] = Registry(
-    "metric", "tracetruth.analyzers.metrics", "tracetruth.metrics"
-)
+METRICS: Registry[Callable[[Study], Mapping[str, Floats]]] = Registry("metric", "tracetruth.analyzers.metrics")
 """Each gives named metrics in seconds, with a row per call path of `study.trace` and a column per location."""
 
 
@@ -34,8 +32,7 @@ def profile(source: object, *, iteration_region: str | None = None) -> Profile:
     if isinstance(data, Profile):
         return data
     if isinstance(data, Trace):
-        data = with_parameter_regions(data)
-        return study_profile(Study(data, iteration_region), data)
+        return study_profile(study_for_profile(data, iteration_region))
     if isinstance(data, PhaseProfile):
         totals = {metric: np.nansum(values, axis=2) for metric, values in data.values.items()}
         return replace(summed_profile([(name,) for name in data.regions], data.locations, totals), units=data.units)
@@ -45,9 +42,14 @@ def profile(source: object, *, iteration_region: str | None = None) -> Profile:
     )
 
 
-def study_profile(study: Study, recorded: Trace) -> Profile:
-    """Time and visits are those of `recorded`, the trace that the study was made from, as a profiler would see them."""
-    base = time_profile(recorded)
+def study_for_profile(trace: Trace, iteration_region: str | None) -> Study:
+    """With the values of parameters as call paths of their own, as in a Score-P profile."""
+    return Study(with_parameter_regions(trace), iteration_region)
+
+
+def study_profile(study: Study) -> Profile:
+    """Time and visits are as recorded, without correcting the clocks, as a profiler would see them."""
+    base = time_profile(study.recorded)
     derived = _aligned(_wait_states(study), study.with_polling, base)
     for metrics in METRICS.values():
         derived |= _aligned(metrics(study), study.trace, base)

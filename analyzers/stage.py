@@ -41,4 +41,4 @@ class Stage:
     """What a generator yields is taken out of the study's remaining work before it goes on."""
 
 
-STAGES: Registry[Stage] = Registry("stage", "tracetruth.analyzers.stages", "tracetruth.stages")
+STAGES: Registry[Stage] = Registry("stage", "tracetruth.analyzers.stages")

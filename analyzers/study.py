@@ -9,7 +9,7 @@ from tracetruth.analyzers.stage import Change
 from tracetruth.analyzers.suspect import Suspect
 from tracetruth.analyzers.waits.states import Waits, find_waits
 from tracetruth.analyzers.work_queue import WorkQueue, find_work_queue
-from tracetruth.data.columns import NONE, Floats, Ints
+from tracetruth.data.columns import NONE, Flags, Floats, Ints
 from tracetruth.data.events import Kind
 from tracetruth.data.trace import Trace
 from tracetruth.structure.clocks import corrected
@@ -29,15 +29,16 @@ class Study:
     """
 
     def __init__(self, trace: Trace, iteration_region: str | None = None) -> None:
+        self.recorded = trace
         self.with_polling = corrected(trace)
         self.trace = without_polling(self.with_polling)
         self.pooled: set[str] = set()
         """Regions whose work lands on any thread, so that `work_s` gives each thread its rank's mean."""
-        self._iteration_region = iteration_region
+        self.iteration_region = iteration_region
 
     @cached_property
     def iterations(self) -> Iterations:
-        return find_iterations(self.trace, self._iteration_region)
+        return find_iterations(self.trace, self.iteration_region)
 
     @cached_property
     def dependences(self) -> Dependences:
@@ -82,8 +83,7 @@ class Study:
     def work_s(self, region: str) -> Floats:
         """The region's remaining work, by location and iteration. Dealt work counts as if all took as many pieces."""
         own = self.stretches(region)
-        shape = len(self.trace.definitions.locations), self.iterations.count
-        work_s = np.bincount(self._cells(own), self.remaining_ns[own], shape[0] * shape[1]).reshape(shape) / 1e9
+        work_s = self.summed(own, self.remaining_ns[own]) / 1e9
         if self.queue and region in self.queue.regions:
             work_s *= self.queue.pieces[self.queue.pieces > 0].mean() / np.maximum(self.queue.pieces, 1)
         return self.mean_by_rank(work_s)[self.trace.rank_of] if region in self.pooled else work_s
@@ -93,9 +93,13 @@ class Study:
         own, events = self.stretches(region), self.trace.events
         is_named = np.array([each.name == region for each in self.trace.definitions.regions], dtype=bool)
         entries = own[events.kind[own] == Kind.ENTER]
+        return self.summed(entries, is_named[events.ref[entries]]).astype(np.int64)
+
+    def summed(self, stretches: Ints, amounts: Ints | Floats | Flags) -> Floats:
+        """An amount for each of some stretches within the iterations, summed by location and iteration."""
         shape = len(self.trace.definitions.locations), self.iterations.count
-        cells = self._cells(entries[is_named[events.ref[entries]]])
-        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+        sums = np.bincount(self._cells(stretches), amounts, shape[0] * shape[1])
+        return sums.astype(np.float64, copy=False).reshape(shape)
 
     def mean_by_rank(self, by_location: Floats) -> Floats:
         """A row for each rank: the mean of its threads' rows."""
@@ -122,6 +126,10 @@ class Study:
     def set_aside(self, change: Change) -> None:
         """Hide explained work from the stages that follow."""
         _apply(change, self.remaining_ns)
+
+    def forget_set_aside(self) -> None:
+        """Go back to the recorded costs, and free the memory of `remaining_ns`."""
+        vars(self).pop("remaining_ns", None)
 
     def retimed(self, *changes: Change) -> Ints:
         """When each event would happen after these changes to the recorded run."""

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from tracetruth.data.columns import Floats
 from tracetruth.data.finding import Finding
 
+LEAST_IMPACT = 0.015
+"""As a share of the loop's time. Causes of 2% must be found, and the estimate may be a fifth too low."""
+
 
 @dataclass(frozen=True, eq=False)
 class Suspect:

@@ -8,15 +8,13 @@ from tracetruth.analyzers.contention.memory import cannot_tell
 from tracetruth.analyzers.repetitions import is_only_more_visits
 from tracetruth.analyzers.stage import STAGES, Change, Claim
 from tracetruth.analyzers.study import Study
-from tracetruth.analyzers.suspect import Suspect
+from tracetruth.analyzers.suspect import LEAST_IMPACT, Suspect
 from tracetruth.analyzers.waits.symptoms import symptom_of
 from tracetruth.data.columns import NONE
 from tracetruth.data.finding import Finding
 from tracetruth.structure.work import UNINSTRUMENTED
 from tracetruth.support.wording import duration
 
-LEAST_IMPACT = 0.015
-"""As a share of the loop's time. Causes of 2% must be found, and the estimate may be a fifth too low."""
 _LEAST_SHARE_OF_RUN = 0.005
 """However short the loop is beside start-up and shutdown, less than this is not worth fixing."""
 _MOST_WEIGHED = 40
@@ -55,8 +53,7 @@ def _claims(study: Study) -> list[Claim]:
             if claim.change is not None:
                 study.set_aside(claim.change)
             claims.append(claim)
-    # Weighing the claims needs the memory, and goes by the recorded costs.
-    vars(study).pop("remaining_ns", None)
+    study.forget_set_aside()
     return claims
 
 

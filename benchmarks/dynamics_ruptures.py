@@ -18,8 +18,7 @@ import ruptures
 from tracetruth.analyzers.diagnosis import analyze
 from tracetruth.analyzers.dynamics.noise import spread
 from tracetruth.analyzers.study import Study
-from tracetruth.analyzers.suspect import Suspect
-from tracetruth.analyzers.verdict import LEAST_IMPACT
+from tracetruth.analyzers.suspect import LEAST_IMPACT, Suspect
 from tracetruth.data.finding import Finding
 from tracetruth.ground_truth.case import simulate
 from tracetruth.ground_truth.scoring import score

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tracetruth.analyzers.diagnosis import most_costly_first
 from tracetruth.analyzers.dynamics.suspects import find_suspects
 from tracetruth.analyzers.imbalance import steady_imbalances
-from tracetruth.analyzers.suspect import Suspect
-from tracetruth.analyzers.verdict import LEAST_IMPACT
+from tracetruth.analyzers.suspect import LEAST_IMPACT, Suspect
 from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.finding import Finding
 from tracetruth.data.phase_profile import TIME, PhaseProfile
@@ -99,7 +99,7 @@ def weighed_findings(profile: PhaseProfile, runtime_s: float, *, steady: bool) -
             findings.append(
                 fix.finding.model_copy(update={"impact_s": round(max(impact_s, 0), 9), "evidence": evidence})
             )
-    return sorted(findings, key=lambda finding: -(finding.impact_s or 0.0))
+    return most_costly_first(findings)
 
 
 def _added_s(total_s: Floats, fix: _Fix, sign: int) -> float:

@@ -3,6 +3,9 @@ import io
 import json
 
 import pytest
+from trace_helpers import Sketch
+
+from tracetruth.formats.registry import write
 
 
 def test_analyze_names_the_cause_its_place_and_its_symptom(cli, recordings):
@@ -16,6 +19,18 @@ def test_analyze_names_the_cause_its_place_and_its_symptom(cli, recordings):
 def test_a_healthy_run_has_no_findings(cli, recordings):
     assert cli("analyze", recordings / "balanced").out == "No findings.\n"
     assert json.loads(cli("analyze", recordings / "balanced", "--json").out) == {"format": 1, "findings": []}
+
+
+def test_silence_on_an_inefficient_run_comes_with_a_warning(cli, tmp_path):
+    run = Sketch(2)
+    for now in range(0, 40, 10):
+        for rank in (0, 1):
+            run[rank].region("solve", now, now + 2)
+        run.collective("MPI_Alltoall", now + 2, now + 8).collective("MPI_Barrier", now + 8, now + 10)
+    write(run.trace(), tmp_path)
+    outcome = cli("analyze", tmp_path)
+    assert (outcome.code, outcome.out) == (0, "No findings.\n")
+    assert "parallel efficiency is only 20.0% (load balance 100.0%, communication 20.0%)" in outcome.err
 
 
 def test_an_unknown_iteration_region_is_bad_input(cli, recordings):

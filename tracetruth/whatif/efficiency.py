@@ -41,7 +41,11 @@ class Efficiencies:
 
 def efficiencies(source: str | Path | Trace, *, iteration_region: str | None = None) -> Efficiencies | None:
     """None for a run with no useful time."""
-    study = Study(source if isinstance(source, Trace) else trace_at(str(source), Path()), iteration_region)
+    trace = source if isinstance(source, Trace) else trace_at(str(source), Path())
+    return study_efficiencies(Study(trace, iteration_region))
+
+
+def study_efficiencies(study: Study) -> Efficiencies | None:
     measured = efficiency.efficiencies(study)
     if measured is None:
         return None

@@ -1,13 +1,22 @@
 """`tracetruth analyze`"""
 
+import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tracetruth.cli.app import app
 from tracetruth.cli.options import Force, IterationRegion, Json
 from tracetruth.cli.pages import Html, TruthFile, check_page, write_page
+from tracetruth.support.errors import TracetruthWarning
+
+if TYPE_CHECKING:
+    from tracetruth.analyzers.study import Study
+    from tracetruth.data.trace import Trace
+
+_POOR_EFFICIENCY = 0.75
+"""Below this, a bare "No findings" would read as a clean bill of health."""
 
 
 @app.command()
@@ -46,11 +55,33 @@ def analyze(
         print_graph(graph, json=json)
         return
     warn_about_skipped(data)
-    findings = diagnosis.analyze(data, iteration_region=iteration_region, target=scale)
+    study = _study(data, iteration_region) if isinstance(data, Trace) else None
+    findings = diagnosis.analyze_study(study) if study else diagnosis.analyze(data, target=scale)
     write_page(
         data, html, path, findings=findings, truth=truth, iteration_region=iteration_region, target=scale, force=force
     )
     if json:
         print_json(findings_document(findings))
     else:
-        print_findings(findings, data.runtime_s if isinstance(data, Trace) else None)
+        print_findings(findings, data.runtime_s if study else None)
+        if study and not findings:
+            _warn_if_inefficient(study)
+
+
+def _study(trace: "Trace", iteration_region: str | None) -> "Study":
+    """Imported only for a trace, because it brings the compiler with it."""
+    from tracetruth.analyzers.study import Study
+
+    return Study(trace, iteration_region)
+
+
+def _warn_if_inefficient(study: "Study") -> None:
+    from tracetruth.analyzers.waits.efficiency import efficiencies
+
+    if (found := efficiencies(study)) and found.parallel < _POOR_EFFICIENCY:
+        warnings.warn(
+            f"No cause stands out, but the parallel efficiency is only {found.parallel:.1%} (load balance "
+            f"{found.load_balance:.1%}, communication {found.communication:.1%}). `tracetruth profile` shows more.",
+            TracetruthWarning,
+            stacklevel=2,
+        )

@@ -1,15 +1,12 @@
 """`tracetruth profile`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tracetruth.cli.app import app
 from tracetruth.cli.options import IterationRegion
-
-if TYPE_CHECKING:
-    from tracetruth.whatif.efficiency import Efficiencies
 
 
 @app.command()
@@ -22,20 +19,16 @@ def profile(
     from tracetruth.analyzers import profiling
     from tracetruth.cli.profile_printing import print_summary
     from tracetruth.cli.skipped import warn_about_skipped
+    from tracetruth.data.trace import Trace
     from tracetruth.formats.registry import read
     from tracetruth.formats.tables import table_text
+    from tracetruth.whatif.efficiency import study_efficiencies
 
     data = read(path)
     warn_about_skipped(data)
-    result = profiling.profile(data, iteration_region=iteration_region)
+    study = profiling.study_for_profile(data, iteration_region) if isinstance(data, Trace) else None
+    result = profiling.study_profile(study) if study else profiling.profile(data)
     if csv:
         print(table_text(result.to_frame()), end="")
     else:
-        print_summary(result, _efficiencies(data, iteration_region))
-
-
-def _efficiencies(data: object, iteration_region: str | None) -> "Efficiencies | None":
-    from tracetruth.data.trace import Trace
-    from tracetruth.whatif.efficiency import efficiencies
-
-    return efficiencies(data, iteration_region=iteration_region) if isinstance(data, Trace) else None
+        print_summary(result, study_efficiencies(study) if study else None)

@@ -34,7 +34,7 @@ class Tree:
 
 
 def profile_from(source: object) -> Profile:
-    return study_profile(source, source.with_polling) if isinstance(source, Study) else profile(source)
+    return study_profile(source) if isinstance(source, Study) else profile(source)
 
 
 def main_metric(data: Profile) -> str:
