@@ -41,6 +41,9 @@ class Kind(IntEnum):
 
 FIRST_WITH_DETAILS = int(Kind.SEND)
 DETAILS_PER_EVENT = 4
+# The columns of `details`, for a message and for a collective operation.
+PEER, TAG, BYTES, REQUEST = range(DETAILS_PER_EVENT)
+OPERATION, ROOT, SENT, RECEIVED = range(DETAILS_PER_EVENT)
 
 
 @dataclass(frozen=True, eq=False)

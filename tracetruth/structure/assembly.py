@@ -13,7 +13,8 @@ from tracetruth.data.tables import Readings, Visits
 from tracetruth.data.trace import Trace
 from tracetruth.structure.callpaths import find_callpaths
 from tracetruth.structure.editing import going_back, retimed
-from tracetruth.structure.matching import match_collectives, match_locks, match_messages
+from tracetruth.structure.matching import match_collectives, match_locks
+from tracetruth.structure.messages import match_messages
 from tracetruth.structure.nesting import Nesting, mended, nest
 from tracetruth.structure.tasking import find_stretches, task_edges, task_records, task_table
 from tracetruth.structure.teams import find_teams
@@ -40,13 +41,14 @@ def assemble(definitions: Definitions, events: Events, skipped: Mapping[str, int
 
     running, task = nesting.running, stretches.task_at(nesting.enter_event)
     callpaths, callpath = find_callpaths(definitions, events, nesting, teams, task)
+    visits = _visits(events, nesting, callpath, task)
     return Trace(
         definitions,
         events,
         running,
         callpaths,
-        _visits(events, nesting, callpath, task),
-        match_messages(events, running, rank_of, counts),
+        visits,
+        match_messages(events, running, visits, rank_of, counts),
         match_collectives(definitions, events, running, rank_of, counts),
         teams,
         task_table(records, teams, stretches, events, nesting.enter_event),

@@ -6,11 +6,11 @@ import numpy as np
 
 from tracetruth.data.columns import NONE, Columns, Flags, Ints
 from tracetruth.data.definitions import Operation
-from tracetruth.data.events import Kind
+from tracetruth.data.events import PEER, Kind
 from tracetruth.data.tables import Collectives, Messages
 from tracetruth.data.trace import Trace
 from tracetruth.structure.grouping import changes
-from tracetruth.structure.matching import PEER, UNSENT
+from tracetruth.structure.messages import UNSENT
 
 # The operations with a count for each member are left out: with a count of 0, a member need not wait.
 SYNCHRONISING = (Operation.BARRIER, Operation.ALLREDUCE, Operation.ALLGATHER, Operation.ALLTOALL)

@@ -5,11 +5,10 @@ from itertools import pairwise
 import numpy as np
 
 from tracetruth.data.columns import NONE, ROWS_AT_ONCE, Ints
-from tracetruth.data.events import Events, Kind
+from tracetruth.data.events import REQUEST, Events, Kind
 from tracetruth.structure.grouping import changes, combined
 from tracetruth.support.compiled import compiled
 
-REQUEST = 3
 ISEND, ISEND_COMPLETE = int(Kind.ISEND), int(Kind.ISEND_COMPLETE)
 IRECV_REQUEST, IRECV, CANCELLED = int(Kind.IRECV_REQUEST), int(Kind.IRECV), int(Kind.REQUEST_CANCELLED)
 
