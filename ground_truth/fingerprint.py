@@ -13,7 +13,7 @@ import pandas as pd
 
 from tracetruth.data.trace import Trace
 from tracetruth.ground_truth.case import Case
-from tracetruth.scenarios.suite import content_hash, file_hash
+from tracetruth.support.hashing import content_hash, file_hash
 
 # Processors differ in the last bit of exp and log, which can move a time stamp by a nanosecond. That is the same case.
 DIGITS = 6

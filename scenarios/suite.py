@@ -1,8 +1,6 @@
 """Suites: the scenarios and recorded runs on which detectors are scored."""
 
 import glob
-import hashlib
-import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -14,13 +12,13 @@ from pydantic import Field, PositiveInt, field_validator
 
 from tracetruth.scenarios.scenario import Scenario, load_scenario, shipped_scenarios
 from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.support.hashing import content_hash, file_hash
 from tracetruth.support.randomness import key_of
 from tracetruth.support.text import Settings, check_format, plain_keys, read_toml, validate
 
 SUITE_FORMAT = 1
 SHIPPED = Path(__file__).parent / "suites"
 DEFAULT_SEEDS = 10
-HASH_DIGITS = 16
 _MILLION = 1_000_000
 
 
@@ -74,15 +72,6 @@ class Suite:
             for entry in self.entries
         )
         return replace(self, entries=tuple(entries))
-
-
-def content_hash(document: Any) -> str:
-    return hashlib.sha256(json.dumps(document, sort_keys=True, default=str).encode()).hexdigest()[:HASH_DIGITS]
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class _Variant(Settings):

@@ -6,11 +6,11 @@ An edge is a finding whose `region` is the effect and which `blames` the cause.
 from collections.abc import Sequence
 
 from tracetruth.data.causal_graph import CausalGraph, Edge
-from tracetruth.data.finding import Finding
+from tracetruth.data.finding import ARROW, UNDECIDED, Finding
 from tracetruth.data.truth import TrueCause
 from tracetruth.formats.tables import name_key
 from tracetruth.ground_truth.scoring.graphs import score_graph
-from tracetruth.ground_truth.scoring.outcome import ARROW, LEVELS, UNDECIDED, CauseOutcome, Level, Score, Weight
+from tracetruth.ground_truth.scoring.outcome import LEVELS, CauseOutcome, Level, Score, Weight
 
 
 def edges_as_findings(graph: CausalGraph) -> list[Finding]:

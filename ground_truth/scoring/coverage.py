@@ -7,7 +7,7 @@ from pydantic import ValidationInfo, field_validator
 
 from tracetruth.data.finding import KINDS
 from tracetruth.support.errors import unknown_name
-from tracetruth.support.text import Settings
+from tracetruth.support.text import Settings, as_word
 
 FIELDS = ("kind", "region", "resource", "ranks", "threads", "iterations", "between", "impact_s")
 INPUTS = ("trace", "profile", "measurements", "series", "table")
@@ -29,7 +29,7 @@ class Coverage(Settings):
         if not isinstance(names, Iterable):
             return names
         what = str(info.field_name)
-        tidy = {"_".join(str(name).lower().replace("-", " ").split()) for name in names} - {""}
+        tidy = {as_word(str(name)) for name in names} - {""}
         for name in sorted(tidy.difference(_CHOICES[what])):
             raise unknown_name(what.removesuffix("s"), name, _CHOICES[what])
         return tuple(sorted(tidy))

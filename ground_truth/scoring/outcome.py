@@ -8,11 +8,8 @@ from typing import Any, NamedTuple
 from tracetruth.data.finding import Finding
 from tracetruth.data.truth import TrueCause
 from tracetruth.ground_truth.scoring.graphs import GraphScore
-from tracetruth.support.wording import numbered
 
 SCORE_FORMAT = 1
-ARROW, UNDECIDED = "arrow", "undecided_edge"
-"""The kinds under which the edges of a causal graph are counted."""
 
 
 class Level(IntEnum):
@@ -159,20 +156,3 @@ class Score:
             "unmatched_findings": list(self.unmatched[Level.LOCATED]),
             **({} if self.graph is None else asdict(self.graph)),
         }
-
-
-def describe(finding: Finding) -> str:
-    """A finding or cause in a few words, such as `imbalance in solve, rank 3, iterations 0-63`."""
-    if finding.kind in (ARROW, UNDECIDED):
-        return f"{finding.blames} {'->' if finding.kind == ARROW else '--'} {finding.region}"
-    what = " ".join(filter(None, (finding.resource, finding.kind or "suspect")))
-    parts = [f"{what} in {finding.region}" if finding.region else what]
-    for noun, members in (("rank", finding.ranks), ("thread", finding.threads)):
-        if members is not None:
-            parts.append(numbered(noun, members))
-    if finding.iterations is not None:
-        first, last = finding.iterations
-        parts.append(f"iteration {first}" if first == last else f"iterations {first}-{last}")
-    if finding.between is not None:
-        parts.append(f"{finding.parameter or 'parameter'} between {finding.between[0]:g} and {finding.between[1]:g}")
-    return ", ".join(parts)

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from json import dumps
 from typing import Any
 
-from tracetruth.analyzers.dynamics.online import Report
+from tracetruth.analyzers.dynamics.online import OnlineFinding
 from tracetruth.analyzers.dynamics.wording import amount_in, during, place
-from tracetruth.cli.findings_printing import headline
+from tracetruth.data.finding_wording import headline
 from tracetruth.formats.findings import findings_document
 from tracetruth.support.wording import duration, listed
 
@@ -75,7 +75,7 @@ def _details(entry: dict[str, Any]) -> Iterator[str]:
         yield f"match {match['letters']} in {during(*match['iterations'])}: {size}"
 
 
-def print_reports(reports: Iterable[Report], *, json: bool) -> None:
+def print_reports(reports: Iterable[OnlineFinding], *, json: bool) -> None:
     """Each report as soon as it is made: a paragraph, or one line of JSON that is a findings document."""
     count = 0
     for report in reports:

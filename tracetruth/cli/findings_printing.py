@@ -6,26 +6,10 @@ import textwrap
 from collections.abc import Sequence
 
 from tracetruth.data.finding import Finding
-from tracetruth.data.finding_wording import cost_text, place_text
-from tracetruth.support.wording import numbered
+from tracetruth.data.finding_wording import cost_text, headline, place_text
 
 _INDENT = "   "
 _WIDEST = 110
-
-
-def headline(finding: Finding) -> str:
-    """The kind and the place, such as `imbalance in solve, rank 3, iterations 0-63`."""
-    kind = " ".join(filter(None, [finding.resource, finding.kind or "suspect"]))
-    parts = [f"{kind} in {finding.region}" if finding.region else kind]
-    if finding.ranks is not None:
-        parts.append(numbered("rank", finding.ranks))
-    if finding.threads is not None:
-        parts.append(numbered("thread", finding.threads))
-    if finding.iterations is not None:
-        parts.append(numbered("iteration", range(finding.iterations[0], finding.iterations[1] + 1)))
-    if finding.parameter and finding.between:
-        parts.append(f"{finding.parameter} between {finding.between[0]:g} and {finding.between[1]:g}")
-    return ", ".join(parts)
 
 
 def print_findings(findings: Sequence[Finding], runtime_s: float | None = None) -> None:

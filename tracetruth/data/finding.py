@@ -20,6 +20,8 @@ KINDS = {
     "algorithm_switch": "scaling changes regime at some parameter value",
     "scalability_bug": "a small cost that will dominate at scale",
 }
+ARROW, UNDECIDED = "arrow", "undecided_edge"
+"""The kinds under which the edges of a causal graph are scored."""
 
 
 def _listed(value: Any) -> Any:

@@ -18,8 +18,9 @@ from tracetruth.harness.running.local import run_locally
 from tracetruth.harness.running.packing import PackedDetector
 from tracetruth.harness.running.runner import DEFAULT_TIMEOUT_S, Job
 from tracetruth.scenarios.scenario import Scenario
-from tracetruth.scenarios.suite import Suite, content_hash, load_suite
+from tracetruth.scenarios.suite import Suite, load_suite
 from tracetruth.support.errors import InputError, TracetruthWarning
+from tracetruth.support.hashing import content_hash
 from tracetruth.support.output import new_folder, write_text
 
 SuiteSource = str | Path | Scenario | Suite

@@ -14,8 +14,9 @@ from tracetruth.harness.cases.making import input_name, make_case, plan
 from tracetruth.harness.results.records import Attempt, CaseRecord, DetectorRecord, Record, Results, RunRecord
 from tracetruth.harness.running.calling import Reply
 from tracetruth.harness.running.runner import attempt_of, record_of
-from tracetruth.scenarios.suite import content_hash, load_suite
+from tracetruth.scenarios.suite import load_suite
 from tracetruth.support.errors import InputError, TracetruthWarning
+from tracetruth.support.hashing import content_hash
 from tracetruth.support.output import json_text, new_file, new_folder, refuse_existing
 from tracetruth.support.text import check_format, read_json, validate
 

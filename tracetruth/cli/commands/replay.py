@@ -94,7 +94,7 @@ def _chosen_findings(choices: list[str], trace: object, iteration_region: str | 
 
 
 def _print_times(result: "Replay", removed: list["Finding"]) -> None:
-    from tracetruth.cli.findings_printing import headline
+    from tracetruth.data.finding_wording import headline
     from tracetruth.support.wording import duration
 
     for finding in removed:

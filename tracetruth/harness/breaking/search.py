@@ -19,8 +19,9 @@ from tracetruth.harness.results.tables import faults
 from tracetruth.harness.running.packing import PackedDetector
 from tracetruth.harness.running.runner import DEFAULT_TIMEOUT_S, Job, Runner
 from tracetruth.scenarios.scenario import Scenario
-from tracetruth.scenarios.suite import Generated, Suite, content_hash, load_suite
+from tracetruth.scenarios.suite import Generated, Suite, load_suite
 from tracetruth.support.errors import InputError, TracetruthWarning
+from tracetruth.support.hashing import content_hash
 from tracetruth.support.output import refuse_existing, write_text
 
 DEFAULT_TRIES = 200

@@ -18,8 +18,9 @@ from tracetruth.formats.registry import FORMATS, default_format, read, write_int
 from tracetruth.ground_truth.case import simulate
 from tracetruth.ground_truth.fingerprint import fingerprint, generator_hash
 from tracetruth.scenarios.scenario import Scenario, parse_setting, shipped_scenarios
-from tracetruth.scenarios.suite import Generated, Recorded, Suite, content_hash
+from tracetruth.scenarios.suite import Generated, Recorded, Suite
 from tracetruth.support.errors import InputError
+from tracetruth.support.hashing import content_hash
 from tracetruth.support.output import new_file
 
 _INPUT_NAMES = {"Experiment": "table", "PhaseProfile": "series"}

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tracetruth.data.finding_wording import headline
 from tracetruth.ground_truth.scoring import Level
-from tracetruth.ground_truth.scoring.outcome import describe
 from tracetruth.harness.gate.baseline import BASELINE_FORMAT, Baseline, StoredResult, read_baseline, refuse_other_file
 from tracetruth.harness.results import statistics
 from tracetruth.harness.results.records import Graded, Results
@@ -175,14 +175,14 @@ def _change(before: StoredResult, now: Graded) -> tuple[str, str]:
     if now.score.failed and before.status == "ok":
         return "late" if now.attempt.status == "timeout" else "worse", faults(now)[0]
     losses = [
-        f"{describe(outcome.cause)} fell from {level} to {outcome.level}"
+        f"{headline(outcome.cause)} fell from {level} to {outcome.level}"
         for level, outcome in zip(before.levels, now.score.required, strict=True)
         if outcome.level < Level[level.upper()]
     ]
     wrong = now.score.false_positives
     if len(wrong) > before.false_positives:
         label = "false alarms" if now.score.control else "false positives"
-        losses.append(f"{label} rose from {before.false_positives} to {len(wrong)}: {describe(wrong[-1])}")
+        losses.append(f"{label} rose from {before.false_positives} to {len(wrong)}: {headline(wrong[-1])}")
     if losses:
         return "worse", "; ".join(losses)
     return "same" if now.score.failed or StoredResult.of(now) == before else "better", ""

@@ -12,8 +12,8 @@ from tracetruth.data.finding import Finding
 from tracetruth.data.truth import Truth
 from tracetruth.ground_truth.scoring import Coverage, Score, score
 from tracetruth.ground_truth.scoring.matching import covers
-from tracetruth.scenarios.suite import content_hash
 from tracetruth.support.errors import unknown_name
+from tracetruth.support.hashing import content_hash
 
 RESULTS_FORMAT = 1
 Status = Literal["ok", "crash", "timeout", "bad_output"]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tracetruth.data.finding import Finding
+from tracetruth.data.finding_wording import headline
 from tracetruth.ground_truth.scoring import Level, Score, Weight
-from tracetruth.ground_truth.scoring.outcome import describe
 from tracetruth.harness.results.records import Graded, Results
 from tracetruth.harness.results.summary import NOTHING
 from tracetruth.support.wording import duration
@@ -132,11 +132,11 @@ def faults(graded: Graded) -> list[str]:
     if graded.attempt.status != "ok":
         return [f"{graded.attempt.status.replace('_', ' ')}: {' '.join(graded.attempt.message.split())}"]
     score = graded.score
-    lines = [f"missed {describe(miss.cause)}{_near(score, miss.finding, miss.shortfall)}" for miss in score.misses]
+    lines = [f"missed {headline(miss.cause)}{_near(score, miss.finding, miss.shortfall)}" for miss in score.misses]
     explained = {miss.finding for miss in score.misses}
     wrong = [score.findings[index] for index in score.unmatched[Level.LOCATED] if index not in explained]
     label = "false alarm" if score.control else "false positive"
-    lines += [f"{label}: {describe(finding)}{_if_decoy(score, finding)}" for finding in wrong]
+    lines += [f"{label}: {headline(finding)}{_if_decoy(score, finding)}" for finding in wrong]
     hidden = len(lines) - MOST_FAULTS_NAMED
     return [*lines[:MOST_FAULTS_NAMED], f"and {hidden} more"] if hidden > 0 else lines
 
@@ -147,7 +147,7 @@ def _if_decoy(score: Score, finding: Finding) -> str:
 
 
 def _near(score: Score, finding: int | None, shortfall: str) -> str:
-    return "" if finding is None else f"; wrong {shortfall} in: {describe(score.findings[finding])}"
+    return "" if finding is None else f"; wrong {shortfall} in: {headline(score.findings[finding])}"
 
 
 def score_table(score: Score) -> TextTable:
@@ -170,4 +170,4 @@ def score_table(score: Score) -> TextTable:
 def _cells(finding: Finding | None) -> tuple[str, str]:
     if finding is None:
         return "-", ""
-    return describe(finding), "" if finding.impact_s is None else duration(finding.impact_s)
+    return headline(finding), "" if finding.impact_s is None else duration(finding.impact_s)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tracetruth.data.finding import Finding
-from tracetruth.data.finding_wording import cost_text, place_text
+from tracetruth.data.finding_wording import cost_text, headline, place_text
 from tracetruth.data.truth import Truth
 from tracetruth.ground_truth.scoring import Level, Score, score
-from tracetruth.ground_truth.scoring.outcome import Weight, describe
+from tracetruth.ground_truth.scoring.outcome import Weight
 from tracetruth.harness.results.tables import TextTable, score_table
 from tracetruth.report.pages.page import Block, Card, Page, Section
 from tracetruth.support.wording import duration
@@ -55,7 +55,7 @@ def named_regions(findings: Sequence[Finding], truth: Truth | None) -> list[str]
 
 
 def _headline(finding: Finding) -> str:
-    return describe(finding.model_copy(update={"kind": finding.kind and finding.kind.replace("_", " ")}))
+    return headline(finding.model_copy(update={"kind": finding.kind and finding.kind.replace("_", " ")}))
 
 
 def _verdict(graded: Score, index: int) -> tuple[str, bool]:
