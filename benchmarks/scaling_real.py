@@ -54,7 +54,7 @@ def held_out(measurements, parameter, alone=True):
     known = replace(measurements, points=measurements.points[~is_last], values=measurements.values[:, ~is_last])
     means, points = np.nanmean(measurements.values, axis=2), measurements.points[is_last]
     models = fit_models(known)
-    ours = np.transpose([predict(models, dict(zip(known.parameters, point, strict=True))) for point in points])
+    ours = np.transpose([predict(models, at=dict(zip(known.parameters, point, strict=True))) for point in points])
     tries = [np.full(ours[0].shape, np.nan)] if alone else _extrap_tries(known, points)
     theirs = min(tries, key=lambda values: 0 if alone else np.nanmedian(_errors(values, means[:, is_last])))
     is_measured = means[:, is_last] > 0

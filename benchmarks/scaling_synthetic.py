@@ -57,7 +57,7 @@ def accuracy(options, planted, data, peer=True):
         return np.isclose(found, leads).all(axis=(1, 2)).mean(), np.abs(np.ravel(values) / truth - 1)
 
     models = fit_models(data)
-    value, low, high = np.transpose(predict(models, at))
+    value, low, high = np.transpose(predict(models, at=at))
     ours = judged([list(model.lead.values()) for model in models], value)
     theirs = np.nan, np.array([np.nan])
     if peer and not options.alone:
@@ -124,7 +124,7 @@ def sparse(options):
         for name, points, repetitions in designs:
             planted, data = experiment(options, points, 0.05, options.series // 2, repetitions=repetitions)
             at = dict(zip(data.parameters, [128, 60, 12], strict=False))
-            values = np.array(predict(fit_models(data), at))[:, 0]
+            values = np.array(predict(fit_models(data), at=at))[:, 0]
             accurate = np.mean(np.abs(values / [series(at) for series in planted] - 1) <= 0.05)
             cost = (data.values * data.points[:, :1]).sum(axis=(1, 2))
             baseline = baseline or (cost, accurate)

@@ -1,23 +1,31 @@
 """Causal models of performance: finding the graph in a table of runs, and asking a fitted model."""
 
-from tracetruth.analyzers.causal.abnormal import abnormal_runs
-from tracetruth.analyzers.causal.advice import Upgrade, rank_factors, rank_upgrades
-from tracetruth.analyzers.causal.checking import check_graph
+from tracetruth.analyzers.causal.abnormal import AbnormalRun, abnormal_runs
+from tracetruth.analyzers.causal.advice import Factor, Payoff, Upgrade, rank_factors, rank_upgrades
+from tracetruth.analyzers.causal.checking import GraphCheck, check_graph
 from tracetruth.analyzers.causal.discovery import discover
-from tracetruth.analyzers.causal.information import entropy, independence_test, mutual_information
-from tracetruth.analyzers.causal.lost_cycles import lost_cycles
+from tracetruth.analyzers.causal.information import IndependenceTest, entropy, independence_test, mutual_information
+from tracetruth.analyzers.causal.lost_cycles import LostCycles, lost_cycles
 from tracetruth.analyzers.causal.model import CausalModel, Scaled, fit_model
 from tracetruth.analyzers.causal.model_files import load_model, save_model
 from tracetruth.analyzers.causal.parts import combine_models, extend_model, split_model
-from tracetruth.analyzers.causal.prediction import predict
+from tracetruth.analyzers.causal.prediction import Prediction, predict
 from tracetruth.data.causal_graph import CausalGraph, Edge
 from tracetruth.formats.graphs import read_graph
-from tracetruth.ground_truth.scoring.graphs import score_graph, true_graph
+from tracetruth.ground_truth.scoring.graphs import GraphScore, score_graph, true_graph
 
 __all__ = [
+    "AbnormalRun",
     "CausalGraph",
     "CausalModel",
     "Edge",
+    "Factor",
+    "GraphCheck",
+    "GraphScore",
+    "IndependenceTest",
+    "LostCycles",
+    "Payoff",
+    "Prediction",
     "Scaled",
     "Upgrade",
     "abnormal_runs",

@@ -22,6 +22,8 @@ USUAL_DEVIATIONS = 5.0
 
 @dataclass(frozen=True)
 class AbnormalRun:
+    """One variable of one run that is far from what its causes predict."""
+
     row: Hashable
     """Its label in the table's index, which for a file is the line number."""
     variable: str
@@ -31,7 +33,7 @@ class AbnormalRun:
     """In standard deviations of the mechanism's noise; negative for a value that is too low."""
 
 
-def abnormal_runs(model: CausalModel, table: TableSource, deviations: float = USUAL_DEVIATIONS) -> list[AbnormalRun]:
+def abnormal_runs(model: CausalModel, table: TableSource, *, deviations: float = USUAL_DEVIATIONS) -> list[AbnormalRun]:
     """Each variable is judged by its own causes in that run, so a fault shows where it began. Largest first."""
     frame = as_experiment(table).table
     known = {

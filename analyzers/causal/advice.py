@@ -8,7 +8,7 @@ import numpy as np
 
 from tracetruth.analyzers.causal.model import CausalModel, Scaled, Setting
 from tracetruth.analyzers.causal.prediction import SIMULATED_RUNS, checked_settings, extrapolations, variable_named
-from tracetruth.analyzers.causal.variables import Floats
+from tracetruth.data.columns import Floats
 from tracetruth.support.errors import InputError, TracetruthWarning
 
 _GRID_POINTS = 9
@@ -18,6 +18,8 @@ _RANGE_TO_DOUBLE = 4
 
 @dataclass(frozen=True)
 class Factor:
+    """How much a variable without causes matters to the target."""
+
     variable: str
     share: float
     """Of the variance of the target's log that holding this variable still would remove, interactions included."""
@@ -29,6 +31,8 @@ class Factor:
 
 @dataclass(frozen=True)
 class Upgrade:
+    """A change to one variable, and its price in any unit."""
+
     variable: str
     to: Setting
     cost: float = 1.0
@@ -41,6 +45,8 @@ class Upgrade:
 
 @dataclass(frozen=True)
 class Payoff:
+    """What an upgrade does to the target."""
+
     upgrade: Upgrade
     mean: float
     """The target's mean after the upgrade."""
@@ -79,8 +85,8 @@ def rank_factors(model: CausalModel, target: str) -> list[Factor]:
 def rank_upgrades(
     model: CausalModel,
     target: str,
-    upgrades: Iterable[Upgrade] = (),
     *,
+    upgrades: Iterable[Upgrade] = (),
     set: Mapping[str, Setting] | None = None,
     maximise: bool = False,
 ) -> list[Payoff]:
@@ -95,8 +101,7 @@ def rank_upgrades(
         if not upgrade.cost > 0:
             raise InputError(f"The cost of {upgrade} must be positive, not {upgrade.cost:g}.")
         ((name, to),) = checked_settings(model, {upgrade.variable: upgrade.to}).items()
-        held = start.get(name)
-        settings = start | {name: held * to.factor if isinstance(to, Scaled) and isinstance(held, float) else to}
+        settings = start | {name: _on_top_of(start.get(name), to)}
         recorded, actual = model.simulate(SIMULATED_RUNS, settings, [target])
         after = float(recorded[target].mean())
         gain = (after - before if maximise else before - after) / (abs(before) or 1.0)
@@ -111,6 +116,12 @@ def rank_upgrades(
         for doubt in found.warnings[:1]:
             warnings.warn(f"With {found.upgrade}: {doubt}", TracetruthWarning, stacklevel=2)
     return sorted(payoffs, key=lambda found: -found.gain_per_cost)
+
+
+def _on_top_of(held: Setting | None, change: Setting) -> Setting:
+    if isinstance(change, Scaled) and isinstance(held, Scaled):
+        return Scaled(held.factor * change.factor)
+    return held * change.factor if isinstance(change, Scaled) and isinstance(held, float) else change
 
 
 def _usual_changes(model: CausalModel, name: str) -> list[Setting]:

@@ -19,6 +19,8 @@ _SIGNIFICANCE = 0.01
 
 @dataclass(frozen=True)
 class GraphCheck:
+    """What the data says about a graph, after `tested` tests of independence."""
+
     tested: int
     failed: tuple[IndependenceTest, ...]
     """Independences that the graph implies and the data denies, strongest first. Each points to a missing edge."""

@@ -8,8 +8,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from tracetruth.analyzers.causal.variables import Floats
 from tracetruth.data.causal_graph import Definition
+from tracetruth.data.columns import Floats
 from tracetruth.support.errors import InputError
 
 _MOST_INPUTS = 3

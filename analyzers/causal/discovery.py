@@ -23,8 +23,8 @@ _METHODS = {"search": (search_edges, 100), "pc": (pc_edges, 10)}
 
 def discover(
     table: TableSource,
-    knobs: Iterable[str] = (),
     *,
+    knobs: Iterable[str] = (),
     forbid: Iterable[Arrow] = (),
     require: Iterable[Arrow] = (),
     derived: Iterable[str] = (),

@@ -8,8 +8,10 @@ import numpy as np
 
 from tracetruth.analyzers.causal.knowledge import Knowledge
 from tracetruth.analyzers.causal.regression import fit_curve
-from tracetruth.analyzers.causal.screening import Screen, chance_of_no_effect, explains_differences, members, set_of
-from tracetruth.analyzers.causal.variables import Column, Floats
+from tracetruth.analyzers.causal.screening import Screen, chance_of_no_effect, explains_differences
+from tracetruth.analyzers.causal.variable_sets import members, set_of
+from tracetruth.analyzers.causal.variables import Column
+from tracetruth.data.columns import Floats
 
 # No curve fits perfectly, and any related variable mends a little of the misfit. So besides being significant, an edge
 # has to save this many nats per row, which is 6% of the variance that is left.
@@ -93,9 +95,8 @@ class Families:
         if (child, parents) not in self._fitted:
             fit = fit_curve(self.targets[child], self._columns(parents))
             doubted = (parents & ~self._trusted[child]).bit_count()
-            doubted += (
-                _TIMING_TO_COUNT_DOUBT * (parents & self._timings).bit_count() * self.targets[child].variable.is_count
-            )
+            if self.targets[child].variable.is_count:
+                doubted += _TIMING_TO_COUNT_DOUBT * (parents & self._timings).bit_count()
             cost = fit.cost + parents.bit_count() * np.log(self._rows) + doubted * _EDGE_COST_PER_ROW * self._rows
             self._fitted[child, parents] = family = Family(parents, float(cost), fit.row_costs, fit.fitted)
             insort(self.tried[child], family, key=lambda family: family.cost)

@@ -9,17 +9,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
 from tracetruth.analyzers.causal.preparation import columns_named
 from tracetruth.analyzers.causal.regression import fit_curve
 from tracetruth.analyzers.causal.variables import NOISE_FLOOR, Column, column_of
+from tracetruth.data.columns import Floats, Ints
 from tracetruth.support.errors import InputError
 
-Codes = NDArray[np.int64]
-
-BINS = 8
+_BINS = 8
 # The test uses coarser bins, and only as many strata as leave this many rows in each, so that its cells are not empty.
 _TEST_BINS = 4
 _ROWS_PER_STRATUM = 40
@@ -43,21 +42,23 @@ class IndependenceTest:
         return f"{self.first} is independent of {self.second}{condition}"
 
 
-def entropy(*columns: ArrayLike, bins: int = BINS) -> float:
+def entropy(*columns: ArrayLike, bins: int = _BINS) -> float:
     """The entropy of a column, or the joint entropy of several."""
     if len({len(np.asarray(column)) for column in columns}) > 1:
         raise InputError("The columns must have the same number of rows.")
     return _entropy(_joint([_binned(column, bins) for column in columns])) if columns else 0.0
 
 
-def mutual_information(first: ArrayLike, second: ArrayLike, given: Iterable[ArrayLike] = (), bins: int = BINS) -> float:
+def mutual_information(
+    first: ArrayLike, second: ArrayLike, *, given: Iterable[ArrayLike] = (), bins: int = _BINS
+) -> float:
     """I(first; second | given), where `given` is a list of columns."""
     given = list(given)
     apart = entropy(first, *given, bins=bins) + entropy(second, *given, bins=bins)
     return max(0.0, apart - entropy(first, second, *given, bins=bins) - entropy(*given, bins=bins))
 
 
-def independence_test(table: pd.DataFrame, first: str, second: str, given: Iterable[str] = ()) -> IndependenceTest:
+def independence_test(table: pd.DataFrame, first: str, second: str, *, given: Iterable[str] = ()) -> IndependenceTest:
     """Test two columns for conditional independence, by their conditional mutual information."""
     names = columns_named(table.columns, [first, second]) + columns_named(table.columns, given)
     return IndependenceTester(table[list(dict.fromkeys(names))].dropna()).test(names[0], names[1], names[2:])
@@ -73,7 +74,7 @@ class IndependenceTester:
     def __init__(self, table: pd.DataFrame) -> None:
         self._columns = {str(name): column_of(values) for name, values in table.items()}
         self._rows = len(table)
-        self._residuals: dict[tuple[str, tuple[str, ...]], NDArray[np.float64]] = {}
+        self._residuals: dict[tuple[str, tuple[str, ...]], Floats] = {}
 
     def test(self, first: str, second: str, given: Iterable[str]) -> IndependenceTest:
         given = tuple(sorted(given))
@@ -90,7 +91,7 @@ class IndependenceTester:
         bits = max(0.0, float(nats - freedom / (2 * self._rows)) / float(np.log(2)))
         return IndependenceTest(first, second, given, bits, p_value)
 
-    def _strata(self, given: Sequence[Column]) -> Codes:
+    def _strata(self, given: Sequence[Column]) -> Ints:
         strata = np.zeros(self._rows, dtype=np.int64)
         most = self._rows // _ROWS_PER_STRATUM
         for column in sorted(given, key=lambda column: not column.variable.levels):
@@ -99,7 +100,7 @@ class IndependenceTester:
                 strata = _joint([strata, _binned(column.values, bins)])
         return strata
 
-    def _codes(self, name: str, given: tuple[str, ...], strata: Codes) -> Codes:
+    def _codes(self, name: str, given: tuple[str, ...], strata: Ints) -> Ints:
         column = self._columns[name]
         if column.variable.levels or not given:
             return _binned(column.values, len(column.variable.levels) or _TEST_BINS)
@@ -113,17 +114,17 @@ class IndependenceTester:
         return np.ceil(ranks * _TEST_BINS).astype(np.int64) - 1
 
 
-def _binned(column: Any, bins: int) -> Codes:
+def _binned(column: Any, bins: int) -> Ints:
     values = pd.Series(np.asarray(column))
     if pd.api.types.is_numeric_dtype(values) and values.nunique() > bins:
         values = (values.rank(pct=True) * bins).apply(np.ceil)
     return pd.factorize(values, use_na_sentinel=False)[0].astype(np.int64)
 
 
-def _joint(columns: Sequence[Codes]) -> Codes:
+def _joint(columns: Sequence[Ints]) -> Ints:
     return np.unique(np.column_stack(columns), axis=0, return_inverse=True)[1].ravel().astype(np.int64)
 
 
-def _entropy(codes: Codes) -> float:
+def _entropy(codes: Ints) -> float:
     shares = np.bincount(codes) / len(codes)
     return float(np.sum(shares * np.log2(1 / shares)))

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from tracetruth.analyzers.causal.power_sums import PowerSum, fit_power_sum, start_from_parts, starts_from_curvature
-from tracetruth.analyzers.causal.variables import Column, Floats, plane_features
+from tracetruth.analyzers.causal.variables import Column, plane_features
+from tracetruth.data.columns import Floats
 
 # These bound the time of one fit.
 _MOST_INPUTS = 8

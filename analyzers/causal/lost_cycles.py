@@ -24,6 +24,7 @@ class LostCycles:
 
 
 def lost_cycles(source: Trace | str | Path) -> LostCycles:
+    """Split the main loop of a trace into computation, communication and idle time."""
     trace = source if isinstance(source, Trace) else read(source)
     if not isinstance(trace, Trace):
         raise InputError(f"{source} is not a trace. Only a trace tells waiting from communication.")

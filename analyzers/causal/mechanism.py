@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracetruth.analyzers.causal.regression import Curve, chances_of, fit_curve
-from tracetruth.analyzers.causal.variables import Column, Floats, Variable, plane_features
+from tracetruth.analyzers.causal.variables import Column, Variable, plane_features
+from tracetruth.data.columns import Floats
 
 Runs = Mapping[str, NDArray[Any]]
 """Columns of equal length, by name."""

@@ -35,6 +35,8 @@ Setting = float | str | Scaled
 
 @dataclass(frozen=True, eq=False)
 class CausalModel:
+    """A graph, and how each effect in it follows from its causes."""
+
     graph: CausalGraph
     mechanisms: Mapping[str, Mechanism]
     """By effect."""
@@ -75,7 +77,7 @@ class CausalModel:
         return recorded, actual
 
 
-def fit_model(table: TableSource, knobs: Iterable[str] = (), *, graph: CausalGraph | None = None) -> CausalModel:
+def fit_model(table: TableSource, *, knobs: Iterable[str] = (), graph: CausalGraph | None = None) -> CausalModel:
     """Fit a mechanism for each effect in `graph`, or else in the graph that `discover` finds.
 
     An undecided edge is taken the way round in which it is written.

@@ -64,6 +64,7 @@ def save_model(model: CausalModel, path: str | Path, *, force: bool = False) -> 
 
 
 def load_model(path: str | Path) -> CausalModel:
+    """Open a file that `save_model` or `tracetruth causal --save` wrote."""
     document = read_json(Path(path))
     if not isinstance(document, dict) or "mechanisms" not in document:
         raise InputError(f"{path} holds no causal model. Make one with: tracetruth causal TABLE --save MODEL.json")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tracetruth.analyzers.causal.families import Families
-from tracetruth.analyzers.causal.screening import members, set_of
+from tracetruth.analyzers.causal.variable_sets import members, set_of
 from tracetruth.support.randomness import Stream
 
 Options = list[list[tuple[float, int]]]

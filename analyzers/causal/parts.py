@@ -57,7 +57,7 @@ def combine_models(*models: CausalModel) -> CausalModel:
     return combined
 
 
-def extend_model(model: CausalModel, table: TableSource, knobs: Iterable[str] = ()) -> CausalModel:
+def extend_model(model: CausalModel, table: TableSource, *, knobs: Iterable[str] = ()) -> CausalModel:
     """The model with the table's further columns added; `knobs` are those of them that were set.
 
     A new variable may come between two old ones, and so replace their edge. None between old ones is added or turned.
@@ -68,7 +68,7 @@ def extend_model(model: CausalModel, table: TableSource, knobs: Iterable[str] = 
     possible |= {(edge.effect, edge.cause) for edge in old.edges if not edge.directed}
     graph = discover(
         experiment,
-        (*old.knobs, *experiment.knobs),
+        knobs=(*old.knobs, *experiment.knobs),
         forbid=set(permutations(old.variables, 2)) - possible,
         derived=[definition.variable for definition in old.definitions],
     )

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetruth.analyzers.causal.variables import Floats
+from tracetruth.data.columns import Floats
 
 _MOST_STEPS = 25
 # Fitting stops once a step removes less than this share of the squared error.
 _SMALL_GAIN = 0.003
-_SHARPNESS_RANGE = (0.2, 60.0)
+_BLUNTEST, _SHARPEST = 0.2, 60.0
 # A second direction of curvature, at this share of the first, suggests a third law.
 _SECOND_BEND = 0.08
 
@@ -52,12 +52,7 @@ def fit_power_sum(start: PowerSum, features: Floats, target: Floats, weights: Fl
             weighted = slopes * weights
             gram, pull = weighted @ slopes.T, weighted @ (target - fitted)
         step = np.linalg.solve(gram + damping * (gram.diagonal() + 1e-3 * len(target)) * identity, pull)
-        size = min(
-            max(abs(curve.sharpness) * np.exp(min(max(step[-1], -1), 1)), _SHARPNESS_RANGE[0]), _SHARPNESS_RANGE[1]
-        )
-        trial = PowerSum(
-            curve.planes + step[:-1].reshape(curve.planes.shape), float(np.copysign(size, curve.sharpness))
-        )
+        trial = _stepped(curve, step)
         trial_fitted, trial_shares = trial.with_shares(features)
         gain = error - float(weights @ (target - trial_fitted) ** 2)
         moved = gain > 0
@@ -67,6 +62,13 @@ def fit_power_sum(start: PowerSum, features: Floats, target: Floats, weights: Fl
         if abs(gain) < _SMALL_GAIN * error:
             break
     return curve, error
+
+
+def _stepped(curve: PowerSum, step: Floats) -> PowerSum:
+    """The step's last entry is in the log of the sharpness, which so keeps its sign."""
+    size = abs(curve.sharpness) * np.exp(min(max(step[-1], -1), 1))
+    size = min(max(size, _BLUNTEST), _SHARPEST)
+    return PowerSum(curve.planes + step[:-1].reshape(curve.planes.shape), float(np.copysign(size, curve.sharpness)))
 
 
 def starts_from_curvature(features: Floats, target: Floats) -> Iterator[PowerSum]:

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from tracetruth.analyzers.causal.mechanism import Mechanism, Runs
 from tracetruth.analyzers.causal.model import CausalModel, Scaled, Setting
-from tracetruth.analyzers.causal.variables import Floats, Variable
+from tracetruth.analyzers.causal.variables import Variable
+from tracetruth.data.columns import Floats
 from tracetruth.formats.tables import find_column, require_column
 from tracetruth.support.errors import InputError, TracetruthWarning, unknown_name
 
@@ -30,6 +31,8 @@ _FARTHEST_EVIDENCE = 6.0
 
 @dataclass(frozen=True)
 class Prediction:
+    """What a model expects of one variable."""
+
     variable: str
     value: float | str
     """The median; for a category, the likeliest level."""

@@ -96,9 +96,8 @@ def _why_unusable(values: "pd.Series[Any]") -> str | None:
         return "most cells are empty"
     if values.nunique() < 2:
         return "the value never changes"
-    if not pd.api.types.is_numeric_dtype(values) and values.nunique() > min(
-        _MOST_LEVELS, len(values) / _ROWS_PER_LEVEL
-    ):
+    most_levels = min(_MOST_LEVELS, len(values) / _ROWS_PER_LEVEL)
+    if not pd.api.types.is_numeric_dtype(values) and values.nunique() > most_levels:
         return "text with too many different values for a category"
     return None
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from tracetruth.analyzers.causal.laws import best_laws, round_powers
 from tracetruth.analyzers.causal.power_sums import PowerSum
-from tracetruth.analyzers.causal.variables import Column, Floats, plane_features, products
+from tracetruth.analyzers.causal.variables import Column, plane_features, products
+from tracetruth.data.columns import Floats
 
 # Timings have outliers, so the noise is Student's t with this many degrees of freedom.
 _TAIL_DEGREES = 5.0
@@ -96,9 +97,8 @@ def _fit_terms(target: Column, inputs: Sequence[Column], laws: PowerSum | None, 
     terms = _select_terms(candidates * np.sqrt(weights), target.values * np.sqrt(weights), simple, floor)
     chosen = candidates[terms]
     weighted = chosen * weights
-    coefficients = np.linalg.solve(weighted @ chosen.T + 1e-9 * np.eye(len(terms)), weighted @ target.values).astype(
-        float
-    )
+    gram = weighted @ chosen.T + 1e-9 * np.eye(len(terms))
+    coefficients = np.linalg.solve(gram, weighted @ target.values).astype(float)
     fitted = coefficients @ chosen
     parameters = len(terms) + (laws.planes.size - 1 if laws else 0)
     picked = sum(term >= simple for term in terms)

@@ -1,28 +1,19 @@
-"""Quick linear looks at sets of parents, to choose those that are worth a real fit.
+"""Quick linear looks at sets of parents, to choose those that are worth a real fit."""
 
-A set of variables is an integer, with one bit for each.
-"""
-
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import fdtrc
 
-from tracetruth.analyzers.causal.variables import NOISE_FLOOR, Column, Floats, plane_features, products
+from tracetruth.analyzers.causal.variable_sets import members, set_of
+from tracetruth.analyzers.causal.variables import NOISE_FLOOR, Column, plane_features, products
+from tracetruth.data.columns import Floats
 
 _ROWS = 400
 _MOST_TERMS = 80
 _MOST_VARIABLES_FOR_TRIPLES = 40
-
-
-def members(variables: int) -> list[int]:
-    return [position for position in range(variables.bit_length()) if variables >> position & 1]
-
-
-def set_of(positions: Iterable[int]) -> int:
-    return sum(1 << position for position in positions)
 
 
 class Screen:

@@ -18,7 +18,7 @@ from tracetruth.analyzers.causal.knowledge import Knowledge
 from tracetruth.analyzers.causal.orders import best_order, parents_in, resampled_arrows
 from tracetruth.analyzers.causal.orientation import compelled_arrows
 from tracetruth.analyzers.causal.regression import fit_curve
-from tracetruth.analyzers.causal.screening import members, set_of
+from tracetruth.analyzers.causal.variable_sets import members, set_of
 from tracetruth.analyzers.causal.variables import Column, column_of
 from tracetruth.data.causal_graph import Edge
 

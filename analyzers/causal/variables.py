@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tracetruth.data.columns import Floats
 from tracetruth.support.errors import unknown_name
-
-Floats = NDArray[np.float64]
 
 # Up to this many distinct values each get a knot, so that numbers which are really codes can have any effect.
 _MOST_SETTINGS = 9

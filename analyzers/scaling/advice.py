@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tracetruth.analyzers.scaling.evidence import log_sum
-from tracetruth.analyzers.scaling.pieces import term_values
 from tracetruth.analyzers.scaling.quality import ENOUGH_VALUES, is_cross
 from tracetruth.analyzers.scaling.ranking import Cost, rank_callpaths
 from tracetruth.analyzers.scaling.sample import summarise
+from tracetruth.analyzers.scaling.space import term_values
 from tracetruth.data.columns import Floats
 from tracetruth.data.measurements import Point, lines
 from tracetruth.data.models import Models, Piece
@@ -33,6 +33,8 @@ _LEAST_GAIN = 0.01
 
 
 class NextPoint(NamedTuple):
+    """A point that is worth measuring, and why."""
+
     point: dict[str, float]
     repetitions: int
     cost: float
@@ -47,7 +49,7 @@ def next_points(
     if budget is not None and not budget > 0:
         raise InputError(f"The budget must be above 0 core-seconds, not {budget}.")
     measurements = models.measurements
-    ranked = rank_callpaths(models, at)
+    ranked = rank_callpaths(models, at=at)
     costs = [cost for cost in ranked if cost.model.metric == ranked[0].model.metric and not cost.includes_callees]
     target = measurements.target_scale(at)
     needed = _lacking(measurements.points) | _inside_switches(models, costs[:_CALLPATHS])

@@ -17,7 +17,7 @@ _DIGITS = 10
 def models_document(models: Models, at: Mapping[str, float] | None = None) -> dict[str, Any]:
     """In the experiment's order, each with its prediction at the target scale."""
     measurements = models.measurements
-    costs = {cost.model: cost for cost in rank_callpaths(models, at)}
+    costs = {cost.model: cost for cost in rank_callpaths(models, at=at)}
     values, widths = summarise(measurements, models.measure).values, confidence_intervals(measurements)
     return {
         "format": DOCUMENT_FORMAT,

@@ -38,7 +38,7 @@ def scaling_findings(data: Measurements | Models, target: Mapping[str, float] | 
 
 def _costs(models: Models, metric: str, at: Mapping[str, float]) -> dict[Model, Cost]:
     """Without start-up and shutdown, which are never findings, and with shares that no wild guess distorts."""
-    costs = [cost for cost in rank_callpaths(models, at) if cost.model.metric == metric]
+    costs = [cost for cost in rank_callpaths(models, at=at) if cost.model.metric == metric]
     kept = {
         cost.model: cost.share * _credit(cost) for cost in costs if _place(cost.model)["region"] not in START_AND_END
     }

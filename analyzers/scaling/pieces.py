@@ -9,9 +9,9 @@ from tracetruth.analyzers.scaling.evidence import log_sum
 from tracetruth.analyzers.scaling.sample import Sample
 from tracetruth.analyzers.scaling.search import search
 from tracetruth.analyzers.scaling.shortlist import exceeds_noise
-from tracetruth.analyzers.scaling.space import SearchSpace
+from tracetruth.analyzers.scaling.space import SearchSpace, term_values
 from tracetruth.data.columns import Flags, Floats, Ints
-from tracetruth.data.formula import Formula, Term, factor_values
+from tracetruth.data.formula import Formula, Term
 from tracetruth.data.models import Alternatives, Piece
 
 # A formula that is this close to every point needs neither a switch nor an outlier, whatever the noise.
@@ -123,9 +123,3 @@ class Fitter(NamedTuple):
         others = others[: len(others) - min(len(others) // (2 * _POINTS_PER_OUTLIER), _MOST_OUTLIERS)]
         scatter = np.sqrt(max(np.mean(others**2), self.sample.variance[result.row]))
         return bool(errors[point] > max(_OUTLIER_SIZE, _OUTLIER_DEVIATIONS * scatter))
-
-
-def term_values(exponents: Floats, points: Floats) -> Floats:
-    """Terms without their coefficients. The axes of parameter and exponent become one of points."""
-    values: Floats = factor_values(points.T, exponents[..., :1], exponents[..., 1:]).prod(axis=-2)
-    return values

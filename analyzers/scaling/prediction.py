@@ -7,8 +7,8 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from tracetruth.analyzers.scaling import trend
 from tracetruth.analyzers.scaling.evidence import MISFIT, NOISE_ALONE, log_sum
-from tracetruth.analyzers.scaling.pieces import term_values
 from tracetruth.analyzers.scaling.sample import Sample, summarise
+from tracetruth.analyzers.scaling.space import term_values
 from tracetruth.analyzers.scaling.trend import Outlook
 from tracetruth.data.columns import Floats
 from tracetruth.data.measurements import describe_scale
@@ -29,7 +29,7 @@ _HALVINGS = 36
 _PRIOR_SERIES, _LEARNING_STEPS = 3.0, 20
 
 
-def predict(models: Models, at: Mapping[str, float] | None = None) -> list[Prediction]:
+def predict(models: Models, *, at: Mapping[str, float] | None = None) -> list[Prediction]:
     """For each model, the value at a point with its 90% interval.
 
     `Measurements.target_scale` fills in what `at` leaves out. A series with no negative measurement gets no

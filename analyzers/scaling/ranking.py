@@ -16,6 +16,8 @@ _SLACK, _LITTLE_MORE = 0.98, 1.25
 
 
 class Cost(NamedTuple):
+    """What one series is predicted to cost at some scale."""
+
     model: Model
     prediction: Prediction
     share: float
@@ -23,9 +25,9 @@ class Cost(NamedTuple):
     includes_callees: bool
 
 
-def rank_callpaths(models: Models, at: Mapping[str, float] | None = None) -> list[Cost]:
+def rank_callpaths(models: Models, *, at: Mapping[str, float] | None = None) -> list[Cost]:
     """Every model's cost at a scale. Time comes first, then each other metric; within each, the costliest first."""
-    predictions = predict(models, at)
+    predictions = predict(models, at=at)
     names = models.measurements.series
     is_counted, includes_callees = _nesting(names, summarise(models.measurements, models.measure).values)
     totals = dict.fromkeys([models.measurements.time_metric, *(name.metric for name in names)], 0.0)

@@ -6,6 +6,8 @@ points. Only a series that this leaves unexplained gets further terms.
 """
 
 from itertools import combinations, product
+from math import ceil
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +18,8 @@ from tracetruth.analyzers.scaling.shortlist import Shortlist
 from tracetruth.analyzers.scaling.space import MOST_PARAMETERS, SearchSpace
 from tracetruth.data.columns import Ints
 from tracetruth.data.measurements import lines
+
+T = TypeVar("T")
 
 # How many of the best hypotheses a further search starts from.
 _STARTS = 3
@@ -51,6 +55,11 @@ def single_terms(factors: Ints, parameter: int = 0, width: int = 1) -> Ints:
     """A hypothesis for each of one parameter's `factors`."""
     hypotheses: Ints = factors[None, :, None, None] * (np.arange(width) == parameter)
     return hypotheses
+
+
+def spread_out(items: list[T], most: int) -> list[T]:
+    """At most so many of them, at equal distances."""
+    return items[:: ceil(len(items) / most) or 1]
 
 
 def _try_pairs(found: Shortlist, rows: Ints, parameter: int) -> None:
@@ -103,7 +112,7 @@ def _with_each_factor(start: Ints, factors: Ints, parameter: int) -> Ints:
 def _first_guess(sample: Sample, space: SearchSpace, parameter: int) -> Ints:
     along = lines(sample.points, parameter, shortest=3)
     longest = [line for line in along if len(line) == len(along[0])]
-    chosen = longest[:: -(-len(longest) // _LINES_FOR_A_GUESS) or 1] or [np.arange(len(sample.points))]
+    chosen = spread_out(longest, _LINES_FOR_A_GUESS) or [np.arange(len(sample.points))]
     scores = sum(score(sample.along(line, parameter), space, single_terms(space.every)) for line in chosen)
     guess: Ints = space.every[np.argmax(scores, axis=1)]
     return guess

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from tracetruth.data.columns import Floats, Ints
-from tracetruth.data.formula import DECREASING, GROWING, ONE, Factor
+from tracetruth.data.formula import DECREASING, GROWING, ONE, Factor, factor_values
 from tracetruth.support.errors import InputError
 
 MOST_PARAMETERS = 4
@@ -75,3 +75,9 @@ class SearchSpace:
         """Few enough factors to try every combination of."""
         is_small = len(self.every) <= len(_TEXTBOOK)
         return self.every if is_small else np.flatnonzero([factor in _TEXTBOOK for factor in self.factors])
+
+
+def term_values(exponents: Floats, points: Floats) -> Floats:
+    """Terms without their coefficients. The axes of parameter and exponent become one of points."""
+    values: Floats = factor_values(points.T, exponents[..., :1], exponents[..., 1:]).prod(axis=-2)
+    return values

@@ -14,7 +14,7 @@ from scipy.special import expit
 from tracetruth.analyzers.scaling import trend
 from tracetruth.analyzers.scaling.evidence import log_sum, score
 from tracetruth.analyzers.scaling.sample import Sample
-from tracetruth.analyzers.scaling.search import search, single_terms
+from tracetruth.analyzers.scaling.search import search, single_terms, spread_out
 from tracetruth.analyzers.scaling.space import SearchSpace
 from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.measurements import lines
@@ -23,7 +23,7 @@ from tracetruth.data.measurements import lines
 SWITCH_LOG_ODDS = -3.0
 # Any term fits two points, so such a piece is believed only at an end of the range, and less readily.
 _SHORTEST, _SHORT_END_LOG_ODDS = 3, -2.0
-FEWEST_POINTS = 6
+_FEWEST_POINTS = 6
 # Caches and placement move real times by this much, however well the repetitions agree. That is no new regime.
 _LEAST_NOISE, _LEAST_FREEDOM = 0.015, 4.0
 # The work grows with the square of the places tried, so a long series is tried only where it bends most.
@@ -59,9 +59,9 @@ def find_divisions(sample: Sample, space: SearchSpace) -> list[Division | None]:
 
 
 def _parallel_lines(sample: Sample, parameter: int) -> list[Sample]:
-    along = [sample.along(line, parameter) for line in lines(sample.points, parameter, FEWEST_POINTS)]
+    along = [sample.along(line, parameter) for line in lines(sample.points, parameter, _FEWEST_POINTS)]
     parallel = [line for line in along if np.array_equal(line.points, along[0].points)]
-    return parallel[:: -(-len(parallel) // _MOST_LINES) or 1]
+    return spread_out(parallel, _MOST_LINES)
 
 
 def _divide(along: list[Sample], space: SearchSpace) -> list[tuple[list[int], float]]:

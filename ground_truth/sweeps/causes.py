@@ -19,7 +19,7 @@ _POINTS_PER_SIDE = 3
 _LEAST_NOISE = 0.01
 
 
-def place(callpath: str) -> dict[str, Any]:
+def _place(callpath: str) -> dict[str, Any]:
     return {"region": callpath.rpartition(CALLS)[2], "callpath": callpath.replace(CALLS, "/")}
 
 
@@ -34,7 +34,7 @@ def switch_cause(callpath: str, parameter: str, levels: Sequence[float], first: 
     is_required = more.pop("required", True) and _POINTS_PER_SIDE <= first <= len(levels) - _POINTS_PER_SIDE
     fields = {"kind": "algorithm_switch", "parameter": parameter, "between": (levels[first - 1], levels[first])}
     return TrueCause.model_validate(
-        {**fields, **place(callpath), **more, **({} if is_required else {"required": False})}
+        {**fields, **_place(callpath), **more, **({} if is_required else {"required": False})}
     )
 
 
@@ -46,7 +46,7 @@ def bug_causes(
     `times` are those of the smallest run, the largest, and the one at the target scale.
     """
     counted = [
-        {path: seconds for path, seconds in run.items() if place(path)["region"] not in START_AND_END} for run in times
+        {path: seconds for path, seconds in run.items() if _place(path)["region"] not in START_AND_END} for run in times
     ]
     totals = [sum(run.values()) or 1.0 for run in counted]
     causes = []
@@ -56,7 +56,7 @@ def bug_causes(
             is_clear = after - before >= _CLEAR_RISE and (before <= _SMALL_SHARE or callpath in planted)
             entry = {
                 "kind": "scalability_bug",
-                **place(callpath),
+                **_place(callpath),
                 # What it would save if it scaled like the rest of the program.
                 "impact_s": totals[-1] * (after - min(first, before)) / (1 - min(first, before) or 1),
                 "target": dict(target),

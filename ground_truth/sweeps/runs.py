@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
@@ -52,10 +51,8 @@ class SweepRuns:
 
     def setup(self, point: Scale, without: Iterable[SweepCause] = ()) -> Setup:
         """The work is that of the smallest run, scaled by the problem size, and shared if scaling is strong."""
-        setup, smallest = (
-            plain_setup(self.scenario, point),
-            {name: values[0] for name, values in self.sweep.levels.items()},
-        )
+        setup = plain_setup(self.scenario, point)
+        smallest = {name: values[0] for name, values in self.sweep.levels.items()}
         if "launch_skew_s" not in setup.noise.model_fields_set:
             # A sweep's runs are short. The skew would swamp their first synchronisation, as it does not in real runs.
             setup = replace(setup, noise=setup.noise.model_copy(update={"launch_skew_s": 0.0}))
@@ -64,7 +61,8 @@ class SweepRuns:
             factor *= smallest[RANKS] / point[RANKS]
         for region in self.survey.tallies if factor != 1 else ():
             setup = setup.with_work_change(ScaledWork(region, factor))
-        setup = reduce(lambda changed, effect: effect.present(changed, self.survey), self.effects, setup)
+        for effect in self.effects:
+            setup = effect.present(setup, self.survey)
         # Switches first, so that they scale the region's own work and not a bug's.
         for cause in sorted(self.causes, key=lambda cause: cause.kind):
             setup = setup if cause in without else cause.at_point(setup, point, self.survey)

@@ -44,21 +44,21 @@ CHAIN = {"n -> work", "work -> seconds", "kind -> seconds"}
 
 
 def test_real_quicksort_timings():
-    found = edges(discover(MEASURED, ["n", "type", "order", "label"]))
+    found = edges(discover(MEASURED, knobs=["n", "type", "order", "label"]))
     assert {"type -> seconds", "n -> compares"} <= found
     assert not {"type -> compares", "type -> swaps"} & found
     assert not any("label" in edge for edge in found)
 
 
 def test_a_chain_with_a_category(chain):
-    graph = discover(chain, KNOBS)
+    graph = discover(chain, knobs=KNOBS)
     assert edges(graph) == CHAIN
     assert min(edge.confidence for edge in graph.edges) >= 0.9
 
 
 def test_pc_finds_the_chain_if_no_variable_is_nearly_a_copy_of_its_cause(chain):
     chain["seconds"] *= np.exp(0.4 * normal("more"))
-    assert edges(discover(chain, KNOBS, method="pc", resamples=1)) == CHAIN
+    assert edges(discover(chain, knobs=KNOBS, method="pc", resamples=1)) == CHAIN
 
 
 @pytest.mark.parametrize("mode", ["process", "measurement", "exact-counts"])
@@ -72,7 +72,7 @@ def test_a_control_has_no_edges():
 
 
 def test_the_order_of_columns_changes_nothing(chain):
-    assert set(discover(chain[chain.columns[::-1]], KNOBS).edges) == set(discover(chain, KNOBS).edges)
+    assert set(discover(chain[chain.columns[::-1]], knobs=KNOBS).edges) == set(discover(chain, knobs=KNOBS).edges)
 
 
 @pytest.mark.parametrize("method", ["search", "pc"])
@@ -86,11 +86,11 @@ def test_linear_gaussian_edges_have_a_direction_only_at_a_collider(method):
 
 def test_a_small_effect_of_a_knob_is_found(chain):
     chain["work"] = chain["n"] * np.where(chain["label"] > 2, 1.03, 1) * noise("small")
-    assert edges(discover(chain[["n", "label", "work"]], ["n", "label"])) == {"n -> work", "label -> work"}
+    assert edges(discover(chain[["n", "label", "work"]], knobs=["n", "label"])) == {"n -> work", "label -> work"}
 
 
 def test_knowledge_is_obeyed(chain):
-    found = edges(discover(chain, KNOBS, forbid=[("Kind", "seconds")], require=[("label", "work")]))
+    found = edges(discover(chain, knobs=KNOBS, forbid=[("Kind", "seconds")], require=[("label", "work")]))
     assert "label -> work" in found
     assert "kind -> seconds" not in found
 
@@ -107,16 +107,16 @@ def test_knowledge_is_obeyed(chain):
 )
 def test_wrong_knowledge_is_refused(chain, knowledge, message):
     with pytest.raises(InputError, match=message):
-        discover(chain, KNOBS, **knowledge)
+        discover(chain, knobs=KNOBS, **knowledge)
 
 
 def test_efficiency_is_a_definition_and_no_effect():
     p = 2 ** Stream("p").integers(ROWS, 0, 5)
     speedup = p / (0.9 + 0.1 * p) * noise("S")
     table = pd.DataFrame({"E": (speedup / p).round(3), "p": p, "S": speedup.round(3)})
-    graph = discover(table, ["p"])
+    graph = discover(table, knobs=["p"])
     assert ([str(entry) for entry in graph.definitions], edges(graph)) == (["E = S / p"], {"p -> S"})
-    assert [entry.variable for entry in discover(table, ["p"], derived=["S"]).definitions] == ["S"]
+    assert [entry.variable for entry in discover(table, knobs=["p"], derived=["S"]).definitions] == ["S"]
 
 
 def test_knobs_are_guessed_aloud(chain):
@@ -129,7 +129,7 @@ def test_what_cannot_be_used_is_left_out_aloud(chain):
     chain.loc[3, "seconds"] = np.nan
     chain.loc[4, "kind"] = chain.loc[4, "kind"].upper()
     with pytest.warns(TracetruthWarning) as caught:
-        assert edges(discover(chain, KNOBS)) == CHAIN
+        assert edges(discover(chain, knobs=KNOBS)) == CHAIN
     said = " ".join(str(warning.message) for warning in caught)
     assert all(part in said for part in ("host: the value never", "run: text", "1 of 400 rows", "is read as"))
 
@@ -147,7 +147,7 @@ def test_information_in_bits():
 
 def test_a_cause_screens_its_own_causes_off(chain):
     assert independence_test(chain, "n", "seconds").p_value < 1e-20
-    assert independence_test(chain, "n", "seconds", ["work", "kind"]).p_value > 0.01
+    assert independence_test(chain, "n", "seconds", given=["work", "kind"]).p_value > 0.01
 
 
 def test_a_users_graph_is_checked(chain):

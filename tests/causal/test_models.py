@@ -33,7 +33,7 @@ def near(value):
 
 @pytest.fixture(scope="module")
 def model():
-    return fit_model(runs(), ["n", "clock"])
+    return fit_model(runs(), knobs=["n", "clock"])
 
 
 def test_what_if(model):
@@ -79,11 +79,19 @@ def test_twice_the_log_range_is_four_times_the_variance(model):
 
 @pytest.mark.filterwarnings("ignore:With ")
 def test_upgrades_are_ranked_by_gain_per_cost(model):
-    found = rank_upgrades(model, "seconds", [Upgrade("clock", Scaled(2), cost=10), Upgrade("operations", Scaled(0.9))])
+    found = rank_upgrades(
+        model, "seconds", upgrades=[Upgrade("clock", Scaled(2), cost=10), Upgrade("operations", Scaled(0.9))]
+    )
     assert [(str(entry.upgrade), entry.gain) for entry in found] == [
         ("operations*0.9", near(0.1)),
         ("clock*2", near(0.5)),
     ]
+
+
+def test_an_upgrade_comes_on_top_of_what_is_set(model):
+    start = {"operations": Scaled(0.9)}
+    (found,) = rank_upgrades(model, "seconds", upgrades=[Upgrade("operations", Scaled(0.9))], set=start)
+    assert found.gain == near(0.1)
 
 
 def test_an_abnormal_run_is_flagged_where_the_fault_began(model):
@@ -93,13 +101,13 @@ def test_an_abnormal_run_is_flagged_where_the_fault_began(model):
 
 
 def test_an_application_is_predicted_on_a_system_that_it_never_ran_on(model):
-    application, _ = split_model(fit_model(runs(power=0.5, slowest_hz=100, key=2), ["n", "clock"]), ["clock"])
+    application, _ = split_model(fit_model(runs(power=0.5, slowest_hz=100, key=2), knobs=["n", "clock"]), ["clock"])
     _, system = split_model(model, ["clock"])
     assert predict(combine_models(application, system), "seconds", set={"n": 25, "clock": 5}).value == near(100)
 
 
 def test_a_new_variable_comes_between_old_ones():
-    old = fit_model(runs().drop(columns="operations"), ["n", "clock"])
+    old = fit_model(runs().drop(columns="operations"), knobs=["n", "clock"])
     assert old.graph.parents("seconds") == ["n", "clock"]
     assert extend_model(old, runs()).graph.parents("seconds") == ["clock", "operations"]
 

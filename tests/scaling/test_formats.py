@@ -8,7 +8,7 @@ from scaling_helpers import N, P, planted, typed
 from tracetruth.analyzers.scaling.modeler import fit_models
 from tracetruth.analyzers.scaling.prediction import predict
 from tracetruth.formats.registry import read, write
-from tracetruth.formats.scaling.saved_models import read_models, save_models
+from tracetruth.formats.scaling.saved_models import load_models, save_models
 from tracetruth.formats.scaling.sources import read_measurements
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.randomness import Stream
@@ -102,6 +102,7 @@ def test_a_wide_table_has_a_metric_per_column(parse):
     assert parse("cost,width\n1.5,2\n2.5,4\n", parameters=["Width"]).points.tolist() == [[2], [4]]
 
 
+@pytest.mark.filterwarnings("ignore:.*taking column 1")
 def test_a_column_without_a_name_is_the_parameter_only_if_no_other_can_be(parse):
     assert parse(",width,time\n0,2,1.5\n1,4,2.5\n").points.tolist() == [[2], [4]]
     assert parse(",solve,io\n2,1.5,0.1\n4,2.5,0.1\n").points.tolist() == [[2], [4]]
@@ -135,10 +136,10 @@ def test_saved_models_predict_the_same(tmp_path):
         save_models(models, file)
         again = read(file)
         assert [model.text(17) for model in again] == [model.text(17) for model in models]
-        assert np.array(predict(again, {"p": 999})) == pytest.approx(np.array(predict(models, {"p": 999})))
+        assert np.array(predict(again, at={"p": 999})) == pytest.approx(np.array(predict(models, at={"p": 999})))
     file.write_text(json.dumps({**json.loads(file.read_text()), "format": 2}))
     with pytest.raises(InputError, match="Upgrade"):
-        read_models(file)
+        load_models(file)
 
 
 def test_all_that_extra_p_reads_has_its_call_paths(shared_data):

@@ -20,25 +20,25 @@ APP = {"main->solve": "100", "main->index": "0.001 * p^2", "main->MPI_Init": "1 
 
 
 def test_exact_data_gives_an_exact_prediction():
-    assert predict(fit_models(planted("2 + 3 * p^2", p=P)), {"p": 100})[0] == pytest.approx((30002,) * 3, rel=1e-5)
+    assert predict(fit_models(planted("2 + 3 * p^2", p=P)), at={"p": 100})[0] == pytest.approx((30002,) * 3, rel=1e-5)
 
 
 def test_nine_in_ten_intervals_hold_the_truth():
     factors = GROWING * 10
     data = planted({f"f{i}": f"20 + {factor.text('p')}" for i, factor in enumerate(factors)}, noise=0.05, p=P)
     truth = np.array([20 + 256**power * 8**log for power, log in factors])
-    _, low, high = np.transpose(predict(fit_models(data), {"p": 256}))
+    _, low, high = np.transpose(predict(fit_models(data), at={"p": 256}))
     assert 0.85 <= np.mean((low <= truth) & (truth <= high)) <= 0.95
 
 
 @pytest.mark.parametrize("points", [N, range(1, 200)])
 def test_a_falling_line_never_predicts_a_negative_time(points):
-    value, low, high = predict(fit_models(typed(points, main=[300 - p for p in points])), {"p": 1000})[0]
+    value, low, high = predict(fit_models(typed(points, main=[300 - p for p in points])), at={"p": 1000})[0]
     assert 0 <= low <= value <= high
 
 
 def test_a_parameter_that_never_varied_leaves_a_wide_interval():
-    _, low, high = predict(fit_models(planted("p * n", p=P, n=[10])), {"p": 64, "n": 40})[0]
+    _, low, high = predict(fit_models(planted("p * n", p=P, n=[10])), at={"p": 64, "n": 40})[0]
     assert low < 64 * 10 < 64 * 40 < high
 
 
@@ -46,7 +46,7 @@ def test_a_parameter_that_never_varied_leaves_a_wide_interval():
 @given(st.lists(st.sampled_from([0, 0, 1, 1, 2.5, -3, 1e-9, 1e12]), min_size=1, max_size=9), st.integers(0, 3))
 def test_any_series_gets_a_finite_ordered_prediction_and_advice(values, start):
     models = fit_models(typed([2.0 ** (power - start) for power in range(len(values))], main=values))
-    value, low, high = predict(models, {"p": 5000})[0]
+    value, low, high = predict(models, at={"p": 5000})[0]
     assert low <= value <= high
     assert low >= 0 or min(values) < 0
     assert json_text([models_document(models), next_points(models)])
@@ -54,8 +54,8 @@ def test_any_series_gets_a_finite_ordered_prediction_and_advice(values, start):
 
 def test_the_ranking_changes_with_the_scale():
     models = fit_models(planted(APP, p=P))
-    assert rank_callpaths(models, {"p": 64})[0].model.callpath == "main->solve"
-    first = rank_callpaths(models, {"p": 1000})[0]
+    assert rank_callpaths(models, at={"p": 64})[0].model.callpath == "main->solve"
+    first = rank_callpaths(models, at={"p": 1000})[0]
     assert (first.model.callpath, first.share) == ("main->index", pytest.approx(1000 / 1201))
 
 

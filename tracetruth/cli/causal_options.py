@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tracetruth.support.assignments import assignments
 from tracetruth.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,14 +40,8 @@ def arrows(options: list[str] | None, flag: str) -> list[tuple[str, str]]:
 
 
 def values(options: list[str] | None) -> dict[str, str]:
-    found = {}
-    for option in options or ():
-        for part in re.split(r",(?=[^,=]+=)", option):
-            name, _, value = (side.strip() for side in part.partition("="))
-            if not name or not value:
-                raise InputError(f"{part!r} is not a setting. Write it as NAME=VALUE, such as n=5000.")
-            found[name] = value
-    return found
+    wanted = "NAME=VALUE, such as n=5000"
+    return {name: value for option in options or () for name, value in assignments(option, wanted).items()}
 
 
 def upgrade(option: str) -> "Upgrade":
@@ -67,7 +62,7 @@ def model_in(path: Path, knobs: list[str] | None) -> "CausalModel":
     from tracetruth.support.text import first_text
 
     if not first_text(path).lstrip().startswith("{"):
-        return fit_model(path, names(knobs))
+        return fit_model(path, knobs=names(knobs))
     if knobs:
         raise InputError(f"--knobs is for a table, and {path} is a saved model, which knows its knobs.")
     return load_model(path)

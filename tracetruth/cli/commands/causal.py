@@ -1,4 +1,5 @@
-from dataclasses import asdict
+"""`tracetruth causal`: the graph in a table of runs."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -6,12 +7,10 @@ import typer
 
 from tracetruth.cli import causal_options as shared
 from tracetruth.cli.app import app
-from tracetruth.cli.causal_printing import print_answer, print_graph
+from tracetruth.cli.causal_printing import print_graph
 from tracetruth.cli.options import Force, Json
 from tracetruth.cli.pages import Html, TruthFile, check_page, write_page
 from tracetruth.support.errors import InputError
-
-FAILED_CHECK = 1
 
 Edges = Annotated[list[str] | None, typer.Option(metavar="'A->B'", help="An edge, in quotes. May be repeated.")]
 
@@ -32,7 +31,7 @@ def causal(
     extend: Annotated[Path | None, typer.Option(metavar="MODEL", help="Add the new columns to this model.")] = None,
     save: Annotated[Path | None, typer.Option(metavar="MODEL", help="Fit the mechanisms and save the model.")] = None,
     dot: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the graph for Graphviz.")] = None,
-    picture: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it, as .png, .svg or .pdf.")] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it, as .png, .svg or .pdf.")] = None,
     html: Html = None,
     truth: TruthFile = None,
     json: Json = False,
@@ -51,7 +50,7 @@ def causal(
     if (graph or extend) and ((graph and extend) or forbid or require or derived or resamples or method != "search"):
         raise InputError("--graph and --extend go neither with each other nor with the options that steer discovery.")
     check_page(html, truth, force=force)
-    refuse_clashes(save, dot, picture, html, force=force)
+    refuse_clashes(save, dot, plot, html, force=force)
     experiment = as_experiment(table, shared.names(knobs), shared.names(ignore))
     model = extend_model(load_model(extend), experiment) if extend else None
     if model:
@@ -70,68 +69,13 @@ def causal(
         )
     if save:
         model = model or fit_model(experiment, graph=found)
-    if picture:
+    if plot:
         from tracetruth.report.figures.graph_drawing import draw_graph
 
-        write_picture(picture, draw_graph(found), force=force)
+        write_picture(plot, draw_graph(found), force=force)
     write_page(found, html, table, truth=truth, force=force)
     if dot:
         write_text(dot, found.to_dot(), force=force)
     if save and model:
         save_model(model, save, force=force)
     print_graph(found, json=json)
-
-
-@app.command()
-def causal_check(
-    table: shared.Table,
-    graph: Annotated[Path, typer.Argument(help="Lines such as `n -> seconds`, DOT, or JSON with edges.")],
-    json: Json = False,
-) -> None:
-    """Check your own causal graph against a table. Exits with 1 if the data contradicts it."""
-    from tracetruth.analyzers.causal.checking import check_graph
-    from tracetruth.cli.printing import print_table
-    from tracetruth.formats.graphs import read_graph
-
-    check = check_graph(table, read_graph(graph))
-    if json:
-        unsupported = [{"from": edge.cause, "to": edge.effect} for edge in check.unsupported]
-        print_answer(tested=check.tested, failed=list(map(asdict, check.failed)), unsupported=unsupported)
-    else:
-        print(f"{len(check.failed)} of the graph's {check.tested} independences fail.")
-        if check.failed:
-            rows = [(test, f"{test.bits:.3f}", f"{test.p_value:.1g}") for test in check.failed]
-            print_table(["the graph says", "shared bits", "p-value"], rows)
-        if check.unsupported:
-            print(f"The data gives no support to: {', '.join(map(str, check.unsupported))}")
-    if check.failed:
-        raise typer.Exit(FAILED_CHECK)
-
-
-@app.command()
-def lost_cycles(
-    traces: Annotated[list[Path], typer.Argument(help="One or more traces.")],
-    csv: Annotated[bool, typer.Option("--csv", help="Print a table that `causal` reads.")] = False,
-    json: Json = False,
-) -> None:
-    """Split each run's time into computation, communication and idling."""
-    import pandas as pd
-
-    from tracetruth.analyzers.causal import lost_cycles as accounting
-    from tracetruth.cli.printing import print_table
-    from tracetruth.formats.tables import table_text
-    from tracetruth.support.wording import duration
-
-    runs = [{"trace": str(path), **asdict(accounting.lost_cycles(path))} for path in traces]
-    if json:
-        print_answer(runs=runs)
-    elif csv:
-        print(table_text(pd.DataFrame(runs)), end="")
-    else:
-        parts = ("computation", "communication", "idle", "runtime")
-        rows = (
-            [run["trace"], run["locations"]]
-            + [f"{duration(run[f'{part}_s'])} ({run[f'{part}_s'] / (run['runtime_s'] or 1):.0%})" for part in parts]
-            for run in runs
-        )
-        print_table(["trace", "locations", *parts], rows)

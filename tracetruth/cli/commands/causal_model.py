@@ -1,3 +1,5 @@
+"""`tracetruth causal-model`: what a fitted causal model answers."""
+
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -74,7 +76,9 @@ def upgrades(
     from tracetruth.analyzers.causal.advice import rank_upgrades
 
     tried = [shared.upgrade(option) for option in options or ()]
-    found = rank_upgrades(shared.model_in(model, knobs), target, tried, set=shared.values(settings), maximise=maximise)
+    found = rank_upgrades(
+        shared.model_in(model, knobs), target, upgrades=tried, set=shared.values(settings), maximise=maximise
+    )
     rows = [(str(entry.upgrade), entry.mean, entry.gain, entry.upgrade.cost, entry.gain_per_cost) for entry in found]
     if json:
         keys = ("upgrade", "mean", "gain", "cost", "gain_per_cost", "warnings")
@@ -97,7 +101,7 @@ def abnormal(
     """List the runs in which a variable is far from what its causes should have made it."""
     from tracetruth.analyzers.causal.abnormal import abnormal_runs
 
-    found = abnormal_runs(shared.model_in(model, knobs), table, deviations)
+    found = abnormal_runs(shared.model_in(model, knobs), table, deviations=deviations)
     if json:
         print_answer(abnormal=list(map(asdict, found)))
         return

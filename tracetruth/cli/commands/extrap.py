@@ -1,21 +1,17 @@
 """`tracetruth extrap`: Extra-P's flags and its output layout, for scripts that were written for it."""
 
-from collections.abc import Iterator
+import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import Annotated, Any, cast
 
 import typer
 
 from tracetruth.cli.app import app
 from tracetruth.cli.options import Force
-from tracetruth.support.errors import InputError, unknown_name
-
-if TYPE_CHECKING:
-    from tracetruth.data.models import Model, Models
+from tracetruth.support.errors import InputError, TracetruthWarning, unknown_name
 
 _LAYOUTS = ("all", "all-python", "functions", "functions-python", "callpaths", "metrics", "parameters")
 _MODELERS = ("default", "basic", "refining", "multi-parameter", "segmented")
-_DIGITS = 14
 
 
 @app.command()
@@ -38,13 +34,11 @@ def extrap(
     _progress: Annotated[bool, typer.Option("--disable-progress", "--keep-values", hidden=True)] = False,
 ) -> None:
     """Fit scaling models, with Extra-P's flags and its output layout."""
-    import warnings
-
     from tracetruth.analyzers.scaling.modeler import fit_models
+    from tracetruth.cli.extrap_printing import extrap_lines
     from tracetruth.formats.registry import data_path
     from tracetruth.formats.scaling import extrap_binary
     from tracetruth.formats.scaling.sources import read_measurements
-    from tracetruth.support.errors import TracetruthWarning
     from tracetruth.support.output import write_text
 
     flags = {"extrap-text": text, "extrap-json": json, "extrap-cube": cube, "talpas": talpas}
@@ -61,50 +55,7 @@ def extrap(
     models = fit_models(measurements, measure=chosen, switches=modeler.lower() == "segmented")
     for message in models.warnings:
         warnings.warn(message, TracetruthWarning, stacklevel=2)
-    output = "".join(f"{line}\n" for line in _lines(models, layout.lower()))
+    output = "".join(f"{line}\n" for line in extrap_lines(models, layout.lower()))
     if out:
         write_text(out, output, force=force)
     print(output)
-
-
-def _lines(models: "Models", layout: str) -> Iterator[str]:
-    measurements, raised = models.measurements, "**" if layout.endswith("-python") else "^"
-    if layout.startswith("all"):
-        yield from _everything(models, raised)
-    elif layout.startswith("functions"):
-        for model in models:
-            for number, piece in enumerate(model.pieces, 1):
-                yield f"Model {number}: " * bool(model.switches) + piece.formula.text(_DIGITS, raised)
-    elif layout == "parameters":
-        yield from measurements.parameters
-    else:
-        yield from dict.fromkeys(model.callpath if layout == "callpaths" else model.metric for model in models)
-
-
-def _everything(models: "Models", raised: str) -> Iterator[str]:
-    from tracetruth.analyzers.scaling.sample import summarise
-
-    measurements = models.measurements
-    means, medians = summarise(measurements, "mean").values, summarise(measurements, "median").values
-    points = [",".join(f"{value:.2E}" for value in point) for point in measurements.points]
-    rows: dict[str, list[int]] = {}
-    for row, model in enumerate(models):
-        rows.setdefault(model.callpath, []).append(row)
-    for callpath, own in rows.items():
-        yield f"Callpath: {callpath}"
-        for row in own:
-            yield f"\tMetric: {models.models[row].metric}"
-            for point, mean, median in zip(points, means[row], medians[row], strict=True):
-                if mean == mean:
-                    yield f"\t\tMeasurement point: ({point}) Mean: {mean:.2E} Median: {median:.2E}"
-            yield from (f"\t\t{line}" for line in _model_lines(models.models[row], raised))
-
-
-def _model_lines(model: "Model", raised: str) -> Iterator[str]:
-    for number, (piece, where) in enumerate(zip(model.pieces, model.ranges(), strict=True), 1):
-        formula = piece.formula.text(_DIGITS, raised)
-        yield f"Model {number}: {formula} for {where.replace(' ', '')}" if where else f"Model: {formula}"
-    r2 = model.quality.adjusted_r2
-    yield f"RSS: {model.quality.rss:.2E}"
-    # Extra-P prints 1 for a constant.
-    yield f"Adjusted R^2: {1 if r2 is None else r2:.2E}"

@@ -1,22 +1,14 @@
 """`tracetruth model`: scaling models, predictions and what to measure next."""
 
-import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import Annotated, Any, cast
 
 import typer
 
 from tracetruth.cli.app import app
+from tracetruth.cli.causal_options import names
 from tracetruth.cli.options import Force, Json
 from tracetruth.cli.pages import Html, TruthFile, check_page, write_page
-from tracetruth.support.errors import TracetruthWarning
-
-if TYPE_CHECKING:
-    from tracetruth.analyzers.scaling.advice import NextPoint
-    from tracetruth.analyzers.scaling.ranking import Cost
-    from tracetruth.data.models import Models
-
-_MOST_WARNINGS = 8
 
 
 @app.command()
@@ -51,6 +43,7 @@ def model(
     from tracetruth.analyzers.scaling.modeler import fit_models
     from tracetruth.analyzers.scaling.space import SearchSpace
     from tracetruth.cli.printing import print_json
+    from tracetruth.cli.scaling_printing import print_advice, print_models, warn_of_doubts
     from tracetruth.data.formula import parse_exponents
     from tracetruth.data.measurements import parse_scale
     from tracetruth.formats.registry import data_path
@@ -64,13 +57,14 @@ def model(
     space = SearchSpace(parse_exponents(powers) if powers else None, parse_exponents(logs) if logs else None, terms)
     refits = metric or median or scaling != "weak" or space != SearchSpace() or not switches
     if saved_models.recognises(data_path(path)) and not refits:
-        models = saved_models.read_models(data_path(path))
+        models = saved_models.load_models(data_path(path))
     else:
-        names = [name.strip() for name in parameters.split(",") if name.strip()]
-        measurements = read_measurements(path, scaling=cast(Any, scaling.strip().lower()), parameters=names)
+        measurements = read_measurements(
+            path, scaling=cast(Any, scaling.strip().lower()), parameters=names([parameters])
+        )
         measurements = measurements.of_metric(metric) if metric else measurements
         models = fit_models(measurements, measure="median" if median else "mean", space=space, switches=switches)
-    _warn(models, models.measurements.named(at))
+    warn_of_doubts(models, models.measurements.named(at))
     advice = next_points(models, budget=budget, at=at) if advise or budget is not None else None
     if plot:
         from tracetruth.report.figures.scaling import scaling_curves
@@ -84,62 +78,6 @@ def model(
             models_document(models, at) | ({} if advice is None else {"next": [one._asdict() for one in advice]})
         )
     else:
-        _print_models(models, at, top)
+        print_models(models, at, top)
         if advice is not None:
-            _print_advice(advice)
-
-
-def _warn(models: "Models", at: dict[str, float]) -> None:
-    measurements = models.measurements
-    messages = list(models.warnings)
-    messages += [
-        f"--predict gives no {name}, so {value:.12g} is used."
-        for name, value in measurements.target_scale(at).items()
-        if at and name not in at
-    ]
-    doubts = [
-        f"{one.callpath or 'the model'}, {one.metric or 'time'}: {'; '.join(one.warnings)}."
-        for one in models
-        if one.warnings
-    ]
-    if len(doubts) > _MOST_WARNINGS:
-        doubts = [
-            f"{len(doubts)} of the {len(models)} models are doubtful. They are marked with !, and --json says why."
-        ]
-    for message in messages + doubts:
-        warnings.warn(message, TracetruthWarning, stacklevel=2)
-
-
-def _print_models(models: "Models", at: dict[str, float], top: int | None) -> None:
-    from tracetruth.analyzers.scaling.ranking import rank_callpaths
-    from tracetruth.data.measurements import describe_scale
-
-    costs = rank_callpaths(models, at)
-    scale = describe_scale(models.measurements.target_scale(at))
-    for position, metric in enumerate(dict.fromkeys(cost.model.metric for cost in costs)):
-        print("\n" * bool(position) + f"{metric or 'Values'}, predicted at {scale}")
-        for cost in [cost for cost in costs if cost.model.metric == metric][:top]:
-            _print_cost(cost)
-
-
-def _print_cost(cost: "Cost") -> None:
-    one, (value, low, high), quality = cost.model, cost.prediction, cost.model.quality
-    print(f"\n{one.callpath}{' !' if one.warnings else ''}")
-    for piece, where in zip(one.pieces, one.ranges(), strict=True):
-        print(f"  {piece.formula}" + (f"   for {where}" if where else ""))
-    print(f"  predicted {value:.4g} (90%: {low:.4g} to {high:.4g}), {cost.share:.0%} of the total")
-    r2 = "" if quality.adjusted_r2 is None else f", adjusted R^2 {quality.adjusted_r2:.3f}"
-    noise = "" if quality.noise is None else f", repetitions within {quality.noise:.1%}"
-    print(f"  RSS {quality.rss:.3g}{r2}, SMAPE {quality.smape:.1f}%{noise}")
-
-
-def _print_advice(advice: "list[NextPoint]") -> None:
-    from tracetruth.cli.printing import print_table
-    from tracetruth.data.measurements import describe_scale
-
-    print()
-    if not advice:
-        print("No point within the budget would narrow the predictions.")
-        return
-    rows = [(describe_scale(one.point), one.repetitions, f"{one.cost:.3g}", one.reason) for one in advice]
-    print_table(["Measure next", "Runs", "Core-seconds", "Why"], rows)
+            print_advice(advice)

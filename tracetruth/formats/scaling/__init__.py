@@ -36,7 +36,7 @@ FORMATS.add(
         "saved scaling models",
         Models,
         saved_models.recognises,
-        saved_models.read_models,
+        saved_models.load_models,
         saved_models.write,
         _SPECIFIC + 1,
         default=True,

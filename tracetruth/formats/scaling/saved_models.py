@@ -29,7 +29,7 @@ def recognises(path: Path) -> bool:
 
 
 def save_models(models: Models, path: str | Path, *, force: bool = False) -> None:
-    """Write one JSON file, which `read_models`, `tracetruth model` and `tracetruth analyze` open."""
+    """Write one JSON file, which `load_models`, `tracetruth model` and `tracetruth analyze` open."""
     document = {
         "format": MODELS_FORMAT,
         "kind": _KIND,
@@ -69,7 +69,8 @@ def _model_entry(model: Model) -> dict[str, Any]:
     }
 
 
-def read_models(path: str | Path) -> Models:
+def load_models(path: str | Path) -> Models:
+    """Open a file that `save_models` or `tracetruth model --save` wrote."""
     path = file_to_read(Path(path), _START.match)
     document = fields(read_json(path), str(path))
     check_format(document, MODELS_FORMAT, str(path))

@@ -96,7 +96,7 @@ def _predictions(
     costs = {}
     for scale in scales:
         try:
-            costs[scale] = rank_callpaths(models, {**fixed, parameter: scale})
+            costs[scale] = rank_callpaths(models, at={**fixed, parameter: scale})
         except InputError:  # The models overflow, which is an error only at the scale that the user asked for.
             if scale <= target:
                 raise
