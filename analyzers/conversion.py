@@ -9,16 +9,16 @@ from tracetruth.support.errors import InputError
 from tracetruth.support.output import new_file, refuse_existing
 
 
-def convert(source: object, out: str | Path, to: str | None = None, *, force: bool = False) -> str:
-    """Write data, or the data in a file, in the format `to`, and return the format's full name.
+def convert(source: object, out: str | Path, *, format: str | None = None, force: bool = False) -> str:
+    """Write data, or the data in a file, in `format`, and return the format's full name.
 
     `out` is a folder, or a file if its name has the ending of the format's only file, such as `run.cubex`. That ending
-    can stand for `to`. A trace that is written as a profile is analysed first, so that it has its wait states.
+    can stand for `format`. A trace that is written as a profile is analysed first, so that it has its wait states.
     """
     out = Path(out)
-    asked = (to or out.suffix.removeprefix(".")).strip().lower()
+    asked = (format or out.suffix.removeprefix(".")).strip().lower()
     if not asked:
-        raise InputError("Say which format to write, with --to. `tracetruth list formats` shows them.")
+        raise InputError("Say which format to write, with --format. `tracetruth list formats` shows them.")
     names = writers_named(asked)
     if out.is_file():
         refuse_existing(out, force=force)
@@ -30,7 +30,7 @@ def convert(source: object, out: str | Path, to: str | None = None, *, force: bo
     if out.suffix and not out.is_dir():
         _write_by_ending(data, out, name, force)
     else:
-        write(data, out, name, force=force)
+        write(data, out, format=name, force=force)
     return name
 
 

@@ -38,7 +38,7 @@ def extrap_models(measurements, at=(), *, modeler="default", options=None, forma
     stored = CACHE / f"{hashlib.sha256(content.encode()).hexdigest()[:20]}.json"
     if not (cached and stored.exists()):
         with tempfile.TemporaryDirectory() as scratch:
-            write(measurements, scratch, format)
+            write(measurements, scratch, format=format)
             path = scratch if format == "extrap-cube" else next(Path(scratch).iterdir())
             result = subprocess.run([PYTHON, __file__, "model", path, request], check=True, stdout=subprocess.PIPE)
         CACHE.mkdir(exist_ok=True)

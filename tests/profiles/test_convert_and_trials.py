@@ -50,7 +50,7 @@ def test_convert_refuses_and_leaves_nothing(tmp_path, cli, monkeypatch, options,
 def folder(tmp_path):
     for ranks, format, cpu in ((2, "cube", "Intel Xeon"), (4, "tau", "AMD EPYC"), (16, "tau", "Intel Xeon")):
         profile = make_profile({"main": [1] * ranks}, metadata={"CPU Type": cpu}, PAPI_TOT_INS={"main": 1})
-        write(profile, tmp_path / f"app.size{ranks / 4}.r1", format)
+        write(profile, tmp_path / f"app.size{ranks / 4}.r1", format=format)
     (tmp_path / "notes.txt").write_text("Not a profile.")
     return tmp_path
 
@@ -66,22 +66,22 @@ def folder(tmp_path):
     ],
 )
 def test_trials_are_selected_by_metadata(folder, where, ranks):
-    assert [len(trial.locations) for trial in read_trials(folder, where)] == ranks
+    assert [len(trial.locations) for trial in read_trials(folder, where=where)] == ranks
 
 
 def test_a_mistyped_key_is_not_an_empty_selection(folder, cli):
     with pytest.raises(InputError, match="Did you mean 'ranks'"):
-        read_trials(folder, "rank=4")
+        read_trials(folder, where="rank=4")
     assert "AMD EPYC" in cli("trials", folder, "--where", "ranks=4", "--show", "cpu type").out
     assert cli("rules", folder).out.count("== app.size") == 3
 
 
 def test_a_tau_profile_is_replaced_whole_and_other_files_stay(tmp_path):
-    convert(make_profile({"main": [1, 2, 3]}), tmp_path, "tau")
+    convert(make_profile({"main": [1, 2, 3]}), tmp_path, format="tau")
     (tmp_path / "profile.notes").write_text("Mine.")
     with pytest.raises(InputError, match="--force"):
-        convert(make_profile({"main": [5]}, PAPI_TOT_INS={"main": 1}), tmp_path, "tau")
-    convert(make_profile({"main": [5]}), tmp_path, "tau", force=True)
+        convert(make_profile({"main": [5]}, PAPI_TOT_INS={"main": 1}), tmp_path, format="tau")
+    convert(make_profile({"main": [5]}), tmp_path, format="tau", force=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["profile.0.0.0", "profile.notes"]
 
 

@@ -72,7 +72,7 @@ def refusals(path, format, versions):
     for content in versions:
         path.write_bytes(content)
         try:
-            analyze(read(path, format))
+            analyze(read(path, format=format))
         except InputError:
             count += 1
     return count
@@ -80,7 +80,7 @@ def refusals(path, format, versions):
 
 @pytest.mark.parametrize("format", ["cube", "tau", "profile-csv"])
 def test_damaged_profiles(tmp_path, format):
-    write(PROFILE, tmp_path, format)
+    write(PROFILE, tmp_path, format=format)
     path = min(tmp_path.iterdir())
     whole = path.read_bytes()
     assert refusals(path, format, (damaged(whole, seed) for seed in range(ROUNDS))) > ROUNDS / 10
@@ -106,7 +106,7 @@ def test_damaged_rules():
 
 @pytest.mark.parametrize("format", ["cube", "tau"])
 def test_a_truncated_file_is_refused_by_the_command(tmp_path, cli, format):
-    write(PROFILE, tmp_path, format)
+    write(PROFILE, tmp_path, format=format)
     path = min(tmp_path.iterdir())
     path.write_bytes(path.read_bytes().rstrip(b"\0")[:-20])
     outcome = cli("analyze", tmp_path)
@@ -116,7 +116,7 @@ def test_a_truncated_file_is_refused_by_the_command(tmp_path, cli, format):
 @pytest.mark.parametrize("format", ["cube", "tau", "profile-csv"])
 @pytest.mark.parametrize("limit", ["RANKS", "NESTING", "UNPACKED_BYTES"])
 def test_limits_hold(tmp_path, monkeypatch, format, limit):
-    write(PROFILE, tmp_path, format)
+    write(PROFILE, tmp_path, format=format)
     monkeypatch.setenv(f"TRACETRUTH_MAX_{limit}", "1")
     with pytest.raises(InputError, match=f"TRACETRUTH_MAX_{limit}"):
         read(tmp_path)

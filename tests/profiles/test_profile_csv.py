@@ -14,7 +14,7 @@ def read_csv(folder, text):
 def test_a_round_trip_keeps_slashes_and_formulas_in_names(tmp_path):
     profile = make_profile({"a": [1, 2], "b": [0, 0.1]}, PAPI_TOT_INS={"b": 7})
     profile = with_callpaths(profile, [("=main",), ("=main", "operator/")])
-    write(profile, tmp_path, "profile-csv")
+    write(profile, tmp_path, format="profile-csv")
     assert "'=main" in (tmp_path / "profile.csv").read_text()
     again = read(tmp_path)
     assert (again.callpaths, cells(again), again.units) == (profile.callpaths, cells(profile), {"time": "s"})

@@ -63,7 +63,7 @@ def test_several_metrics_go_into_multi_folders_and_come_back(tmp_path):
     time = {"main": [1, 1, 1, 1], "main/solve": [0.25, 0, 3, 4], "main/MPI_Recv": [2, 2, 0, 0], "main/solve/solve": 1}
     counters = {"EVENT:A/B": {"main/solve": 12345678901}, "late_sender": {"main/MPI_Recv": [0.5, 0, 0, 0]}}
     profile = make_profile(time, threads=2, metadata={"n": "64"}, visits=dict.fromkeys(time, 3), **counters)
-    write(profile, tmp_path, "tau")
+    write(profile, tmp_path, format="tau")
     assert '"solve" 6 3 1250000 1250000 0 GROUP="TAU_USER"' in (tmp_path / "MULTI__TIME/profile.0.0.0").read_text(), (
         "the recursive call counts once in the inclusive time"
     )
@@ -73,7 +73,7 @@ def test_several_metrics_go_into_multi_folders_and_come_back(tmp_path):
 
 
 def test_a_missing_thread_of_one_metric_is_named(tmp_path):
-    write(make_profile({"main": [1, 2]}, PAPI_TOT_INS={"main": 5}), tmp_path, "tau")
+    write(make_profile({"main": [1, 2]}, PAPI_TOT_INS={"main": 5}), tmp_path, format="tau")
     (tmp_path / "MULTI__TIME/profile.1.0.0").unlink()
     with pytest.raises(InputError, match=r"no profile\.1\.0\.0 for the metric TIME"):
         read(tmp_path)

@@ -30,7 +30,7 @@ def parse(tmp_path):
 def test_what_is_written_is_recognised_and_read_back(tmp_path, format):
     formulas = {"main": "1", "main->a, b; c": "p + n"}
     data = replace(planted(formulas, noise=0.1, repetitions=2, p=P[:2], n=[0.5, 2]), target={"p": 4096})
-    write(data, tmp_path / "out", format)
+    write(data, tmp_path / "out", format=format)
     again = read(tmp_path / "out")
     assert (again.parameters, again.target, again.records()) == (data.parameters, data.target, data.records())
 
@@ -80,7 +80,7 @@ def test_bad_files_get_the_place_and_the_cause(parse, text, message):
 @pytest.mark.parametrize("format", [*FILES, "models"])
 def test_damaged_files_are_read_or_refused(tmp_path, parse, format):
     data = planted("p", repetitions=2, p=P[:3])
-    write(fit_models(data) if format == "models" else data, tmp_path / "out", format)
+    write(fit_models(data) if format == "models" else data, tmp_path / "out", format=format)
     text, stream, refused = next((tmp_path / "out").iterdir()).read_text(), Stream(1, format), 0
     for _ in range(60):
         start = stream.integer(0, len(text))

@@ -48,5 +48,5 @@ def test_the_same_seed_gives_the_same_trace(simulate):
 @given(random_runs())
 def test_a_trace_survives_otf2_and_back(tmp_path_factory, simulate):
     trace, folder = simulate().trace, tmp_path_factory.mktemp("archive")
-    write(trace, folder, "otf2")
+    write(trace, folder, format="otf2")
     assert read(folder) == trace

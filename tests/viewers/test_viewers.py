@@ -33,7 +33,7 @@ def trace(request, recordings):
 
 
 def written(trace, folder, format):
-    tracetruth.write(trace, folder, format)
+    tracetruth.write(trace, folder, format=format)
     return {path.suffix: path.read_text() for path in folder.iterdir()}
 
 

@@ -7,6 +7,8 @@ import pandas as pd
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
+    """A table of runs, with the columns that the experimenter set."""
+
     table: pd.DataFrame
     """One row per run, one column per variable."""
     knobs: tuple[str, ...] = ()

@@ -64,6 +64,8 @@ class Measurements:
     """The scale at which the program is meant to run, if that is known."""
     runs: Mapping[tuple[int, int], Profile] = field(default_factory=dict)
     """By point and repetition, the per-rank profiles behind a simulated sweep."""
+    is_summed: bool = False
+    """Whether each value is the sum over the ranks, and not their mean."""
 
     @classmethod
     def from_records(
@@ -157,12 +159,14 @@ class Measurements:
 
     def summed_over_ranks(self) -> Self:
         """Each value times the number of ranks, which is constant under ideal strong scaling."""
+        if self.is_summed:
+            return self
         if self.rank_parameter is None and len(self.parameters) > 1:
             raise InputError(
                 f"Strong scaling needs to know which of {', '.join(self.parameters)} counts the ranks. Name it p."
             )
         ranks = self.points[:, self.parameters.index(self.rank_parameter or self.parameters[0])]
-        return replace(self, values=self.values * ranks[:, None], runs={})
+        return replace(self, values=self.values * ranks[:, None], runs={}, is_summed=True)
 
 
 def scale_to_weigh_at(largest: Mapping[str, float], stated: Mapping[str, float]) -> dict[str, float]:

@@ -50,6 +50,7 @@ def parse_findings(document: Any, source: str) -> list[Finding]:
 
 
 def read_findings(path: str | Path) -> list[Finding]:
+    """The findings in a JSON file, as `analyze --json` writes it or as a bare list."""
     return parse_findings(read_json(Path(path)), str(path))
 
 

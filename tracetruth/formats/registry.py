@@ -38,7 +38,7 @@ _ENDINGS = {"cubex": "cube", "json": "chrome"}
 FORMATS: Registry[Format] = Registry("format", "tracetruth.formats", "tracetruth.formats")
 
 
-def read(path: str | Path, format: str | None = None) -> Any:
+def read(path: str | Path, *, format: str | None = None) -> Any:
     """The trace, profile, measurements or table in a file or folder."""
     path = Path(path)
     if (data := data_path(path)) != path and format is None:
@@ -101,7 +101,7 @@ def write_into(data: object, folder: Path, format: str) -> None:
     chosen.write(time_profile(data) if isinstance(data, Trace) and chosen.holds is Profile else data, folder)
 
 
-def write(data: object, folder: str | Path, format: str | None = None, *, force: bool = False) -> None:
+def write(data: object, folder: str | Path, *, format: str | None = None, force: bool = False) -> None:
     """Write `data` into `folder`, whole or not at all."""
     format = format or default_format(data)
     replacing = [pattern for name in writers_named(format) for pattern in FORMATS[name].replaces]

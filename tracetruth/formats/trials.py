@@ -24,7 +24,7 @@ _ORDERS: dict[str, Callable[[float, float], bool]] = {
 _PARAMETER = re.compile(r"[._]([A-Za-z]+)=?(\d+(?:\.\d+(?![A-Za-z]))?)(?=[._/]|$)")
 
 
-def read_trials(folder: str | Path, where: Mapping[str, object] | Sequence[str] | str = ()) -> list[Profile]:
+def read_trials(folder: str | Path, *, where: Mapping[str, object] | Sequence[str] | str = ()) -> list[Profile]:
     """The profiles in and below a folder that meet every condition, by number of threads and then by name.
 
     A condition reads `ranks>=16` or `CPU Type=*Xeon*`; a mapping asks for equal values. Each profile's metadata gains

@@ -82,7 +82,7 @@ def _profiles(path: Path, where: list[str] | None) -> dict[str, "Profile"]:
 
     if not where and not holds_trials(path):
         return {"": profile(path)}
-    trials = read_trials(path, where or ())
+    trials = read_trials(path, where=where or ())
     if not trials:
         raise InputError(f"No profile in {path} has {' and '.join(where or ())}. See `tracetruth trials {path}`.")
     return {trial.metadata["trial"]: trial for trial in trials}

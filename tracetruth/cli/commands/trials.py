@@ -25,7 +25,7 @@ def trials(
     from tracetruth.data.trial import metadata_value, trial_metadata
     from tracetruth.formats.trials import read_trials
 
-    found = read_trials(folder, where or ())
+    found = read_trials(folder, where=where or ())
     if as_json:
         entries = [{"metadata": trial_metadata(trial), "metrics": list(trial.values)} for trial in found]
         print_json({"format": TRIALS_FORMAT, "trials": entries})

@@ -28,14 +28,14 @@ DEFAULT_COMMAND = "mpiexec -n {ranks} scout.mpi"
 def delay_suspects(folder: Path) -> list[Finding]:
     if not (folder / REPORT).is_file():
         _run_scout(folder)
-    return rank_by_delay_cost(read(folder / REPORT, "cube"))
+    return rank_by_delay_cost(read(folder / REPORT, format="cube"))
 
 
 def _run_scout(folder: Path) -> None:
     command = shlex.split(os.environ.get(COMMAND_VARIABLE, DEFAULT_COMMAND))
     if command == shlex.split(DEFAULT_COMMAND) and shutil.which(command[-1]) is None:
         raise InputError(f"The case has no {REPORT}, and {command[-1]} is not on the PATH to make one.")
-    ranks = str(read(folder, "otf2").ranks)
+    ranks = str(read(folder, format="otf2").ranks)
     anchor = next(folder.glob("*.otf2"))
     subprocess.run([*(word.replace("{ranks}", ranks) for word in command), str(anchor)], check=True, cwd=folder)
 
