@@ -4,12 +4,14 @@ from . import plots as plots
 from . import scaling as scaling
 from .analyzers.conversion import convert as convert
 from .analyzers.diagnosis import ANALYZERS as ANALYZERS
+from .analyzers.diagnosis import AnalysisOptions as AnalysisOptions
 from .analyzers.diagnosis import Analyzer as Analyzer
 from .analyzers.diagnosis import analyze as analyze
 from .analyzers.dynamics.change_points import change_points as change_points
 from .analyzers.dynamics.hypotheses import Behaviour as Behaviour
 from .analyzers.dynamics.hypotheses import Dynamics as Dynamics
 from .analyzers.dynamics.hypotheses import describe_dynamics as describe_dynamics
+from .analyzers.dynamics.online import OnlineFinding as OnlineFinding
 from .analyzers.dynamics.online import watch_dynamics as watch_dynamics
 from .analyzers.dynamics.phases import phase_profile as phase_profile
 from .analyzers.dynamics.scale_space import ScaleSpace as ScaleSpace

@@ -69,10 +69,8 @@ def attribute(study: Study) -> Attribution:
     leave_ns = trace.visits.leave_ns[visits]
     duration_ns = leave_ns - trace.visits.enter_ns[visits]
     busy_ns = np.clip(study.dependences.cost_ns[trace.visits.leave_event[visits] - 1], 0, duration_ns).astype(float)
-    wire_ns, own_overhead_ns = (
-        transfers.nbytes * costs.ns_per_byte[transfers.distance],
-        costs.overhead_ns[transfers.distance],
-    )
+    wire_ns = transfers.nbytes * costs.ns_per_byte[transfers.distance]
+    own_overhead_ns = costs.overhead_ns[transfers.distance]
     expected_ns = np.clip(due_ns - (leave_ns - busy_ns), 0, busy_ns)
     transfer_ns = np.minimum(expected_ns, of_last(wire_ns))
     flight_ns = np.minimum(expected_ns - transfer_ns, of_last(cost_ns - wire_ns - 2 * own_overhead_ns))

@@ -14,6 +14,7 @@ from tracetruth.analyzers.suspect import Suspect
 from tracetruth.data.columns import Flags, Floats
 from tracetruth.data.finding import Finding
 from tracetruth.data.trace import Trace
+from tracetruth.support.runs import best_runs
 from tracetruth.support.wording import numbered
 
 _INSTRUCTION_COUNTERS = frozenset({"papi_tot_ins", "instructions", "perf::instructions", "inst_retired"})
@@ -38,13 +39,10 @@ def find_memory_contention(study: Study) -> Iterator[Claim]:
     gained = _instructions_by_stretch(study.trace)
     if gained is None:
         return
-    shape = len(study.trace.definitions.locations), study.iterations.count
     suspects = []
     for region in study.regions:
         own = study.stretches(region)
-        cell = study.trace.events.location[own].astype(np.int64) * shape[1] + study.iterations.of_event[own]
-        instructions = np.bincount(cell, gained[own], shape[0] * shape[1]).astype(np.float64).reshape(shape)
-        if region not in study.pooled and (suspect := _suspect(study, region, instructions)):
+        if region not in study.pooled and (suspect := _suspect(study, region, study.summed(own, gained[own]))):
             suspects.append(suspect)
     for group in _by_cause(suspects):
         changes = [study.change_for(suspect) for suspect in group]
@@ -112,12 +110,9 @@ def _suspect(study: Study, region: str, instructions: Floats) -> Suspect | None:
 
 def _longest_spells(is_slow: Flags, ran: Flags) -> Flags:
     """For each location, the span in which slow iterations most outnumber the others, if they do so by enough."""
-    totals = np.pad(np.where(is_slow, 1, -ran.astype(int)).cumsum(axis=1), ((0, 0), (1, 0)))
-    gain = totals - np.minimum.accumulate(totals, axis=1)
-    position, end = np.arange(gain.shape[1]), gain.argmax(axis=1)[:, None]
-    start = np.where((gain == 0) & (position < end), position, 0).max(axis=1)[:, None]
-    is_long = gain.max(axis=1)[:, None] >= _FEWEST_ITERATIONS
-    spells: Flags = is_long & (start <= position[:-1]) & (position[:-1] < end) & ran
+    first, last, lead = (column[:, None] for column in best_runs(np.where(is_slow, 1, -ran.astype(int))))
+    iteration = np.arange(ran.shape[1])
+    spells: Flags = (lead >= _FEWEST_ITERATIONS) & (first <= iteration) & (iteration <= last) & ran
     return spells
 
 
@@ -125,6 +120,8 @@ def _by_cause(suspects: list[Suspect]) -> list[list[Suspect]]:
     """A busy bus slows every region of its ranks. The one that loses most speaks for the others."""
     groups: list[list[Suspect]] = []
     for suspect in sorted(suspects, key=lambda suspect: -suspect.excess_s.sum()):
-        group = next((group for group in groups if (group[0].excess_s * suspect.excess_s).any()), None)
-        groups.append([suspect]) if group is None else group.append(suspect)
+        if group := next((group for group in groups if (group[0].excess_s * suspect.excess_s).any()), None):
+            group.append(suspect)
+        else:
+            groups.append([suspect])
     return groups

@@ -63,8 +63,10 @@ def find_network_contention(study: Study) -> Iterator[Claim]:
     ]
     groups: list[list[_Jam]] = []
     for jam in sorted(jams, key=lambda jam: -jam.queueing_ns):
-        group = next((group for group in groups if any(map(jam.belongs_with, group))), None)
-        groups.append([jam]) if group is None else group.append(jam)
+        if group := next((group for group in groups if any(map(jam.belongs_with, group))), None):
+            group.append(jam)
+        else:
+            groups.append([jam])
     yield from (_claim(study, evidence, group) for group in groups)
 
 
@@ -79,6 +81,7 @@ def _jams(evidence: Evidence, passages: Passages, region: int, iteration: Ints) 
     queueing_ns = np.bincount(evidence.calls.observation, evidence.calls.queueing_ns)
     for _ in range(_MOST_ROUNDS):
         votes = np.bincount(cell, vote[once.observation], len(links) * iterations).reshape(-1, iterations)
+        # `gain[link, i]` is the largest lead of slow calls over timely ones in a span that ends just before i.
         totals = np.pad(votes.cumsum(axis=1), ((0, 0), (1, 0)))
         gain = totals - np.minimum.accumulate(totals, axis=1)
         if gain.max() < min(_FEWEST_ITERATIONS, iterations):

@@ -4,17 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tracetruth.analyzers.dynamics.noise import (
-    BEND_TO_SIGMA,
-    LEAST_NOISE,
-    MAD_TO_SIGMA,
-    bends,
-    best_stretch,
-    block_medians,
-)
+from tracetruth.analyzers.dynamics.baselines import baseline, offsets_in, steadiness_of, unrest_in
+from tracetruth.analyzers.dynamics.noise import BEND_TO_SIGMA, LEAST_NOISE, MAD_TO_SIGMA, bends, block_medians
 from tracetruth.analyzers.dynamics.pattern import Pattern, Shape
-from tracetruth.analyzers.dynamics.stretches import baseline, offsets_in, steadiness_of, unrest_in
 from tracetruth.data.columns import Flags, Floats, Ints
+from tracetruth.support.runs import best_run, best_runs, runs
 
 SHORTEST_BURST = 4
 LONGEST_LULL = 6
@@ -48,7 +42,7 @@ def find_bursts(values: Floats, noise: Floats, least: float, others: Sequence[Fl
     threshold = np.maximum(LEAST_BEND, BEND_SIGMAS * noise / BEND_TO_SIGMA)[:, None]
     # Bounded, so that it takes many rough iterations and not one giant. A calm one may be a lucky draw of the burst.
     scores = np.clip(np.log(np.maximum(roughness / threshold, 1e-9)), -0.7, 1.0)
-    best = _best_sums(scores)
+    best = best_runs(scores)[2]
     patterns = []
     if throughout and not _is_the_machine(throughout, values, others):
         patterns.append(throughout)
@@ -57,14 +51,14 @@ def find_bursts(values: Floats, noise: Floats, least: float, others: Sequence[Fl
         row = int(best.argmax())
         if best[row] < LEAST_SCORE:
             break
-        first, last, _ = best_stretch(scores[row])
+        first, last, _ = best_run(scores[row])
         examined = np.array([row])
         if pattern := _burst(values, noise, scores, row, first, last):
             examined, first, last = pattern.rows, pattern.first, pattern.last
             if pattern.most_cost >= least and not _is_the_machine(pattern, values, others):
                 _add(patterns, pattern)
         scores[examined, max(first - 1, 0) : last + 2] = -values.shape[1]
-        best[examined] = _best_sums(scores[examined])
+        best[examined] = best_runs(scores[examined])[2]
     return patterns
 
 
@@ -106,24 +100,17 @@ def _add(patterns: list[Pattern], new: Pattern) -> None:
     patterns.append(new)
 
 
-def _best_sums(scores: Floats) -> Floats:
-    sums = np.cumsum(scores, axis=1)
-    best: Floats = (sums - np.minimum(np.minimum.accumulate(sums, axis=1), 0)).max(axis=1)
-    return best
-
-
 def _burst(values: Floats, noise: Floats, scores: Floats, row: int, first: int, last: int) -> Pattern | None:
     """The burst in a rough stretch of one row, with the rows that share it; None if it is something else."""
     count = values.shape[1]
-    rows = np.array([row])
     first, last = _until_back(values[row], noise[row], first, last)
-    span = _edges(values[rows], noise[row], first, last) if count - (last - first + 1) >= FEWEST_CALM else None
+    span = _edges(values[[row]], noise[row], first, last) if count - (last - first + 1) >= FEWEST_CALM else None
     if span is None or (clarity := _clarity(values[row], noise[row], *span)) < 1:
         return None
     rows = _sharing(values, noise, row, *span)
     if len(rows) > 1:
         # Together they show the edges better: one row's first draws may happen to be near its usual cost.
-        first, last, _ = best_stretch(scores[rows].mean(axis=0) * _near(count, *span) - ~_near(count, *span))
+        first, last, _ = best_run(np.where(_near(count, *span), scores[rows].mean(axis=0), -1))
         if count - (last - first + 1) >= FEWEST_CALM:
             shared = _edges(values[rows], noise[row], first, last)
             span = shared if shared and shared[0] <= span[1] and span[0] <= shared[1] else span
@@ -164,10 +151,9 @@ def _edges(values: Floats, noise: float, first: int, last: int) -> tuple[int, in
     offsets = np.abs(np.log(values[:, start : end + 1] / usual)).mean(axis=0)
     size = np.quantile(offsets[first - start : last - start + 1], 0.75)
     is_margin = np.pad(np.zeros(last - first + 1), (first - start, end - last), constant_values=1)
-    off = np.flatnonzero(
-        offsets > np.maximum(max(SWING_SIGMAS * noise, size / 6, LEAST_BEND / 2), is_margin * size / 2)
-    )
-    off = max(np.split(off, np.flatnonzero(np.diff(off) > LONGEST_LULL + 1) + 1), key=lambda part: offsets[part].sum())
+    least = max(SWING_SIGMAS * noise, size / 6, LEAST_BEND / 2)
+    off = np.flatnonzero(offsets > np.maximum(least, is_margin * size / 2))
+    off = max(runs(off, LONGEST_LULL + 1), key=lambda part: offsets[part].sum(), default=off)
     if len(off) < SHORTEST_BURST or values.shape[1] - np.ptp(off) <= FEWEST_CALM:
         return None
     return start + int(off[0]), start + int(off[-1])

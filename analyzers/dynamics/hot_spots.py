@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tracetruth.analyzers.dynamics.noise import best_stretch
 from tracetruth.analyzers.dynamics.pattern import Pattern, Shape
 from tracetruth.data.columns import Floats
+from tracetruth.support.runs import best_run
 
 FEWEST_VISITED = 3
 SHORTEST_DRIFT = 8
@@ -28,7 +28,7 @@ def find_hot_spot(values: Floats, noise: Floats) -> Pattern | None:
     heat = relative / np.quantile(relative, 0.4, axis=0, method="lower") - 1
     sigma = float(np.median(noise))
     least_heat = max(LEAST_HEAT, HEAT_SIGMAS * sigma)
-    first, last, _ = best_stretch(np.where(heat.max(axis=0) > least_heat, 1.0, -1.0))
+    first, last, _ = best_run(np.where(heat.max(axis=0) > least_heat, 1.0, -1.0))
     if last - first + 1 < SHORTEST_DRIFT:
         return None
     during = heat[:, first : last + 1]

@@ -19,7 +19,7 @@ from tracetruth.analyzers.dynamics.wording import amount_in, course, during, mem
 from tracetruth.data.columns import Floats
 from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.data.trace import Trace
-from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.support.errors import InputError, known_name
 
 REFINEMENTS = {
     "dynamics": ("short-term variability", "long-term change", "moving load"),
@@ -109,11 +109,7 @@ def describe_dynamics(
 
 def _chosen(what: str, wanted: Collection[str], known: Sequence[str]) -> set[str]:
     wanted = [wanted] if isinstance(wanted, str) else wanted
-    by_lower_case = {name.lower(): name for name in known}
-    for name in wanted:
-        if name.strip().lower() not in by_lower_case:
-            raise unknown_name(what, name, known)
-    return {name if name in known else by_lower_case[name.strip().lower()] for name in wanted} or set(known)
+    return {known_name(what, name, known) for name in wanted} or set(known)
 
 
 def _hypothesis(name: str, behaviours: tuple[Behaviour, ...]) -> Hypothesis:

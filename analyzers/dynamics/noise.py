@@ -75,11 +75,3 @@ def block_medians(values: Floats, blocks: int) -> Floats:
     size = max(values.shape[1] // blocks, 1)
     medians: Floats = np.median(values[:, values.shape[1] % size :].reshape(len(values), -1, size), axis=2)
     return medians
-
-
-def best_stretch(scores: Floats) -> tuple[int, int, float]:
-    """The first and last position of the stretch with the largest sum, and that sum."""
-    sums = np.concatenate([[0.0], np.cumsum(scores)])
-    gains = sums[1:] - np.minimum.accumulate(sums[:-1])
-    last = int(gains.argmax())
-    return last - int(sums[last::-1].argmin()), last, float(gains[last])

@@ -27,15 +27,16 @@ _MOST_REMEMBERED = 1024
 
 
 @dataclass(frozen=True)
-class Report:
+class OnlineFinding:
     """A finding, and the latest iteration that had been read when it was made. Its impact is the cost so far."""
 
     at_iteration: int
     finding: Finding
     is_update: bool = False
+    """Whether this cause has been reported before."""
 
 
-def watch_dynamics(batches: Iterable[PhaseProfile]) -> Iterator[Report]:
+def watch_dynamics(batches: Iterable[PhaseProfile]) -> Iterator[OnlineFinding]:
     """Report each cause as soon as it is clear, from consecutive stretches of a run."""
     recent: PhaseProfile | None = None
     summary, news = _Summary(), _News()
@@ -102,7 +103,7 @@ class _News:
     def __init__(self) -> None:
         self._known: list[Finding] = []
 
-    def among(self, findings: list[Finding], recent: PhaseProfile, *, is_over: bool) -> Iterator[Report]:
+    def among(self, findings: list[Finding], recent: PhaseProfile, *, is_over: bool) -> Iterator[OnlineFinding]:
         numbers = recent.iterations
         # Until a few calm iterations follow, a stall may be the start of a step, and a burst is not over.
         settled = numbers[-1] if is_over else numbers[max(len(numbers) - LONGEST_STALL - 2, 0)] - 1
@@ -115,10 +116,10 @@ class _News:
             index = next((at for at, known in enumerate(self._known) if _is_same(known, finding)), None)
             if index is None:
                 self._known.append(finding)
-                yield Report(numbers[-1], finding)
+                yield OnlineFinding(numbers[-1], finding)
             elif _is_news(self._known[index], finding, is_over):
                 self._known[index] = finding
-                yield Report(numbers[-1], finding, is_update=True)
+                yield OnlineFinding(numbers[-1], finding, is_update=True)
             else:
                 spans = _span(self._known[index]) + _span(finding)
                 self._known[index] = self._known[index].model_copy(update={"iterations": (min(spans), max(spans))})

@@ -7,6 +7,7 @@ import numpy as np
 
 from tracetruth.analyzers.dynamics.pattern import Pattern, Shape
 from tracetruth.data.columns import Floats, Ints
+from tracetruth.support.runs import runs
 
 LONGEST_STALL = 3
 """Iterations. From four on there is enough to tell a burst from a step."""
@@ -79,8 +80,7 @@ def _extended(values: Floats, beats: Ints, period: int, size: float) -> Ints:
     """The beats, and those before and after them for as long as the rows are raised there too."""
     grid = np.arange(beats[0] % period or period, values.shape[1], period)
     raised = np.isin(grid, beats) | (np.median(_lifts(values, grid), axis=0) > size / 2)
-    runs = np.split(grid[raised], np.flatnonzero(np.diff(grid[raised]) > period) + 1)
-    return np.union1d(beats, np.concatenate([run for run in runs if np.isin(run, beats).any()]))
+    return np.union1d(beats, np.concatenate([run for run in runs(grid[raised], period) if np.isin(run, beats).any()]))
 
 
 def _lifts(values: Floats, beats: Ints) -> Floats:
@@ -93,7 +93,9 @@ def _beat(values: Floats, heights: Floats, noise: float) -> tuple[int, Ints] | N
     """The period of one row's stalls, and the iterations on its beat."""
     ranked = np.sort(heights[heights > 0])[::-1]
     # The size that explains most stalled time; one giant stall or many small ones must not set it.
-    size = ranked[FEWEST_REPEATS - 1 :][(ranked * np.arange(1, len(ranked) + 1))[FEWEST_REPEATS - 1 :].argmax()]
+    explained = ranked * np.arange(1, len(ranked) + 1)
+    explained[: FEWEST_REPEATS - 1] = 0
+    size = ranked[explained.argmax()]
     stalls = np.flatnonzero((heights > size / 2) & (heights < size * ALIKE))
     gaps = np.diff(stalls)
     if len(stalls) < FEWEST_REPEATS or gaps.max() < 2:
@@ -101,7 +103,7 @@ def _beat(values: Floats, heights: Floats, noise: float) -> tuple[int, Ints] | N
     period = int(np.bincount(gaps[gaps > 1]).argmax())
     on_beat = stalls[stalls % period == np.bincount(stalls % period).argmax()]
     # Noise may hide one stall, but not two in a row.
-    chain = max(np.split(on_beat, np.flatnonzero(np.diff(on_beat) > 2 * period) + 1), key=len)
+    chain = max(runs(on_beat, 2 * period), key=len)
     if len(chain) < FEWEST_REPEATS or (len(chain) < SURE_REPEATS and len(chain) < LEAST_EXPLAINED * len(stalls)):
         return None
     beats = np.arange(chain[0], chain[-1] + 1, period)
@@ -123,10 +125,9 @@ def find_stalls(values: Floats, noise: Floats, least: float) -> list[Pattern]:
     while len(patterns) < MOST_REPORTED and heights.max() > 0:
         row, top = np.unravel_index(heights.argmax(), heights.shape)
         size = heights[row, top]
-        large = np.flatnonzero(heights[row] > size / ALIKE)
-        span = next(run for run in np.split(large, np.flatnonzero(np.diff(large) > 1) + 1) if top in run)
         if size * LONGEST_STALL < least:
             break
+        span = next(run for run in runs(np.flatnonzero(heights[row] > size / ALIKE)) if top in run)
         rows = np.flatnonzero(heights[:, span].max(axis=1) > size / ALIKE)
         excess = np.zeros((len(rows), values.shape[1]))
         excess[:, span] = heights[np.ix_(rows, span)]

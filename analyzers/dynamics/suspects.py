@@ -24,8 +24,8 @@ def find_suspects(
     work_s: Floats,
     locations: Sequence[Location],
     *,
+    runtime_s: float,
     others: Sequence[Floats] = (),
-    runtime_s: float | None = None,
     numbers: Sequence[int] = (),
 ) -> list[Suspect]:
     """Delays, degradation, variability and a drifting hot spot in one region's work by location and iteration.
@@ -34,12 +34,7 @@ def find_suspects(
     of the suspects do not overlap: with all of them taken off, what is left of the work is steady. `numbers` are
     what the findings call the iterations, if not 0, 1, 2 and so on.
     """
-    if not work_s.size:
-        return []
-    least_s = LEAST_SHARE * (runtime_s or float(work_s.sum(axis=1).max()))
-    if work_s.max(axis=0).sum() < least_s:
-        return []
-    patterns = find_patterns(work_s, least_s, witnesses(work_s, others))
+    patterns = find_patterns(work_s, LEAST_SHARE * runtime_s, witnesses(work_s, others))
     return [_suspect(region, each.renumbered(numbers) if numbers else each, work_s, locations) for each in patterns]
 
 

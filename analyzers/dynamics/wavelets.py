@@ -7,10 +7,10 @@ import pywt
 
 from tracetruth.analyzers.dynamics.noise import spread
 from tracetruth.data.columns import Floats
+from tracetruth.support.runs import runs
 
 WAVELET = "haar"
 """Its support is the shortest, so it places a burst to the iteration and has no ripples around a step."""
-LONGEST_SHORT_SCALE = 4
 LEAST_SWING = 0.1
 """Of the mean: what the series must move by for an interval or a period to count."""
 SWING_SIGMAS = 4.0
@@ -37,10 +37,6 @@ class Variability:
     def scale(self) -> int | None:
         """The scale with the most energy."""
         return max(self.energy_by_scale, key=self.energy_by_scale.__getitem__, default=None)
-
-    @property
-    def short_term_share(self) -> float:
-        return sum(share for scale, share in self.energy_by_scale.items() if scale <= LONGEST_SHORT_SCALE)
 
 
 def variability(series: Floats, pedestal: float = 0.0) -> Variability:
@@ -74,10 +70,9 @@ def _intervals(series: Floats, size: float) -> tuple[tuple[int, int], ...]:
     padded = np.append(series, series[-1]) if len(series) % 2 else np.array(series)
     details = pywt.swt(padded, WAVELET, level=1)[0][1][: len(series) - 1] * np.sqrt(2)
     large = np.flatnonzero(np.abs(details) > max(LEAST_SWING * size, SWING_SIGMAS * spread(details)))
-    runs = np.split(large, np.flatnonzero(np.diff(large) > LONGEST_LULL + 1) + 1)
     # Large details of one sign are a step or a ramp. Detail i lies between the iterations i and i + 1.
-    runs = [run for run in runs if len(set(np.sign(details[run]))) > 1]
-    return tuple((int(run[0] + (run[0] > 0)), int(run[-1] + (run[-1] == len(details) - 1))) for run in runs)
+    swings = [run for run in runs(large, LONGEST_LULL + 1) if len(set(np.sign(details[run]))) > 1]
+    return tuple((int(run[0] + (run[0] > 0)), int(run[-1] + (run[-1] == len(details) - 1))) for run in swings)
 
 
 def _period(series: Floats, size: float) -> int | None:

@@ -6,14 +6,17 @@ from tracetruth.analyzers.study import Study
 from tracetruth.data.columns import Floats
 from tracetruth.structure.time_profile import sum_by_callpath
 
-_PARTS = ("partner_wait", "overhead", "flight", "transfer", "queueing")
-
 
 @METRICS.register("communication")
 def communication(study: Study) -> dict[str, Floats]:
     calls = attribute(study).calls
     if not len(calls):
         return {}
-    return {
-        f"p2p_{part}": sum_by_callpath(study.trace, calls.visit, calls.columns()[f"{part}_ns"]) / 1e9 for part in _PARTS
+    parts_ns = {
+        "p2p_partner_wait": calls.partner_wait_ns,
+        "p2p_overhead": calls.overhead_ns,
+        "p2p_flight": calls.flight_ns,
+        "p2p_transfer": calls.transfer_ns,
+        "p2p_queueing": calls.queueing_ns,
     }
+    return {metric: sum_by_callpath(study.trace, calls.visit, part_ns) / 1e9 for metric, part_ns in parts_ns.items()}

@@ -112,7 +112,7 @@ def test_a_stall_in_a_checkpoint_is_judged_against_the_other_checkpoints():
 def test_a_drifting_hot_spot_is_one_imbalance_whose_fix_keeps_the_total():
     values = steady(8, 64, sigma=0.005)
     values[AT // 16 + 2, AT] *= 2
-    (suspect,) = find_suspects("solve", values, [Location(rank) for rank in range(8)])
+    (suspect,) = find_suspects("solve", values, [Location(rank) for rank in range(8)], runtime_s=0.64)
     assert (suspect.finding.kind, suspect.finding.ranks, suspect.finding.iterations) == (
         "imbalance",
         (2, 3, 4, 5),
@@ -124,7 +124,8 @@ def test_a_drifting_hot_spot_is_one_imbalance_whose_fix_keeps_the_total():
 def test_one_thread_of_every_rank_is_named_as_a_thread():
     values = steady(4, 64)
     values[[1, 3], 30:] *= 2
-    (suspect,) = find_suspects("solve", values, [Location(rank, thread) for rank in (0, 1) for thread in (0, 1)])
+    locations = [Location(rank, thread) for rank in (0, 1) for thread in (0, 1)]
+    (suspect,) = find_suspects("solve", values, locations, runtime_s=0.64)
     assert (suspect.finding.ranks, suspect.finding.threads) == (None, (1,))
 
 

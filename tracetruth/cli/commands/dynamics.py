@@ -44,7 +44,7 @@ def dynamics(
     """Show how time, imbalance, waiting and counters change over the iterations."""
     from tracetruth.analyzers.dynamics.hypotheses import describe_dynamics
     from tracetruth.analyzers.dynamics.phases import phase_profile
-    from tracetruth.analyzers.dynamics.report import dynamics_document
+    from tracetruth.analyzers.dynamics.document import dynamics_document
     from tracetruth.cli.dynamics_printing import print_dynamics
     from tracetruth.cli.printing import print_json
     from tracetruth.formats.series.writing import series_text

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tracetruth.data.phase_profile import TIME
-from tracetruth.formats.tables import find_column, name_key
+from tracetruth.formats.tables import SECONDS_IN, find_column, is_row_number, name_key, split_unit
 from tracetruth.support.errors import InputError, TracetruthWarning
 
 ITERATION = ("iteration", "iter", "step", "timestep", "cycle", "epoch")
@@ -26,13 +26,6 @@ TEXT = (*KEYS["region"], *KEYS["metric"], *KEYS["unit"])
 WHOLE_ITERATION = "iteration"
 """The region of values for which the table names none."""
 
-SECONDS_IN = {"s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "ms": 1e-3, "msec": 1e-3, "milliseconds": 1e-3}
-SECONDS_IN |= {"us": 1e-6, "μs": 1e-6, "usec": 1e-6, "microseconds": 1e-6, "ns": 1e-9, "nanoseconds": 1e-9, "min": 60.0}
-
-_UNIT_IN_BRACKETS = re.compile(r"(.+?)\s*[(\[]\s*(?:in )?([^()\[\]]+?)\s*[)\]]")
-_LAST_WORD = re.compile(r"(.+?)[ _/-]+(?:in[ _])?([^\W_]+)")
-# Outside brackets, `min` is more often a minimum.
-_BARE_UNITS = SECONDS_IN.keys() - {"min"}
 _DURATION = re.compile(r"value|(wall|run|elapsed|exclusive|excl|step|iteration|iter|cpu)?(time|duration)|elapsed|wall")
 _WAITING = re.compile(r"late(sender|receiver|broadcast)|earlyreduce|waitat\w+")
 _NO_TIME = re.compile(
@@ -72,17 +65,6 @@ def has_iterations(names: Sequence[str]) -> bool:
     return bool(find_column(names, *ITERATION) and len(names) > 1) or bool(_iteration_columns(names))
 
 
-def split_unit(name: str) -> tuple[str, str]:
-    """`solve` and `ms` for `solve (ms)` or `solve_ms`; a unit of time alone may be a name too."""
-    if name_key(name) in _BARE_UNITS:
-        return TIME, name_key(name)
-    if match := _UNIT_IN_BRACKETS.fullmatch(name):
-        return match[1], name_key(match[2])
-    if (last := _LAST_WORD.fullmatch(name)) and name_key(last[2]) in _BARE_UNITS:
-        return last[1], name_key(last[2])
-    return name, ""
-
-
 def as_metric(name: str, unit: str = "") -> tuple[str, str]:
     """The metric that a name stands for, and its unit. Times are in seconds unless they say otherwise."""
     base, own_unit = split_unit(name)
@@ -98,7 +80,7 @@ def plan_columns(table: pd.DataFrame, source: str) -> Plan:
     names = list(table.columns)
     keys = {key: found for key, aliases in KEYS.items() if (found := find_column(names, *aliases))}
     numeric = [name for name in names if name not in keys.values() and table[name].dtype.kind in "if"]
-    numeric = [name for name in numeric if table[name].notna().any() and not _is_row_number(table[name], keys)]
+    numeric = [name for name in numeric if table[name].notna().any() and not _counts_rows(table[name], keys)]
     if not numeric:
         raise InputError(
             f"{source} has no column of measured values. It should look like `iteration,region,rank,time`, "
@@ -129,11 +111,10 @@ def _iteration_columns(names: Iterable[str]) -> dict[str, int]:
     return dict(zip(matches, numbers, strict=True)) if is_named or is_placed else {}
 
 
-def _is_row_number(column: "pd.Series[float]", keys: dict[str, str]) -> bool:
+def _counts_rows(column: "pd.Series[float]", keys: dict[str, str]) -> bool:
     """The index that pandas and R write, or a second count of the iterations."""
-    is_named_so = re.fullmatch(r"column1|unnamed:0|index|id|row|#|no\.?", name_key(str(column.name)))
     is_count = "iteration" in keys and find_column([str(column.name)], *ITERATION)
-    return bool((is_named_so or is_count) and column.dtype.kind == "i" and column.is_monotonic_increasing)
+    return is_row_number(column) or bool(is_count and column.dtype.kind == "i" and column.is_monotonic_increasing)
 
 
 def _is_clock(table: pd.DataFrame, name: str, keys: dict[str, str]) -> bool:

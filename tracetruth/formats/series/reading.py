@@ -9,8 +9,8 @@ import pandas as pd
 from tracetruth.data.columns import Ints
 from tracetruth.data.definitions import Location
 from tracetruth.data.phase_profile import TIME, PhaseProfile
-from tracetruth.formats.series.columns import SECONDS_IN, Plan, Values, as_metric
-from tracetruth.formats.tables import require_numbers
+from tracetruth.formats.series.columns import Plan, Values, as_metric
+from tracetruth.formats.tables import SECONDS_IN, require_numbers
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.limits import RANKS, UNPACKED_BYTES
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tracetruth.analyzers.dynamics.phases import phases_of
+from tracetruth.analyzers.dynamics.trace_phases import phases_of
 from tracetruth.analyzers.study import Study
 from tracetruth.analyzers.waits.efficiency import efficiencies
 from tracetruth.data.columns import Ints

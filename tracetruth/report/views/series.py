@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetruth.analyzers.dynamics.phases import phase_profile, phases_of
+from tracetruth.analyzers.dynamics.phases import phase_profile
+from tracetruth.analyzers.dynamics.trace_phases import phases_of
 from tracetruth.analyzers.study import Study
 from tracetruth.data.columns import Floats
 from tracetruth.data.phase_profile import TIME, PhaseProfile
