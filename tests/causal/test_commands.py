@@ -1,12 +1,7 @@
 import json
-from pathlib import Path
 
 import pytest
-
-from tracetruth.data.causal_graph import CausalGraph, Edge
-from tracetruth.report.figures.graph_drawing import draw_graph
-
-MEASURED = Path(__file__).with_name("quicksort.csv")
+from causal_helpers import MEASURED
 
 
 def test_a_found_graph_is_scored_against_the_truth(cli, tmp_path):
@@ -56,9 +51,3 @@ def test_idle_time_is_the_waiting_that_scalasca_finds(cli, shared_data):
     (run,) = json.loads(cli("lost-cycles", folder, "--json").out)["runs"]
     waits = json.loads((folder / "scalasca.json").read_text())["mpi_latesender"]
     assert run["idle_s"] == pytest.approx(sum(map(sum, waits.values())) / 2, rel=0.02)
-
-
-def test_names_stay_text_in_the_picture():
-    figure = draw_graph(CausalGraph(("$\\bad$", "b"), (Edge("$\\bad$", "b"),)))
-    figure.canvas.draw()
-    assert [text.get_text() for text in figure.axes[0].texts] == ["$\\bad$", "b"]

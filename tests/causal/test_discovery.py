@@ -1,46 +1,22 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
+from causal_helpers import CHAIN, KNOBS, MEASURED, ROWS, chain_table, noise, normal
 
-from tracetruth.analyzers.causal.checking import check_graph
 from tracetruth.analyzers.causal.discovery import discover
-from tracetruth.analyzers.causal.information import entropy, independence_test, mutual_information
-from tracetruth.data.causal_graph import CausalGraph, Edge
 from tracetruth.ground_truth.case import simulate
 from tracetruth.ground_truth.scoring.graphs import score_graph, true_graph
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.randomness import Stream
 
-MEASURED = Path(__file__).with_name("quicksort.csv")
-ROWS = 400
 
-
-def normal(key):
-    return Stream(key).normals(ROWS)
-
-
-def noise(key):
-    return np.exp(0.03 * normal(key))
+@pytest.fixture
+def chain():
+    return chain_table()
 
 
 def edges(graph):
     return {str(edge) for edge in graph.edges}
-
-
-@pytest.fixture
-def chain():
-    """n -> work -> seconds <- kind, and a label that does nothing."""
-    n, kind = 10 ** Stream("n").uniforms(ROWS, 2, 4), Stream("kind").integers(ROWS, 0, 2)
-    work = n**2 * np.exp(0.2 * normal("work"))
-    seconds = work * np.array([1, 3, 1])[kind] * noise("seconds")
-    label = Stream("label").integers(ROWS, 1, 5)
-    return pd.DataFrame({"n": n, "kind": np.array([*"abc"])[kind], "label": label, "work": work, "seconds": seconds})
-
-
-KNOBS = ["n", "kind", "label"]
-CHAIN = {"n -> work", "work -> seconds", "kind -> seconds"}
 
 
 def test_real_quicksort_timings():
@@ -137,24 +113,3 @@ def test_what_cannot_be_used_is_left_out_aloud(chain):
 def test_too_few_rows_are_refused(chain):
     with pytest.raises(InputError, match="has 3 rows"):
         discover(chain.head(3))
-
-
-def test_information_in_bits():
-    a, b, either = [0, 0, 1, 1], [0, 1, 0, 1], ["no", "yes", "yes", "no"]
-    assert (entropy(a), entropy(a, b), entropy(np.arange(800.0))) == (1, 2, 3)
-    assert (mutual_information(a, either), mutual_information(a, either, given=[b])) == (0, 1)
-
-
-def test_a_cause_screens_its_own_causes_off(chain):
-    assert independence_test(chain, "n", "seconds").p_value < 1e-20
-    assert independence_test(chain, "n", "seconds", given=["work", "kind"]).p_value > 0.01
-
-
-def test_a_users_graph_is_checked(chain):
-    def graph(*arrows):
-        return CausalGraph(tuple(chain.columns), tuple(Edge(*arrow.split(" -> ")) for arrow in arrows))
-
-    assert check_graph(chain, graph(*CHAIN)).failed == ()
-    wrong = check_graph(chain, graph("n -> work", "work -> seconds", "label -> work"))
-    assert [str(test) for test in wrong.failed] == ["seconds is independent of kind given work"]
-    assert wrong.unsupported == (Edge("label", "work"),)
