@@ -59,8 +59,8 @@ from .harness.demo import demo as demo
 from .harness.detectors.detector import Detector as Detector
 from .harness.detectors.detector import detector as detector
 from .harness.detectors.shipped.rule_files import rule_file_detector as rule_file_detector
+from .harness.gate.baseline import write_baseline as write_baseline
 from .harness.gate.verdict import check_baseline as check_baseline
-from .harness.gate.verdict import write_baseline as write_baseline
 from .harness.reproduce import reproduce as reproduce
 from .harness.results.records import Results as Results
 from .harness.results.store import load_results as load_results
@@ -89,6 +89,7 @@ from .simulator.work import Site as Site
 from .simulator.work import Work as Work
 from .support.errors import InputError as InputError
 from .support.errors import TracetruthWarning as TracetruthWarning
+from .whatif.efficiency import Efficiencies as Efficiencies
 from .whatif.efficiency import efficiencies as efficiencies
 from .whatif.fitting import fit_machine as fit_machine
 from .whatif.replaying import Replay as Replay

@@ -49,10 +49,10 @@ class Creation:
 Item = Visit | LockRecord | Creation | plan.Step
 
 
-def owners_items(graph: TaskGraph, iteration_of_event: Ints) -> dict[int, list[Item]]:
+def owners_items(graph: TaskGraph, iteration_of_event: Ints, removed_ns: Ints) -> dict[int, list[Item]]:
     """For each explicit and implicit task, numbered as `Strands.owner`, what it did in order."""
     trace, strands = graph.threads.trace, graph.strands
-    reader = _Reader(graph, iteration_of_event)
+    reader = _Reader(graph, iteration_of_event, removed_ns)
     unrecorded = set(graph.after_taskwait[trace.events.kind[strands.first_event[graph.after_taskwait]] != Kind.LEAVE])
     items: dict[int, list[Item]] = {}
     # A task's records include those around its strands, such as the ENTER of a taskwait, which ends one.
@@ -70,11 +70,12 @@ def owners_items(graph: TaskGraph, iteration_of_event: Ints) -> dict[int, list[I
 
 
 class _Reader:
-    def __init__(self, graph: TaskGraph, iteration_of_event: Ints) -> None:
+    def __init__(self, graph: TaskGraph, iteration_of_event: Ints, removed_ns: Ints) -> None:
         trace = graph.threads.trace
         self._definitions = trace.definitions
         events = trace.events
         self._time_ns, self._kind, self._ref = (each.tolist() for each in (events.time_ns, events.kind, events.ref))
+        self._length_ns = (events.until_next_ns() - removed_ns).tolist()
         self._iteration = iteration_of_event.tolist()
         self._created = dict(zip(trace.tasks.create_event.tolist(), count()))
         self._items = count()
@@ -85,7 +86,7 @@ class _Reader:
             if event in resumptions:
                 stack[-1].inside.append(plan.TaskWait(plan.Line("", 0)))
             self._note(event, stack)
-            length_ns, top = self._time_ns[event + 1] - self._time_ns[event], stack[-1]
+            length_ns, top = self._length_ns[event], stack[-1]
             if length_ns > 0 and not top.has_role(*_RUNTIMES_OWN):
                 top.inside.append(plan.Compute(None, Work(length_ns / 1e9), next(self._items), self._iteration[event]))
         return stack[0].inside

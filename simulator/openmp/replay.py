@@ -35,12 +35,13 @@ class RecordedTeam:
 class RecordedTeams:
     """Raises CannotRebuildError for a trace whose threads must keep their recorded order instead."""
 
-    def __init__(self, trace: Trace, iteration_of_event: Ints) -> None:
+    def __init__(self, trace: Trace, iteration_of_event: Ints, removed_ns: Ints) -> None:
+        """`removed_ns` is how much less than recorded each stretch is to take."""
         if not len(trace.teams):
             raise CannotRebuildError("it has none")
         graph = TaskGraph(Threads(trace))
         _check(graph)
-        items, tasks = owners_items(graph, iteration_of_event), len(trace.tasks)
+        items, tasks = owners_items(graph, iteration_of_event, removed_ns), len(trace.tasks)
         spawns = _spawns(graph)
         rebuilder = Rebuilder(spawns)
         for task, spawn in spawns.items():

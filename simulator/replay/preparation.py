@@ -36,3 +36,9 @@ def replay_setup(trace: Trace, changes: Mapping[str, Any], iteration_region: str
         definitions = replace(definitions, locations=locations)
     parameters = {"script": script, "new_network": new_network}
     return Setup(replayed, trace.ranks, threads, parameters, machine, recorded=definitions)
+
+
+def script_of(setup: Setup) -> Script:
+    """Of a setup that `replay_setup` made."""
+    script: Script = setup.parameters["script"]
+    return script

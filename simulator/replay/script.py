@@ -56,6 +56,7 @@ class Script:
         other = copy(self)
         other.cost_ns = self.cost_ns.copy()
         other.cost_ns[stretches] = np.maximum(other.cost_ns[stretches] - np.rint(removed_ns), 0)
+        vars(other).pop("_teams", None)  # Their plans hold the old costs.
         return other
 
     @cached_property
@@ -70,7 +71,7 @@ class Script:
     @cached_property
     def _teams(self) -> RecordedTeams | CannotRebuildError:
         try:
-            return RecordedTeams(self.trace, self.iterations.of_event)
+            return RecordedTeams(self.trace, self.iterations.of_event, self.dependences.cost_ns - self.cost_ns)
         except CannotRebuildError as error:
             return error
 

@@ -49,6 +49,16 @@ def test_removing_the_diagnosed_cause_predicts_the_twin(name):
     assert loop_s(result.data) == pytest.approx(TRUTHS[f"{name}-twin"]["loop_s"], rel=0.02)
 
 
+def test_a_fix_that_is_asked_for_twice_is_made_once():
+    result = tracetruth.replay("mpi01", remove=[1, "all"], fixes=[{"kind": "even_out", "region": "radiate"}])
+    assert len(result.removed) == 1
+    assert loop_s(result.data) == pytest.approx(TRUTHS["mpi01-twin"]["loop_s"], rel=0.02)
+
+
+def test_the_command_says_when_there_is_nothing_to_remove(cli):
+    assert "no finding to remove" in cli("replay", "balanced", "--remove", "all").out
+
+
 def test_the_command_writes_a_case(cli, tmp_path):
     causes = tmp_path / "causes.toml"
     causes.write_text('[[cause]]\nkind = "delay"\nregion = "solve"\nranks = [2]\niterations = [7, 7]\nseconds = 0.2\n')
@@ -64,7 +74,7 @@ def test_the_command_writes_a_case(cli, tmp_path):
     [
         (["--even-out", "solver"], "Did you mean 'solve'?"),
         (["--speed-up", "solve"], "REGION=FACTOR"),
-        (["--remove", "3"], "no finding 3"),
+        (["--remove", "1,3"], "no finding 3"),
         (["--machine", "ethernt"], "Did you mean 'ethernet'?"),
         (["--set", "program.ranks=8"], "takes ranks from its trace"),
     ],

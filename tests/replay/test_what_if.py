@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from hypothesis import given, settings
+from openmp_helpers import MS, traced
 from simulator_helpers import WIRED, random_programs, simulated, visits_of
 
 import tracetruth
@@ -102,6 +103,19 @@ def test_removing_contention_saves_its_true_impact(scenario):
     assert saved_s == pytest.approx(case.truth.causes[0].impact_s, rel=0.1)
 
 
+@pytest.mark.parametrize("settings", [{}, {"runtime.scheduler": "lifo"}], ids=["as recorded", "scheduled anew"])
+def test_removing_serial_work_leaves_the_shared_work_of_the_same_region(settings):
+    def body(omp):
+        with omp.single():
+            omp.compute("solve", 8 * MS)
+        for _ in omp.loop(4):
+            omp.compute("solve", 5 * MS)
+
+    result = tracetruth.replay(traced(body, 4), remove="all", settings=settings)
+    assert [finding.kind for finding in result.removed] == ["serialization"]
+    assert result.runtime_s == pytest.approx((8 / 4 + 5) * MS)
+
+
 def test_a_machine_fitted_from_a_trace_is_the_one_it_ran_on():
     def program(mpi):
         for nbytes in (8, 2000, 4000):
@@ -136,9 +150,32 @@ def test_a_machine_fitted_from_a_benchmarks_printout_has_its_unit(tmp_path, name
     assert (costs["latency_s"], costs["bandwidth"]) == pytest.approx((2e-6, 1e9))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#bytes #repetitions t[usec] Mbytes/sec\n1024 1000 3.024 338.6\n4096 1000 6.096 671.9\n65536 640 67.536 970.4",
+        "Size (KB),time (us)\n1,3.024\n4,6.096\n64,67.536",
+        "bytes,t_min[usec],t_avg[usec]\n1024,3,3.024\n4096,5,6.096\n65536,60,67.536",
+        "bytes,run,rtt_us\n1024,1,6.048\n1024,2,6.048\n4096,1,12.192\n4096,2,12.192\n65536,1,135.072\n65536,2,135.072",
+    ],
+    ids=["further columns", "kilobytes", "several times", "repeated round trips"],
+)
+def test_2_us_and_1_ns_a_byte_are_fitted_however_the_table_is_laid_out(tmp_path, text):
+    (tmp_path / "times.txt").write_text(text)
+    costs = tracetruth.fit_machine(tmp_path / "times.txt")["between_nodes"]
+    assert (costs["latency_s"], costs["bandwidth"]) == pytest.approx((2e-6, 1e9))
+
+
+def test_three_sizes_are_too_few_to_show_a_protocol_switch(tmp_path):
+    (tmp_path / "times.csv").write_text("bytes,time (us)\n1,2\n1024,3.1\n65536,67.5\n")
+    assert tracetruth.fit_machine(tmp_path / "times.csv")["eager_limit_bytes"] > 65536
+
+
 def test_no_machine_is_fitted_from_what_cannot_describe_one(cli, tmp_path):
     (tmp_path / "times.csv").write_text("bytes,time\n1,1.5\n1024,2\n65536,18\n")
     assert "Put the unit into the name" in cli("fit-machine", tmp_path / "times.csv").err
+    (tmp_path / "rates.csv").write_text("bytes,Bandwidth (GB/s)\n1,0.001\n1024,0.5\n65536,0.9\n")
+    assert "one of times" in cli("fit-machine", tmp_path / "rates.csv").err
     assert "no messages or collectives" in cli("fit-machine", "omp00").err
 
 

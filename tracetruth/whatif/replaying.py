@@ -13,9 +13,10 @@ from tracetruth.scenarios.draws import drawn
 from tracetruth.scenarios.runs import replay_setup_of, trace_at
 from tracetruth.scenarios.scenario import Scenario
 from tracetruth.simulator.machine import machine_table
+from tracetruth.simulator.replay.preparation import script_of
 from tracetruth.support.errors import InputError
 from tracetruth.support.text import read_toml
-from tracetruth.whatif.removal import without_findings
+from tracetruth.whatif.removal import Choice, chosen_findings, without_findings
 
 Tables = Iterable[Mapping[str, Any]]
 
@@ -26,6 +27,7 @@ class Replay(Case):
 
     recorded_runtime_s: float
     runtime_s: float
+    removed: tuple[Finding, ...] = ()
 
     @property
     def saved_s(self) -> float:
@@ -38,16 +40,17 @@ def replay(
     *,
     inject: str | Path | Tables = (),
     machine: str | Path | Mapping[str, Any] | None = None,
-    remove: Iterable[Finding] = (),
+    remove: Choice | Iterable[Choice] = (),
     fixes: Tables = (),
     iteration_region: str | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Replay:
     """Run a trace again, with its recorded work and communication and its waiting simulated anew.
 
-    `inject` is `[[cause]]` tables, or a file that holds them. `machine` is a preset, a file or a table. `remove` are
-    findings to take out, and `fixes` are `[[effect]]` tables such as `even_out` and `speed_up`. `settings` changes
-    values by dotted key, such as `{"machine.speed": 2}`.
+    `inject` is `[[cause]]` tables, or a file that holds them. `machine` is a preset, a file or a table. `remove` says
+    which findings to take out: any detector's, a file of them, numbers from 1 as `analyze` reports them, or `"all"`.
+    `fixes` are `[[effect]]` tables such as `even_out` and `speed_up`. `settings` changes values by dotted key, such as
+    `{"machine.speed": 2}`.
     """
     start = _injections(Path(inject)) if isinstance(inject, str | Path) else Scenario({"cause": list(inject)}, "replay")
     changes = {
@@ -57,10 +60,11 @@ def replay(
         **({} if iteration_region is None else {"program.iteration_region": iteration_region}),
     }
     scenario = drawn(start.changed(changes).changed(settings or {}))
-    setup = replay_setup_of(scenario, trace if isinstance(trace, Trace) else trace_at(str(trace), Path()))
-    scenario, setup = without_findings(scenario, setup, remove)
+    recorded = trace if isinstance(trace, Trace) else trace_at(str(trace), Path())
+    removed = chosen_findings(remove, recorded, scenario.tables["program"].get("iteration_region"))
+    scenario, setup = without_findings(scenario, replay_setup_of(scenario, recorded), removed)
     case = with_origin(make_run(scenario, setup), scenario)
-    return Replay(case.data, case.truth, setup.parameters["script"].trace.runtime_s, case.truth.runtime_s or 0.0)
+    return Replay(case.data, case.truth, script_of(setup).trace.runtime_s, case.truth.runtime_s or 0.0, tuple(removed))
 
 
 def _injections(path: Path) -> Scenario:

@@ -1,17 +1,17 @@
 """`tracetruth replay`"""
 
-import warnings
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tracetruth.cli.app import app
-from tracetruth.cli.options import Force, Formats, IterationRegion, Json, SetValues
-from tracetruth.support.errors import InputError, TracetruthWarning
+from tracetruth.cli.options import Force, Formats, IterationRegion, Json, SetValues, settings_of
+from tracetruth.support.assignments import assignment
+from tracetruth.support.errors import InputError
 
 if TYPE_CHECKING:
-    from tracetruth.data.finding import Finding
     from tracetruth.whatif.replaying import Replay
 
 _FORMAT = 1
@@ -42,63 +42,56 @@ def replay(
     from tracetruth.cli.cases import checked_formats, print_case
     from tracetruth.cli.printing import print_json
     from tracetruth.cli.skipped import warn_about_skipped
-    from tracetruth.scenarios.runs import trace_at
-    from tracetruth.scenarios.scenario import parse_setting
     from tracetruth.whatif import replaying
 
     names = checked_formats(formats, out, force)
-    fixes = [{"kind": "even_out", "region": region} for region in even_out or ()] + [*map(_speed_up, speed_up or ())]
-    findings = _chosen_findings(remove, trace_at(trace, Path()), iteration_region) if remove else []
+    fixes = [{"kind": "even_out", "region": region} for region in dict.fromkeys(even_out or ())]
+    fixes += map(_speed_up, speed_up or ())
     result = replaying.replay(
         trace,
         inject=inject or (),
         machine=machine,
-        remove=findings,
+        remove=[choice for text in remove or () for choice in _choices(text)],
         fixes=fixes,
         iteration_region=iteration_region,
-        settings=dict(map(parse_setting, settings or ())),
+        settings=settings_of(settings),
     )
     warn_about_skipped(result.data)
     if out:
-        result.write(out, names, force=force)
+        result.write(out, formats=names, force=force)
     if json:
         times = {name: round(getattr(result, name), 9) for name in ("recorded_runtime_s", "runtime_s", "saved_s")}
         print_json({"format": _FORMAT, **times})
     else:
-        _print_times(result, findings)
+        if remove:
+            _print_removed(result)
+        _print_times(result)
         print_case(result, out)
 
 
 def _speed_up(text: str) -> dict[str, Any]:
+    wanted = "REGION=FACTOR after --speed-up, such as solve=2"
+    region, factor = assignment(text, wanted, at_last=True)
     try:
-        region, factor = text.rsplit("=", 1)
-        return {"kind": "speed_up", "region": region, "factor": float(factor.strip().rstrip("x").replace(",", "."))}
+        return {"kind": "speed_up", "region": region, "factor": float(factor.rstrip("x").replace(",", "."))}
     except ValueError:
-        raise InputError(f"--speed-up takes REGION=FACTOR, such as solve=2, not {text!r}.") from None
+        raise InputError(f"Expected {wanted}, not {text!r}.") from None
 
 
-def _chosen_findings(choices: list[str], trace: object, iteration_region: str | None) -> list["Finding"]:
-    from tracetruth.analyzers.diagnosis import analyze
-    from tracetruth.formats.findings import read_findings
-
-    files = [choice for choice in choices if not choice.isdecimal() and choice.lower() != "all"]
-    # What is wrong with the trace is said once, by the replay.
-    with warnings.catch_warnings(action="ignore", category=TracetruthWarning):
-        found = analyze(trace, iteration_region=iteration_region) if len(files) < len(choices) else []
-    numbers = {int(choice) for choice in choices if choice.isdecimal()}
-    for number in numbers - set(range(1, len(found) + 1)):
-        raise InputError(f"There is no finding {number}: `tracetruth analyze` reports {len(found)} in this trace.")
-    everything = "all" in map(str.lower, choices)
-    own = [finding for number, finding in enumerate(found, 1) if everything or number in numbers]
-    return own + [finding for file in files for finding in read_findings(file)]
+def _choices(text: str) -> list[str]:
+    """`1,3` is two findings."""
+    return re.findall(r"\d+", text) if re.fullmatch(r"\d[\d, ]*", text) else [text]
 
 
-def _print_times(result: "Replay", removed: list["Finding"]) -> None:
+def _print_removed(result: "Replay") -> None:
     from tracetruth.data.finding_wording import headline
+
+    print("\n".join(f"Removed: {headline(each)}" for each in result.removed) or "There is no finding to remove.")
+
+
+def _print_times(result: "Replay") -> None:
     from tracetruth.support.wording import duration
 
-    for finding in removed:
-        print(f"Removed: {headline(finding)}")
     saved_s, recorded_s = round(result.saved_s, 9), result.recorded_runtime_s
     change = (
         f", {duration(abs(saved_s))} ({abs(saved_s) / recorded_s:.1%}) {'less' if saved_s > 0 else 'more'}"
