@@ -4,6 +4,7 @@ import pytest
 from tracetruth.support.assignments import assignment, assignments
 from tracetruth.support.errors import InputError
 from tracetruth.support.runs import best_run, best_runs, runs
+from tracetruth.support.text import first_text
 
 
 def test_an_assignment_splits_at_its_first_or_last_sign():
@@ -38,3 +39,8 @@ def test_the_best_run_spans_a_dip_that_pays_and_no_ends_that_add_nothing():
     assert best_run(np.array([1, -1, 0, 3, -1, 2, 0, -5, 1])) == (3, 5, 4)
     found = best_runs(np.array([[-3, -1, -2], [1, 1, -1]]))
     assert [each.tolist() for each in found] == [[1, 0], [1, 1], [-1, 2]]
+
+
+def test_the_start_of_a_file_is_read_right_where_the_cut_splits_a_character(tmp_path):
+    (tmp_path / "a.csv").write_text("µs,µ", encoding="utf-8-sig")
+    assert first_text(tmp_path / "a.csv", size=8) == "µs,"

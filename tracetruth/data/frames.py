@@ -57,9 +57,8 @@ def _task_columns(trace: Trace) -> dict[str, Ints]:
 def _resolved(trace: Trace, name: str, column: Ints) -> dict[str, Any]:
     definitions = trace.definitions
     if name in ("location", "sender", "receiver"):
-        threads = _at(np.array([location.thread for location in definitions.locations]), column)
         rank, thread = ("rank", "thread") if name == "location" else (name, f"{name}_thread")
-        return {rank: _at(trace.rank_of, column), thread: threads}
+        return {rank: _at(trace.rank_of, column), thread: _at(trace.thread_of, column)}
     names: Sequence[str]
     match name:
         case "region":

@@ -40,6 +40,11 @@ class Trace:
         """The world rank of each location."""
         return np.array([location.rank for location in self.definitions.locations], dtype=np.int64)
 
+    @cached_property
+    def thread_of(self) -> Ints:
+        """Each location's thread within its rank."""
+        return np.array([location.thread for location in self.definitions.locations], dtype=np.int64)
+
     @property
     def ranks(self) -> int:
         return int(self.rank_of.max(initial=NONE)) + 1

@@ -16,10 +16,10 @@ Event = dict[str, Any]
 
 
 def write_chrome(trace: Trace, folder: Path) -> None:
-    slices = (_slices(trace, location) for location in range(len(trace.definitions.locations)))
+    slices = (each for location in range(len(trace.definitions.locations)) for each in _slices(trace, location))
     with (folder / "trace.json").open("w", encoding="utf-8") as file:
         file.write('{"format": 1, "displayTimeUnit": "ms", "traceEvents": [')
-        for number, event in enumerate(chain(_names(trace), *slices, _arrows(trace))):
+        for number, event in enumerate(chain(_names(trace), slices, _arrows(trace))):
             file.write(("," if number else "") + "\n" + json.dumps(event, separators=(",", ":")))
         file.write("\n]}\n")
 
@@ -38,7 +38,7 @@ def _names(trace: Trace) -> Iterator[Event]:
             yield {**track, "name": "process_sort_index", "args": {"sort_index": location.rank}}
 
 
-def _slices(trace: Trace, location: int) -> Iterator[Event]:
+def _slices(trace: Trace, location: int) -> list[Event]:
     """Slices must nest on their thread, so a task that is suspended gets one for each time that it runs."""
     first, end = trace.events.starts[location : location + 2]
     running, visits, track = trace.running[first:end], trace.visits, _track(trace, location)
@@ -63,7 +63,7 @@ def _slices(trace: Trace, location: int) -> Iterator[Event]:
             if region.line:
                 slices[-1]["args"] = {"source": f"{region.file}:{region.line}"}
             open_slices.append((entered, time_ns, slices[-1]))
-    return iter(slices)
+    return slices
 
 
 def _stack(trace: Trace, visit: int) -> list[int]:

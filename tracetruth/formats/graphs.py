@@ -15,7 +15,8 @@ from tracetruth.support.text import Settings, check_format, parse_json, plain_ke
 GRAPH_FORMAT = 1
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
-_ARROW = re.compile(rf"({_QUOTED})|(-+>|→|<-+|--+)")
+_ARROW = re.compile(rf"({_QUOTED})|([-=\u2013\u2014]+>|[→⟶⇒←]|<-+|--+)")
+_NO_SUCH_ARROW = re.compile(r"<-+>|\so-+[o>]|<-+o\s|\s[<>]=?\s")
 _ATTRIBUTES = re.compile(r"\[[^\[\]]*=[^\[\]]*\]\s*$")
 _STATEMENT = re.compile(rf"(?:{_QUOTED}|[^;{{}}])+")
 
@@ -96,6 +97,11 @@ def parse_edges(text: str, source: str) -> list[Edge]:
     """The edges in `a -> b`, `a -- b` or `a, b -> c -> d`; none if there is no arrow."""
     undecided = "dir=none" in text
     text = _ATTRIBUTES.sub("", text)
+    if wrong := _NO_SUCH_ARROW.search(re.sub(_QUOTED, "", text)):
+        raise InputError(
+            f"{source}: {wrong[0].strip()!r} is not an arrow. Write a -> b, or a -- b for an undecided direction, "
+            "and put a name with such a sign in double quotes."
+        )
     arrows = [match for match in _ARROW.finditer(text) if match[2]]
     bounds = [0, *(position for arrow in arrows for position in arrow.span()), len(text)]
     groups = [_listed(text[start:end]) for start, end in zip(bounds[::2], bounds[1::2], strict=True)]
@@ -103,7 +109,7 @@ def parse_edges(text: str, source: str) -> list[Edge]:
         raise InputError(f"{source}: {text.strip()!r} needs a name on each side of the arrow.")
     edges = []
     for arrow, (left, right) in zip(arrows, pairwise(groups), strict=True):
-        causes, effects = (right, left) if arrow[2].startswith("<") else (left, right)
+        causes, effects = (right, left) if arrow[2].startswith(("<", "←")) else (left, right)
         directed = bool(arrow[2].strip("-")) and not undecided
         edges += [Edge(cause, effect, directed) for cause in causes for effect in effects]
     return edges

@@ -13,7 +13,7 @@ from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.trace import Trace
 from tracetruth.structure.edges import Edges
 from tracetruth.structure.mpi_calls import inside_calls
-from tracetruth.structure.mpi_dependences import mpi_dependences
+from tracetruth.structure.mpi_dependences import mpi_edges
 from tracetruth.structure.thread_dependences import thread_edges
 from tracetruth.support.compiled import compiled
 
@@ -85,14 +85,12 @@ def find_dependences(trace: Trace, edges: Edges | None = None) -> Dependences:
     cost_ns[waited - 1] = time_ns[waited] - time_ns[released_by[waited]]
     has_events = np.diff(starts) > 0
     cost_ns[starts[1:][has_events] - 1] = 0
-    is_main = np.array([location.thread == 0 for location in trace.definitions.locations], dtype=bool)
-    last_events = starts[1:][has_events & is_main] - 1
+    last_events = starts[1:][has_events & (trace.thread_of == 0)] - 1
     return Dependences(starts, time_ns, order, released_by, cost_ns, last_events, waits_for, feeds, edges.groups)
 
 
 def all_edges(trace: Trace) -> Edges:
-    mpi = mpi_dependences(trace)
-    return Edges.joined([mpi.certain, mpi.inferred, thread_edges(trace)])
+    return Edges.joined([mpi_edges(trace), thread_edges(trace)])
 
 
 def _with_whole_calls(trace: Trace) -> Ints:

@@ -13,7 +13,7 @@ import numpy as np
 from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.trace import Trace
 from tracetruth.structure.loop_level import COUNT_TOLERANCE, Level, main_loop
-from tracetruth.structure.mpi_calls import mpi_calls
+from tracetruth.structure.mpi_calls import INITS, mpi_calls
 from tracetruth.support.errors import unknown_name
 
 
@@ -106,7 +106,7 @@ def _leading(flags: Flags) -> int:
 def _cuts_without_loop(trace: Trace) -> Cuts:
     visits, starts = trace.visits, trace.events.starts
     begin, end = starts[:-1].copy(), starts[1:] - 1
-    inits, finalizes = mpi_calls(trace, "mpi_init", "mpi_init_thread"), mpi_calls(trace, "mpi_finalize")
+    inits, finalizes = mpi_calls(trace, *INITS), mpi_calls(trace, "mpi_finalize")
     begin[visits.location[inits]] = visits.leave_event[inits]
     end[visits.location[finalizes]] = visits.enter_event[finalizes]
     return {

@@ -8,7 +8,7 @@ import pandas as pd
 from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.definitions import Paradigm, Region, Role
 from tracetruth.data.trace import Trace
-from tracetruth.structure.mpi_calls import mpi_calls
+from tracetruth.structure.mpi_calls import INITS, mpi_calls
 
 COUNT_TOLERANCE = 0.05
 """How far a rank's count may be from the usual one, when records are lost, and still be the same loop."""
@@ -42,7 +42,7 @@ class Level:
 
 def main_loop(trace: Trace) -> Level | None:
     visits = trace.visits
-    is_main = np.array([location.thread == 0 for location in trace.definitions.locations], dtype=bool)
+    is_main = trace.thread_of == 0
     own = np.flatnonzero(is_main[visits.location] & (visits.task == NONE) & ~_continues_a_burst(trace))
     if not len(own):
         return None
@@ -137,6 +137,6 @@ def _encloses(outer: pd.DataFrame, inner: pd.DataFrame) -> bool:
 
 def _working_ns(trace: Trace) -> float:
     """The length of the run after MPI_Init."""
-    inits = mpi_calls(trace, "mpi_init", "mpi_init_thread")
+    inits = mpi_calls(trace, *INITS)
     time_ns = trace.events.time_ns
     return float(time_ns.max() - (trace.visits.leave_ns[inits].min() if len(inits) else time_ns.min()))

@@ -6,6 +6,8 @@ from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.definitions import Paradigm
 from tracetruth.data.trace import Trace
 
+INITS = ("mpi_init", "mpi_init_thread")
+
 
 def is_mpi(trace: Trace, *functions: str) -> Flags:
     """For each region, whether it is one of these MPI functions, given in lower case; or any, if none is given."""

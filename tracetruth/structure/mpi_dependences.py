@@ -5,24 +5,14 @@ more: a send waits until the receiver enters MPI, and a broadcast or reduction f
 not record that, so it is inferred from when calls return.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from tracetruth.data.definitions import ALL_TO_ALL, FROM_ROOT, TO_ROOT, Operation
 from tracetruth.data.trace import Trace
 from tracetruth.structure.edges import Edges
 from tracetruth.structure.hidden_waits import CLOCK_ERROR_NS, hidden_edges
-from tracetruth.structure.mpi_calls import are_calls, mpi_calls, previous_calls
+from tracetruth.structure.mpi_calls import INITS, are_calls, mpi_calls, previous_calls
 from tracetruth.structure.mpi_partners import between_calls, possible_partners
-
-
-@dataclass(frozen=True, eq=False)
-class MpiDependences:
-    certain: Edges
-    """What MPI's semantics demand."""
-    inferred: Edges
-    """The further blocking that the timing shows, rendezvous included."""
 
 
 def certain_edges(trace: Trace) -> Edges:
@@ -30,9 +20,10 @@ def certain_edges(trace: Trace) -> Edges:
     return Edges.joined([_message_edges(trace), _collective_edges(trace), _lifetime_edges(trace)])
 
 
-def mpi_dependences(trace: Trace) -> MpiDependences:
+def mpi_edges(trace: Trace) -> Edges:
+    """The certain edges, and the further blocking that the timing shows, rendezvous included."""
     certain = certain_edges(trace)
-    return MpiDependences(certain, hidden_edges(trace, certain, possible_partners(trace)))
+    return Edges.joined([certain, hidden_edges(trace, certain, possible_partners(trace))])
 
 
 def _message_edges(trace: Trace) -> Edges:
@@ -62,7 +53,7 @@ def _collective_edges(trace: Trace) -> Edges:
 def _lifetime_edges(trace: Trace) -> Edges:
     """MPI_Init and MPI_Finalize leave no record of a collective, but most libraries make barriers of them."""
     parts = []
-    for functions in (("mpi_init", "mpi_init_thread"), ("mpi_finalize",)):
+    for functions in (INITS, ("mpi_finalize",)):
         calls = mpi_calls(trace, *functions)
         parts.append(between_calls(trace, calls, np.zeros_like(calls), calls, np.zeros_like(calls)))
     return _where_they_held(trace, Edges.joined(parts))

@@ -4,7 +4,7 @@ import numpy as np
 
 from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.definitions import FROM_ROOT, TO_ROOT, Operation
-from tracetruth.data.events import Kind
+from tracetruth.data.events import PEER, Kind
 from tracetruth.data.trace import Trace
 from tracetruth.structure.edges import Edges
 from tracetruth.structure.grouping import combined
@@ -108,7 +108,7 @@ def _unrecorded_partners(trace: Trace) -> list[Partners]:
         return []
     sent, details = events.detailed(Kind.SEND, Kind.ISEND)
     unmatched = ~np.isin(sent, messages.send_event) & are_calls(trace, trace.running[sent])
-    sends, receivers = trace.running[sent[unmatched]], details[unmatched, 0]
+    sends, receivers = trace.running[sent[unmatched]], details[unmatched, PEER]
     ranks, leave_ns = trace.rank_of[visits.location[blocked]], _latest_end_ns(trace, blocked)
     others = np.append(sends, NONE)[_latest_before(receivers, visits.enter_ns[sends], ranks, leave_ns)]
     others = np.where(np.isin(ranks, receivers), others, _last_to_enter_mpi(trace, blocked))

@@ -6,7 +6,7 @@ from tracetruth.data.columns import NONE, Ints
 from tracetruth.data.trace import Trace
 from tracetruth.structure.edges import Edges
 from tracetruth.structure.strands import TaskGraph
-from tracetruth.structure.threads import Threads
+from tracetruth.structure.threads import Threads, handed_over
 
 
 def thread_edges(trace: Trace) -> Edges:
@@ -18,10 +18,8 @@ def thread_edges(trace: Trace) -> Edges:
 
 
 def _lock_edges(trace: Trace) -> Edges:
-    locks = trace.locks
-    handed = (locks.lock[1:] == locks.lock[:-1]) & (locks.location[1:] != locks.location[:-1])
-    handed &= locks.release_event[:-1] != NONE
-    return Edges.pairs(locks.release_event[:-1][handed], locks.acquire_event[1:][handed])
+    taken = handed_over(trace.locks)
+    return Edges.pairs(trace.locks.release_event[taken - 1], trace.locks.acquire_event[taken])
 
 
 def _team_edges(trace: Trace) -> tuple[Edges, Edges]:
@@ -29,9 +27,8 @@ def _team_edges(trace: Trace) -> tuple[Edges, Edges]:
     workers = teams.take((teams.fork_event != NONE) & (trace.events.location[teams.fork_event] != teams.location))
     ended = workers.take((workers.end_event != NONE) & (workers.join_event != NONE))
     joins, group = np.unique(ended.join_event, return_inverse=True)
-    return Edges.pairs(workers.fork_event, workers.begin_event), Edges(
-        ended.end_event, group, joins, np.arange(len(joins))
-    )
+    joining = Edges(ended.end_event, group, joins, np.arange(len(joins)))
+    return Edges.pairs(workers.fork_event, workers.begin_event), joining
 
 
 def _barrier_edges(graph: TaskGraph) -> Edges:

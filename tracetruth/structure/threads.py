@@ -8,7 +8,9 @@ import numpy as np
 
 from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.definitions import Paradigm, Role
+from tracetruth.data.tables import Locks
 from tracetruth.data.trace import Trace
+from tracetruth.structure.grouping import changes
 
 BARRIERS = (Role.BARRIER, Role.IMPLICIT_BARRIER)
 WAITS = (*BARRIERS, Role.TASK_WAIT)
@@ -18,6 +20,11 @@ def constructs(trace: Trace, roles: Collection[Role]) -> Flags:
     """For each region, whether it is an OpenMP construct with one of these roles."""
     regions = trace.definitions.regions
     return np.array([region.paradigm == Paradigm.OPENMP and region.role in roles for region in regions], dtype=bool)
+
+
+def handed_over(locks: Locks) -> Ints:
+    """The rows that take a lock after another thread, the row before."""
+    return np.flatnonzero((locks.lock[1:] == locks.lock[:-1]) & (locks.location[1:] != locks.location[:-1])) + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +58,10 @@ class Threads:
     def member(self) -> Ints:
         """For each stretch, the thread's row in `trace.teams`, for its innermost team."""
         rows = np.arange(len(self.trace.teams), dtype=np.int32)
-        changes = np.concatenate([[0], self.trace.teams.begin_event, self.last_event])
+        moves = np.concatenate([[0], self.trace.teams.begin_event, self.last_event])
         becomes = np.concatenate([[NONE], rows, self.enclosing]).astype(np.int32)
-        order = np.argsort(changes, kind="stable")
-        return np.repeat(becomes[order], np.diff(changes[order], append=len(self.trace.events)))
+        order = np.argsort(moves, kind="stable")
+        return np.repeat(becomes[order], np.diff(moves[order], append=len(self.trace.events)))
 
     @cached_property
     def team_size(self) -> Ints:
@@ -91,10 +98,9 @@ class Threads:
     @cached_property
     def contended(self) -> Ints:
         """The rows of `trace.locks` that asked for the lock while another thread, the row before, held it."""
-        locks = self.trace.locks
-        asked_ns = self.trace.events.time_ns[locks.acquire_event[1:] - 1]
-        follows = (locks.lock[1:] == locks.lock[:-1]) & (locks.location[1:] != locks.location[:-1])
-        return np.flatnonzero(follows & (locks.release_event[:-1] != NONE) & (locks.release_ns[:-1] > asked_ns)) + 1
+        locks, taken = self.trace.locks, handed_over(self.trace.locks)
+        asked_ns = self.trace.events.time_ns[locks.acquire_event[taken] - 1]
+        return taken[locks.release_ns[taken - 1] > asked_ns]
 
     @cached_property
     def lock_waits(self) -> Ints:
@@ -112,7 +118,7 @@ class Threads:
     @cached_property
     def _shift_ns(self) -> Ints:
         teams, time_ns = self.trace.teams, self.trace.events.time_ns
-        firsts = np.flatnonzero(np.diff(teams.instance, prepend=NONE))
+        firsts = np.flatnonzero(changes(teams.instance))
         begin_ns = np.minimum.reduceat(time_ns[teams.begin_event], firsts)
         length_ns = np.maximum.reduceat(time_ns[self.last_event], firsts) - begin_ns + 1
         return np.repeat(np.cumsum(length_ns) - length_ns - begin_ns, np.diff(firsts, append=len(teams)))

@@ -49,9 +49,8 @@ def find_work(trace: Trace) -> Work:
     of_visit = np.array(of_path, dtype=np.int32)[trace.visits.callpath]
     of_stretch = np.append(of_visit, np.int32(0))[trace.running]
 
-    is_worker = np.array([location.thread > 0 for location in trace.definitions.locations], dtype=bool)
     outside = np.flatnonzero(trace.running == NONE)
-    of_stretch[outside[is_worker[trace.events.location[outside]]]] = NONE
+    of_stretch[outside[trace.thread_of[trace.events.location[outside]] > 0]] = NONE
     switches = trace.events.of_kind(Kind.MEASUREMENT)
     of_stretch[switches[trace.events.ref[switches] == 0]] = NONE
     return Work(tuple(numbers), of_stretch)

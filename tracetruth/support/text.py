@@ -47,7 +47,9 @@ def first_text(path: Path, size: int = 65536) -> str:
     if not path.is_file():
         return ""
     with path.open("rb") as file:
-        text = decode(file.read(size))
+        raw = file.read(size)
+    # A character that the cut has split would make the rest pass for Windows-1252.
+    text = decode(raw if len(raw) < size else raw.rstrip(bytes(range(128, 256))))
     return "" if "\0" in text else text
 
 

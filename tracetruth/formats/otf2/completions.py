@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracetruth.data.columns import NONE, Ints
-from tracetruth.data.events import Kind
+from tracetruth.data.events import REQUEST, Kind
 from tracetruth.data.trace import Trace
 from tracetruth.structure.assembly import assemble
 from tracetruth.structure.clocks import TOLERANCE_NS, estimate
@@ -74,7 +74,7 @@ def _requests(trace: Trace) -> list[Request]:
     calls = trace.visits.take(np.isin(names, COMPLETES_ALL + COMPLETES_ONE + MAY_COMPLETE)[trace.visits.region])
     call_at = dict(zip(calls.leave_event.tolist(), names[calls.region].tolist(), strict=True))
     starts, details = trace.events.detailed(Kind.ISEND, Kind.IRECV_REQUEST)
-    id_at = dict(zip(starts.tolist(), details[:, 3].tolist(), strict=True))
+    id_at = dict(zip(starts.tolist(), details[:, REQUEST].tolist(), strict=True))
     done: list[Request] = []
     for _, own in groupby(sorted(call_at | id_at), lambda event: trace.events.location[event]):
         pending: dict[int, Request] = {}

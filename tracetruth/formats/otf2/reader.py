@@ -6,7 +6,7 @@ import numpy as np
 
 from tracetruth.data.columns import NONE, ROWS_AT_ONCE, Ints
 from tracetruth.data.definitions import Definitions, Operation, Paradigm, Region, Role
-from tracetruth.data.events import Events, Kind
+from tracetruth.data.events import OPERATION, PEER, ROOT, Events, Kind
 from tracetruth.data.trace import Trace
 from tracetruth.formats.otf2 import eztrace
 from tracetruth.formats.otf2.anchor import archive_files
@@ -133,7 +133,7 @@ def _numbers(communicators: Communicators, paradigm: Paradigm) -> dict[int, int]
 
 def _read_mpi(draft: Draft, communicators: Communicators, rank_of: Ints) -> None:
     number_of = looking_up(_numbers(communicators, Paradigm.MPI))
-    for wanted, column in ((MESSAGE_KINDS, 0), ((Kind.COLLECTIVE_END,), 1)):
+    for wanted, column in ((MESSAGE_KINDS, PEER), ((Kind.COLLECTIVE_END,), ROOT)):
         all_rows, ranks = draft.raw.rows_of(*wanted), draft.details[:, column]
         for rows in np.split(all_rows, range(ROWS_AT_ONCE, len(all_rows), ROWS_AT_ONCE)):
             event = draft.raw.with_details[rows]
@@ -142,9 +142,9 @@ def _read_mpi(draft: Draft, communicators: Communicators, rank_of: Ints) -> None
             if (communicator != NONE).any():
                 own = rank_of[np.searchsorted(draft.raw.starts, event, side="right") - 1]
                 world = communicators.world_rank(communicator, ranks[rows], own)
-                ranks[rows] = np.where(ranks[rows] == ROOT_IS_SELF, own, world) if column else world
+                ranks[rows] = np.where(ranks[rows] == ROOT_IS_SELF, own, world) if column == ROOT else world
     event, rows = draft.rows(Kind.COLLECTIVE_END)
-    draft.drop(event[draft.details[rows, 0] > max(Operation)], "records of unknown type")
+    draft.drop(event[draft.details[rows, OPERATION] > max(Operation)], "records of unknown type")
 
 
 def _read_threads(draft: Draft, communicators: Communicators) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from tracetruth.data.columns import Ints
 from tracetruth.data.definitions import Definitions
-from tracetruth.data.events import Events, Kind
+from tracetruth.data.events import PEER, ROOT, Events, Kind
 from tracetruth.data.trace import Trace
 from tracetruth.formats.otf2.communicators import Memberships
 from tracetruth.formats.otf2.definition_writer import DefinitionWriter, location_id
@@ -114,7 +114,7 @@ def _with_inner_ranks(definitions: Definitions, events: Events) -> Ints:
     """The details, with each peer and root as a rank within its communicator."""
     memberships = Memberships([each.members for each in definitions.communicators])
     details = events.details.copy()
-    for wanted, column in (((Kind.SEND, Kind.ISEND, Kind.RECV, Kind.IRECV), 0), ((Kind.COLLECTIVE_END,), 1)):
+    for wanted, column in (((Kind.SEND, Kind.ISEND, Kind.RECV, Kind.IRECV), PEER), ((Kind.COLLECTIVE_END,), ROOT)):
         rows = events.rows_of(*wanted)
         details[rows, column] = memberships.inner_rank(events.ref[events.with_details[rows]], details[rows, column])
     return details
