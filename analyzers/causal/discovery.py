@@ -46,7 +46,9 @@ def discover(
     experiment = prepared(given)
     names = list(experiment.table.columns)
     rows = shuffled(experiment.table, MOST_ROWS)
-    knowledge = checked_knowledge(names, experiment.knobs, forbid, require)
+    knowledge = checked_knowledge(list(given.table.columns), experiment.knobs, forbid, require)
+    if lost := sorted({name for arrow in knowledge.required for name in arrow} - set(names)):
+        raise InputError(f"A required edge needs {', '.join(lost)}, which had to be left out. Drop that edge.")
     if not given.knobs:
         knowledge = _with_guessed_knobs(rows, knowledge)
     measured = {*knowledge.knobs, *(name for arrow in knowledge.required for name in arrow)}

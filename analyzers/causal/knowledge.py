@@ -47,6 +47,9 @@ def graph_in_columns(graph: CausalGraph, columns: Sequence[str], knobs: Sequence
     edges = {(spelling[edge.cause], spelling[edge.effect]): edge for edge in graph.edges}
     require_no_cycle(edges, "The graph's edges")
     knobs = tuple(dict.fromkeys([*columns_named(columns, graph.knobs), *knobs]))
+    for cause, effect in edges:
+        if effect in knobs:
+            raise InputError(f"The graph has {cause} -> {effect}, but {effect} is a knob, which nothing causes.")
     definitions = [
         Definition(spelling[entry.variable], {spelling[a]: power for a, power in entry.powers.items()}, entry.factor)
         for entry in graph.definitions

@@ -127,6 +127,8 @@ def _range(variable: Variable) -> str:
 
 
 def _checked_value(variable: Variable, value: Setting) -> Setting:
+    if variable.levels and isinstance(value, Scaled):
+        raise InputError(f"{variable.name} is a category. Set it to one of {', '.join(variable.levels)}.")
     if variable.levels:
         level = find_column(variable.levels, f"{value:g}" if isinstance(value, float) else str(value))
         if level is None:

@@ -15,6 +15,7 @@ from tracetruth.analyzers.scaling.evidence import log_sum
 from tracetruth.analyzers.scaling.quality import ENOUGH_VALUES, is_cross
 from tracetruth.analyzers.scaling.ranking import Cost, rank_callpaths
 from tracetruth.analyzers.scaling.sample import summarise
+from tracetruth.analyzers.scaling.seconds import seconds_per_unit
 from tracetruth.analyzers.scaling.space import term_values
 from tracetruth.data.columns import Floats
 from tracetruth.data.measurements import Point, lines
@@ -128,7 +129,8 @@ def _core_seconds(models: Models, costs: list[Cost], points: Floats) -> Floats:
     columns = dict(zip(measurements.parameters, points.T, strict=True))
     least = dict(zip(models, np.nanmin(summarise(measurements, models.measure).values, axis=1), strict=True))
     # A falling formula may pass through zero, and no run is free.
-    seconds = sum(np.maximum(cost.model(columns), max(least[cost.model], 0) / 2) for cost in costs)
+    total = sum(np.maximum(cost.model(columns), max(least[cost.model], 0) / 2) for cost in costs)
+    seconds = total * seconds_per_unit(measurements, costs[0].model.metric, columns)
     prices: Floats = np.maximum(seconds, np.finfo(float).tiny) * columns.get(measurements.rank_parameter or "", 1)
     return prices
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from tracetruth.analyzers.scaling.modeler import fit_models
 from tracetruth.analyzers.scaling.ranking import Cost, rank_callpaths
+from tracetruth.analyzers.scaling.seconds import seconds_per_unit
 from tracetruth.data.finding import Finding
 from tracetruth.data.measurements import CALLS, START_AND_END, Measurements, describe_scale
 from tracetruth.data.models import Model, Models
@@ -28,11 +29,9 @@ def scaling_findings(data: Measurements | Models, target: Mapping[str, float] | 
         warnings.warn(message, TracetruthWarning, stacklevel=2)
     scale = measurements.target_scale(target)
     first, now, then = (_costs(models, metric, at) for at in (measurements.smallest, measurements.largest, scale))
-    bugs = [
-        _bug(first[model], now[model], cost, scale) for model, cost in then.items() if _will_dominate(now[model], cost)
-    ]
-    if measurements.time_metric is None:
-        bugs = [bug.model_copy(update={"impact_s": None}) for bug in bugs]
+    unit_s = None if measurements.time_metric is None else float(seconds_per_unit(measurements, metric, scale))
+    dominant = [model for model in then if _will_dominate(now[model], then[model])]
+    bugs = [_bug(first[model], now[model], then[model], scale, unit_s) for model in dominant]
     return bugs + [finding for cost in then.values() for finding in _switches(cost, then)]
 
 
@@ -63,14 +62,16 @@ def _place(model: Model) -> dict[str, Any]:
     return {"region": names[-1], "callpath": "/".join(names)}
 
 
-def _bug(first: Cost, now: Cost, then: Cost, scale: dict[str, float]) -> Finding:
+def _bug(first: Cost, now: Cost, then: Cost, scale: dict[str, float], unit_s: float | None) -> Finding:
+    """`unit_s` is None where the cost is no time."""
     model, (value, low, high) = then.model, then.prediction
     healthy_share = max(min(first.share, now.share), 0)
+    # What it would save if it scaled like the rest of the program.
+    saving = value * (then.share - healthy_share) / (then.share * (1 - healthy_share))
     return Finding(
         kind="scalability_bug",
         **_place(model),
-        # What it would save if it scaled like the rest of the program.
-        impact_s=value * (then.share - healthy_share) / (then.share * (1 - healthy_share)),
+        impact_s=None if unit_s is None else saving * unit_s,
         confidence=round(min(0.5 + 0.5 * low / value, 0.99), 2),
         explanation=(
             f"{_place(model)['region']} follows {model.formula.text(3)}. It takes {now.share:.0%} of the time in the "

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from causal_helpers import MEASURED
+from causal_helpers import MEASURED, STORED_MODEL
 
 
 def test_a_found_graph_is_scored_against_the_truth(cli, tmp_path):
@@ -28,6 +28,7 @@ def test_one_name_for_two_outputs_writes_neither(cli, tmp_path, force):
     [
         (("causal", MEASURED, "--knobs", "n,typ"), "Did you mean 'type'"),
         (("causal", MEASURED, "--forbid", "n-"), "Write it in quotes"),
+        (("causal-model", "upgrades", STORED_MODEL, "seconds", "--try", "type*2"), "type is a category"),
         (("causal", "absent.csv"), "Cannot read"),
         (("analyze", MEASURED), "tracetruth causal"),
         (("lost-cycles", MEASURED), "not a trace"),
@@ -44,6 +45,11 @@ def test_a_contradicted_graph_fails_the_check(cli, tmp_path):
     outcome = cli("causal-check", MEASURED, tmp_path / "g.txt")
     assert outcome.code == 1
     assert "independent of" in outcome.out
+
+
+def test_a_users_graph_may_not_give_a_knob_a_cause(cli, tmp_path):
+    (tmp_path / "g.txt").write_text("seconds -> n\n")
+    assert "n is a knob" in cli("causal", MEASURED, "--knobs", "n", "--graph", tmp_path / "g.txt").err
 
 
 def test_idle_time_is_the_waiting_that_scalasca_finds(cli, shared_data):

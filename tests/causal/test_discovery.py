@@ -110,6 +110,14 @@ def test_what_cannot_be_used_is_left_out_aloud(chain):
     assert all(part in said for part in ("host: the value never", "run: text", "1 of 400 rows", "is read as"))
 
 
+@pytest.mark.filterwarnings("ignore:Left out host")
+def test_an_edge_of_a_column_that_is_left_out_can_be_forbidden_but_not_required(chain):
+    chain["host"] = "node1"
+    assert edges(discover(chain, knobs=KNOBS, forbid=[("host", "work")])) == CHAIN
+    with pytest.raises(InputError, match="needs host"):
+        discover(chain, knobs=KNOBS, require=[("host", "work")])
+
+
 def test_too_few_rows_are_refused(chain):
     with pytest.raises(InputError, match="has 3 rows"):
         discover(chain.head(3))

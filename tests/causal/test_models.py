@@ -1,10 +1,9 @@
 import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from causal_helpers import MEASURED
+from causal_helpers import MEASURED, STORED_MODEL
 
 from tracetruth.analyzers.causal.abnormal import abnormal_runs
 from tracetruth.analyzers.causal.advice import Upgrade, rank_factors, rank_upgrades
@@ -124,7 +123,7 @@ def test_a_saved_model_gives_the_same_answers(model, tmp_path):
 
 
 def test_a_model_of_format_1_still_predicts_the_runs_that_it_was_fitted_to():
-    stored = load_model(Path(__file__).with_name("model-format-1.json"))
+    stored = load_model(STORED_MODEL)
     table = pd.read_csv(MEASURED)
     found = abnormal_runs(stored, table, deviations=0)
     assert np.median([abs(run.value / run.expected - 1) for run in found if run.variable == "seconds"]) < 0.1

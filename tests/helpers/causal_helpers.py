@@ -8,6 +8,9 @@ import pandas as pd
 from tracetruth.support.randomness import Stream
 
 MEASURED = Path(__file__).parents[1] / "causal" / "quicksort.csv"
+"""Real timings of a quicksort."""
+STORED_MODEL = MEASURED.with_name("model-format-1.json")
+"""Fitted to those timings, in the first format."""
 ROWS = 400
 
 

@@ -142,6 +142,11 @@ def test_saved_models_predict_the_same(tmp_path):
         load_models(file)
 
 
+def test_saved_models_are_not_summed_over_the_ranks_twice(parse, tmp_path):
+    save_models(fit_models(parse(TEXT, scaling="strong")), tmp_path / "models.json")
+    assert read_measurements(tmp_path / "models.json", scaling="strong").values.tolist() == [[[3, 5], [12, 16]]]
+
+
 def test_all_that_extra_p_reads_has_its_call_paths(shared_data):
     scaling, checked = shared_data / "public" / "scaling", 0
     for listing in scaling.glob("*/expected-extrap.txt"):

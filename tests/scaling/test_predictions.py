@@ -72,6 +72,13 @@ def test_a_small_cost_is_a_bug_only_at_a_scale_where_it_dominates():
     assert analyze(data, target={"p": 100}) == []
 
 
+def test_an_impact_is_in_seconds_of_one_run():
+    data = replace(planted(APP, p=P), target={"p": 1000})
+    in_ms = replace(data, series=tuple(name._replace(metric="time (ms)") for name in data.series))
+    assert analyze(in_ms)[0].impact_s == pytest.approx(1, rel=0.01)
+    assert analyze(data.summed_over_ranks())[0].impact_s == pytest.approx(1000, rel=0.01)
+
+
 def test_start_up_is_never_a_bug():
     assert analyze(planted({"solve": "100", "MPI_Init": "0.001 * p^2"}, p=P), target={"p": 4096}) == []
 
@@ -82,6 +89,11 @@ def test_advice_completes_the_design_first():
     assert advice[0].cost == pytest.approx(5 * 32 * 10)
     cross = planted("p + n", points=sparse_design([P, N], 0), p=P, n=N)
     assert next_points(fit_models(cross))[0].point == {"p": 8, "n": 20}
+
+
+def test_times_that_are_summed_over_the_ranks_are_core_seconds_already():
+    advice = next_points(fit_models(planted("100 / p", repetitions=1, p=[4, 8, 16]).summed_over_ranks()))
+    assert advice[0].cost == pytest.approx(100)
 
 
 def test_advice_keeps_to_the_budget():

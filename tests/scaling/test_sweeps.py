@@ -68,7 +68,7 @@ def test_the_data_has_the_target_and_no_hint_of_the_answer(tmp_path):
     case.write(tmp_path / "case")
     assert read(tmp_path / "case").target == {"p": 8}
     assert "bug" not in (tmp_path / "case" / "data" / "measurements.jsonl").read_text()
-    case.write(tmp_path / "cube", ["extrap-cube"])
+    case.write(tmp_path / "cube", formats=["extrap-cube"])
     assert len(read(tmp_path / "cube" / "data" / "run.p4.r1").locations) == 4
 
 

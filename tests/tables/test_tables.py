@@ -108,6 +108,7 @@ def test_a_doubtful_comma_among_semicolons_is_a_decimal_mark_with_a_warning(save
     ("text", "message"),
     [
         ("", "is empty"),
+        ('{\n  "a": 1,\n  "b": 2\n}', "is JSON"),
         ("a\tb\n1\t1,234\n", "line 2: '1,234'.*thousands"),
         ("a;b\n1;1,5\n2;2.5\n", "both a decimal point .line 3.*comma .line 2"),
         ("a,b\n1,1\n2,2\n3,3\n4,about 4\n", "line 5: 'about 4' is not a number"),

@@ -36,8 +36,9 @@ def warn_of_doubts(models: Models, at: dict[str, float]) -> None:
 def print_models(models: Models, at: dict[str, float], top: int | None) -> None:
     costs = rank_callpaths(models, at=at)
     scale = describe_scale(models.measurements.target_scale(at))
+    summed = ", summed over the ranks" if models.measurements.is_summed else ""
     for position, metric in enumerate(dict.fromkeys(cost.model.metric for cost in costs)):
-        print("\n" * bool(position) + f"{metric or 'Values'}, predicted at {scale}")
+        print("\n" * bool(position) + f"{metric or 'Values'}{summed}, predicted at {scale}")
         for cost in [cost for cost in costs if cost.model.metric == metric][:top]:
             _print_cost(cost)
 

@@ -55,7 +55,7 @@ def model(
     check_page(html, truth, force=force)
     refuse_clashes(plot, save, html, force=force)
     space = SearchSpace(parse_exponents(powers) if powers else None, parse_exponents(logs) if logs else None, terms)
-    refits = metric or median or scaling != "weak" or space != SearchSpace() or not switches
+    refits = metric or parameters or median or scaling != "weak" or space != SearchSpace() or not switches
     if saved_models.recognises(data_path(path)) and not refits:
         models = saved_models.load_models(data_path(path))
     else:

@@ -90,7 +90,8 @@ def read(path: Path, scaling: Scaling = "weak") -> Measurements:
         for point, run in zip(points, runs, strict=True)
         if metric in run
     ]
-    return Measurements.from_records(parameters, records, _read_target(path / "target.json"), str(path))
+    measurements = Measurements.from_records(parameters, records, _read_target(path / "target.json"), str(path))
+    return replace(measurements, is_summed=scaling == "strong")
 
 
 def _read_target(file: Path) -> dict[str, float]:

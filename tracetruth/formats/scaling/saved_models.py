@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ def save_models(models: Models, path: str | Path, *, force: bool = False) -> Non
         "format": MODELS_FORMAT,
         "kind": _KIND,
         "measure": models.measure,
+        "summed_over_ranks": models.measurements.is_summed,
         "warnings": models.warnings,
         "models": [_model_entry(model) for model in models],
         "experiment": to_document(models.measurements),
@@ -75,6 +77,7 @@ def load_models(path: str | Path) -> Models:
     document = fields(read_json(path), str(path))
     check_format(document, MODELS_FORMAT, str(path))
     measurements = from_document(fields(document, str(path), "experiment")["experiment"], str(path))
+    measurements = replace(measurements, is_summed=bool(document.get("summed_over_ranks")))
     try:
         models = {
             SeriesName(entry["callpath"], entry["metric"]): _model(entry, measurements) for entry in document["models"]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
 from tracetruth.data.measurements import Measurements
 from tracetruth.data.models import Models
@@ -13,8 +14,6 @@ from tracetruth.formats.tables import column_names
 from tracetruth.support.errors import InputError, unknown_name
 from tracetruth.support.text import first_text
 
-_SCALINGS = ("weak", "weak_threaded", "strong")
-
 
 def read_measurements(
     path: str | Path, *, format: str | None = None, scaling: Scaling = "weak", parameters: Sequence[str] = ()
@@ -24,8 +23,8 @@ def read_measurements(
     With `scaling="strong"` the values are summed over the ranks, so that ideal scaling gives a constant.
     `parameters` names the columns of a CSV table that were varied.
     """
-    if scaling not in _SCALINGS:
-        raise unknown_name("scaling", scaling, _SCALINGS)
+    if scaling not in get_args(Scaling):
+        raise unknown_name("scaling", scaling, get_args(Scaling))
     path = data_path(Path(path))
     format = format or _recognise(path, parameters)
     if format == "extrap-cube":

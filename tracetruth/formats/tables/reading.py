@@ -80,7 +80,10 @@ def column_names(path: str | Path, *, expected: Collection[str] = ()) -> list[st
 def _file_text(path: Path) -> str:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers") and path.is_file() and not first_text(path):
         raise InputError(f"{path} is a spreadsheet's own file. Save the sheet as CSV.")
-    return read_text(path)
+    text = read_text(path)
+    if re.match(r'\s*(?:\{\s*"|\[\s*\{|<\?xml)', text):
+        raise InputError(f"{path} is JSON or XML, and a CSV table is needed.")
+    return text
 
 
 def _cells(text: str, source: str, expected: Collection[str]) -> tuple[pd.DataFrame, str]:
