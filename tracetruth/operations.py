@@ -12,9 +12,10 @@ from tracetruth.analyzers.operations.comparing import (
 )
 from tracetruth.analyzers.operations.deriving import derive, log_transform, scale
 from tracetruth.analyzers.operations.reshaping import extract, flatten, split, top
-from tracetruth.analyzers.operations.saving import chart, save
+from tracetruth.analyzers.operations.saving import save
 from tracetruth.analyzers.operations.summaries import correlate_regions, statistics, thread_table
 from tracetruth.data.profile_edits import fold
+from tracetruth.report.figures.chart import chart
 
 __all__ = [
     "Clusters",

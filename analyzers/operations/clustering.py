@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.vq import vq
+from scipy.cluster import vq
 from scipy.spatial.distance import cdist
 
 from tracetruth.analyzers.operations.summaries import standardised, thread_table
@@ -14,7 +14,6 @@ from tracetruth.support.errors import InputError
 from tracetruth.support.randomness import Stream
 
 _RESTARTS = 10
-_MOST_STEPS = 100
 _LARGEST_CHOSEN_K = 10
 _ROWS_FOR_SILHOUETTE = 2000
 # Evenly spread points split in two score up to about 0.65, and groups that are really apart score more.
@@ -23,6 +22,8 @@ _LEAST_SILHOUETTE = 0.7
 
 @dataclass(frozen=True, eq=False)
 class Components:
+    """What `pca` gives."""
+
     scores: pd.DataFrame
     """Each row's coordinates, in the columns PC1, PC2 and so on."""
     loadings: pd.DataFrame
@@ -33,6 +34,8 @@ class Components:
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
+    """What `kmeans` gives."""
+
     labels: "pd.Series[int]"
     """Each row's cluster. They are numbered from 0 in order of first appearance."""
     centres: pd.DataFrame
@@ -45,14 +48,14 @@ class Clusters:
 
 
 def _table(data: Profile | pd.DataFrame, metric: str) -> pd.DataFrame:
-    table = thread_table(data, metric) if isinstance(data, Profile) else data.select_dtypes("number")
+    table = thread_table(data, metric=metric) if isinstance(data, Profile) else data.select_dtypes("number")
     if table.empty or not np.isfinite(table.to_numpy(float)).all():
         raise InputError("The table needs at least one row and one column of numbers, with none missing.")
     return table
 
 
 def pca(
-    data: Profile | pd.DataFrame, components: int = 2, *, metric: str = "time", standardise: bool = False
+    data: Profile | pd.DataFrame, *, components: int = 2, metric: str = "time", standardise: bool = False
 ) -> Components:
     """The principal components of a table's rows, or of a profile's threads described by their regions."""
     table = _table(data, metric)
@@ -71,7 +74,7 @@ def pca(
     )
 
 
-def kmeans(data: Profile | pd.DataFrame, k: int | None = None, *, metric: str = "time", seed: int = 0) -> Clusters:
+def kmeans(data: Profile | pd.DataFrame, *, k: int | None = None, metric: str = "time", seed: int = 0) -> Clusters:
     """Clusters of a table's rows, or of a profile's threads.
 
     Without `k`, the one up to 10 with the best silhouette is chosen, or 1 if none parts the rows clearly.
@@ -105,12 +108,8 @@ def _spread_centres(points: Floats, k: int, stream: Stream) -> Floats:
 
 def _lloyd(points: Floats, centres: Floats) -> tuple[float, Ints]:
     """The summed squared distances to the centres, and the labels."""
-    for _ in range(_MOST_STEPS):
-        labels, distances = vq(points, centres)
-        moved = np.array([points[labels == n].mean(axis=0) if n in labels else old for n, old in enumerate(centres)])
-        if np.array_equal(moved, centres):
-            break
-        centres = moved
+    settled, _ = vq.kmeans(points, centres, thresh=0)
+    labels, distances = vq.vq(points, settled)
     return float(np.sum(distances**2)), labels
 
 

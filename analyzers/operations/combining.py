@@ -1,6 +1,6 @@
 """One profile from several, matched by call path, rank and thread."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -8,19 +8,23 @@ import numpy as np
 from tracetruth.data.columns import Floats
 from tracetruth.data.definitions import Location
 from tracetruth.data.profile import Profile
-from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.support.errors import InputError, known_name
 
-_WAYS = {"mean": np.nanmean, "median": np.nanmedian, "sum": np.nansum, "min": np.nanmin, "max": np.nanmax}
+_WAYS: dict[str, Callable[..., Floats]] = {
+    "mean": np.nanmean,
+    "median": np.nanmedian,
+    "sum": np.nansum,
+    "min": np.nanmin,
+    "max": np.nanmax,
+}
 
 
-def merge(trials: Iterable[Profile], how: str = "mean") -> Profile:
+def merge(trials: Iterable[Profile], *, how: str = "mean") -> Profile:
     """All the trials' metrics, call paths and threads: repetitions, runs with different counters, or parts of one.
 
     Where several trials have a metric on a thread, `how` combines them: mean, median, sum, min or max.
     """
-    trials = list(trials)
-    if how not in _WAYS:
-        raise unknown_name("way to merge", how, _WAYS)
+    trials, combine = list(trials), _WAYS[known_name("way to merge", how, _WAYS)]
     if not trials:
         raise InputError("There are no trials to merge.")
     frame = _frame(trials)
@@ -28,7 +32,7 @@ def merge(trials: Iterable[Profile], how: str = "mean") -> Profile:
     for metric in dict.fromkeys(metric for trial in trials for metric in trial.values):
         stack = np.stack([_placed(trial, metric, frame) for trial in trials if metric in trial.values])
         stack[:, np.isnan(stack).all(axis=0)] = 0.0
-        values[metric] = _WAYS[how](stack, axis=0)  # type: ignore[operator]
+        values[metric] = combine(stack, axis=0)
     return replace(frame, values=values)
 
 

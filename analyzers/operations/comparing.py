@@ -11,7 +11,7 @@ from scipy import stats
 from tracetruth.analyzers.operations.summaries import standardised, statistics
 from tracetruth.data.profile import Profile
 from tracetruth.data.trial import as_number, metadata_value, trial_metadata
-from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.support.errors import InputError, known_name, unknown_name
 
 # Any two points lie on a line.
 _FEWEST_TO_CORRELATE = 3
@@ -32,19 +32,18 @@ def metadata_table(trials: Sequence[Profile]) -> pd.DataFrame:
     return table.drop(columns="trial", errors="ignore")
 
 
-def trial_table(trials: Sequence[Profile], metric: str = "time", statistic: str = "mean") -> pd.DataFrame:
+def trial_table(trials: Sequence[Profile], *, metric: str = "time", statistic: str = "mean") -> pd.DataFrame:
     """A row for each trial and a column for each region, holding one column of `statistics`."""
-    names, tables = _names(trials), [statistics(trial, metric) for trial in trials]
-    if statistic not in tables[0]:
-        raise unknown_name("statistic", statistic, tables[0].columns)
+    names, tables = _names(trials), [statistics(trial, metric=metric) for trial in trials]
+    statistic = known_name("statistic", statistic, tables[0].columns)
     return pd.DataFrame([table[statistic] for table in tables], index=names).fillna(0.0)
 
 
-def correlate_with_metadata(trials: Sequence[Profile], metric: str = "time") -> pd.DataFrame:
+def correlate_with_metadata(trials: Sequence[Profile], *, metric: str = "time") -> pd.DataFrame:
     """Pearson's correlation over the trials of each region's mean (rows) with each number that varies (columns)."""
     if len(trials) < _FEWEST_TO_CORRELATE:
         raise InputError(f"A correlation needs at least {_FEWEST_TO_CORRELATE} trials, and there are {len(trials)}.")
-    regions, numbers = trial_table(trials, metric), metadata_table(trials).select_dtypes("number").dropna(axis=1)
+    regions, numbers = trial_table(trials, metric=metric), metadata_table(trials).select_dtypes("number").dropna(axis=1)
     left, right = (standardised(table.to_numpy(float).T) for table in (regions, numbers))
     correlations = np.clip(left @ right.T / len(trials), -1, 1)
     return pd.DataFrame(correlations, index=regions.columns, columns=numbers.columns).dropna(axis=1, how="all")
@@ -52,6 +51,8 @@ def correlate_with_metadata(trials: Sequence[Profile], metric: str = "time") -> 
 
 @dataclass(frozen=True)
 class Line:
+    """What `regression` gives. Call it with an x for its y."""
+
     slope: float
     intercept: float
     r_squared: float

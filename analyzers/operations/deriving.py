@@ -7,7 +7,7 @@ import numpy as np
 
 from tracetruth.analyzers.operations.formula import (
     applied,
-    metric_key,
+    first_metric,
     not_allowed,
     number_of,
     operation_of,
@@ -32,7 +32,7 @@ def scale(profile: Profile, metric: str, factor: float, *, name: str | None = No
     return _with_metric(profile, name or profile.metric_name(metric), profile.metric(metric) * factor, unit)
 
 
-def log_transform(profile: Profile, metric: str = "time", *, base: float = 10.0, name: str | None = None) -> Profile:
+def log_transform(profile: Profile, *, metric: str = "time", base: float = 10.0, name: str | None = None) -> Profile:
     """The profile with a metric's logarithm, by default as `log_METRIC`; 0 where the metric is not above zero."""
     if base <= 0 or base == 1:
         raise InputError(f"The base of a logarithm is above 0 and is not 1, unlike {base}.")
@@ -55,7 +55,6 @@ def _value(node: ast.expr, profile: Profile) -> Floats:
         return applied(operation[0], [_value(operand, profile) for operand in operation[1]])
     if not isinstance(node, ast.Name):
         raise not_allowed(node)
-    for metric, values in profile.values.items():
-        if metric_key(metric) == metric_key(node.id):
-            return values
-    raise unknown_name("metric", node.id, profile.values)
+    if (metric := first_metric([node.id], profile.values)) is None:
+        raise unknown_name("metric", node.id, profile.values)
+    return profile.values[metric]

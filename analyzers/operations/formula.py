@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any
 
@@ -56,6 +56,7 @@ FUNCTIONS: dict[tuple[str, int], Operator] = {
 
 _QUOTES = str.maketrans(dict.fromkeys("\u201c\u201d\u201e", '"') | dict.fromkeys("\u2018\u2019", "'"))
 _SIGNS = {"^": "**", "=": "==", "\u2264": "<=", "\u2265": ">=", "\u2260": "!=", "\u2212": "-", "\u00d7": "*"}
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _TOKEN = re.compile(
     r"""("[^"]*"|'[^']*')|(#.*)|(\d+,\d+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(\s*%)?|\w+|[<>!=]=|\*\*|\S"""
 )
@@ -63,10 +64,11 @@ _TOKEN = re.compile(
 
 def parse_formula(text: str) -> ast.expr:
     """Also takes `AND`, `=` for `==`, `^` for a power, `5%`, and a decimal comma where it cannot part arguments."""
+    python = _as_python(text)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            tree = ast.parse(_as_python(text), mode="eval").body
+            tree = ast.parse(python, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         problem = getattr(error, "msg", "it is too long").partition(". Perhaps")[0]
         raise InputError(f"Cannot read the formula {text.strip()[:120]!r}: {problem}.") from None
@@ -87,13 +89,20 @@ def _as_python(text: str) -> str:
         elif token == ")" and in_call:
             in_call.pop()
         elif number:
-            token = number if in_call and in_call[-1] else number.replace(",", ".")
+            token = number if in_call and in_call[-1] else _with_point(number)
             token = repr(float(token) / 100) if percent and "," not in token else token + (percent or "")
         elif quoted:
             token = repr(quoted[1:-1])
         if not comment:
             tokens.append(token.lower() if token.lower() in ("and", "or", "not") else _SIGNS.get(token, token))
     return " ".join(tokens)
+
+
+def _with_point(number: str) -> str:
+    if _THOUSANDS.fullmatch(number):
+        whole, decimal = number.replace(",", ""), number.replace(",", ".")
+        raise InputError(f"{number} is ambiguous. Write {whole} or {decimal}.")
+    return number.replace(",", ".")
 
 
 def number_of(node: ast.expr) -> float | None:
@@ -134,3 +143,9 @@ def not_allowed(node: ast.expr) -> InputError:
 def metric_key(name: str) -> str:
     """How a formula spells a metric: in any letter case, with `_` for other signs, without TAU's `PAPI_NATIVE_`."""
     return re.sub(r"[\W_]+", "_", name.lower()).removeprefix("papi_native_").strip("_")
+
+
+def first_metric(wanted: Iterable[str], present: Iterable[str]) -> str | None:
+    """The first of the wanted metrics that is present, however it is spelt there."""
+    by_key = {metric_key(name): name for name in reversed(list(present))}
+    return next((by_key[key] for key in map(metric_key, wanted) if key in by_key), None)

@@ -10,7 +10,7 @@ from tracetruth.data.definitions import Location
 from tracetruth.data.profile import Profile
 from tracetruth.data.profile_edits import with_callpaths
 from tracetruth.data.trial import matches
-from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.support.errors import InputError, known_name, unknown_name
 from tracetruth.support.wording import ranges
 
 _KEYS: dict[str, Callable[[Location], Hashable]] = {
@@ -53,20 +53,19 @@ def extract(
     return profile
 
 
-def top(profile: Profile, count: int = 10, metric: str = "time") -> Profile:
+def top(profile: Profile, count: int, *, metric: str = "time") -> Profile:
     """A flat profile of the regions with the largest mean exclusive values."""
     if count < 1:
         raise InputError(f"The number of regions to keep is at least 1, not {count}.")
-    return _flat_rows(profile, set(statistics(profile, metric).index[:count]))
+    return _flat_rows(profile, set(statistics(profile, metric=metric).index[:count]))
 
 
-def split(profile: Profile, by: str | Iterable[Hashable] = "rank") -> dict[Hashable, Profile]:
+def split(profile: Profile, by: str | Iterable[Hashable]) -> dict[Hashable, Profile]:
     """A profile for each `rank`, `thread`, `node` or `metric`, or for each label in a list with one per thread."""
     if isinstance(by, str):
+        by = known_name("way to split by", by, [*_KEYS, "metric"])
         if by == "metric":
             return {metric: extract(profile, metrics=metric) for metric in profile.values}
-        if by not in _KEYS:
-            raise unknown_name("way to split by", by, [*_KEYS, "metric"])
         by = map(_KEYS[by], profile.locations)
     labels = list(by)
     if len(labels) != len(profile.locations):

@@ -25,19 +25,19 @@ def flat_values(profile: Profile, metric: str, *, inclusive: bool = False) -> Fl
     return Profile(profile.callpaths, profile.locations, values).by_region(metric)
 
 
-def thread_table(profile: Profile, metric: str = "time", *, inclusive: bool = False) -> pd.DataFrame:
+def thread_table(profile: Profile, *, metric: str = "time", inclusive: bool = False) -> pd.DataFrame:
     """A row for each thread, indexed by rank and thread, and a column for each region."""
     threads = pd.MultiIndex.from_tuples([(at.rank, at.thread) for at in profile.locations], names=["rank", "thread"])
     values = flat_values(profile, metric, inclusive=inclusive)
     return pd.DataFrame(values.T, index=threads, columns=pd.Index(profile.region_names, name="region"))
 
 
-def statistics(profile: Profile, metric: str = "time", *, inclusive: bool = False) -> pd.DataFrame:
+def statistics(profile: Profile, *, metric: str = "time", inclusive: bool = False) -> pd.DataFrame:
     """Each region's mean, stddev, min, max and sum across all threads, the largest mean first.
 
     `ratio` is stddev over mean. `severity` is the mean over the sum of all regions' exclusive means.
     """
-    table = thread_table(profile, metric, inclusive=inclusive)
+    table = thread_table(profile, metric=metric, inclusive=inclusive)
     mean, stddev, whole = table.mean(), table.std(ddof=0), profile.metric(metric).mean(axis=1).sum()
     columns = {"mean": mean, "stddev": stddev, "min": table.min(), "max": table.max(), "sum": table.sum()}
     shares = {"ratio": stddev / mean.where(mean != 0), "severity": mean / (whole or np.nan)}
@@ -46,7 +46,9 @@ def statistics(profile: Profile, metric: str = "time", *, inclusive: bool = Fals
 
 def severities(profile: Profile) -> dict[str, float]:
     clock = clock_of(profile)
-    return {str(name): share for name, share in statistics(profile, clock)["severity"].items()} if clock else {}
+    if clock is None:
+        return {}
+    return {str(name): share for name, share in statistics(profile, metric=clock)["severity"].items()}
 
 
 def standardised(rows: Floats) -> Floats:
@@ -57,7 +59,7 @@ def standardised(rows: Floats) -> Floats:
     return scores
 
 
-def correlate_regions(profile: Profile, metric: str = "time") -> pd.DataFrame:
+def correlate_regions(profile: Profile, *, metric: str = "time") -> pd.DataFrame:
     """Pearson's correlation across threads between each two regions; NaN for one that is the same on all."""
     scores = standardised(profile.by_region(metric))
     regions = pd.Index(profile.region_names, name="region")

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetruth.analyzers.operations.formula import metric_key
+from tracetruth.analyzers.operations.formula import first_metric
 from tracetruth.analyzers.profile_causes.breakdown import Breakdown
 from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.finding import Finding
-from tracetruth.data.profile import Profile
 
 # For each quantity, the counters that give it, best first.
 _COUNTERS = {
@@ -39,17 +38,16 @@ class RemoteCost:
 
 def numa_counters(names: list[str]) -> dict[str, str] | None:
     """The metric for each quantity, if there is one for all."""
-    known = {metric_key(name): name for name in names}
-    found = {
-        what: [known[key] for key in map(metric_key, choices) if key in known] for what, choices in _COUNTERS.items()
-    }
-    return {what: metrics[0] for what, metrics in found.items()} if all(found.values()) else None
+    found = {what: metric for what, choices in _COUNTERS.items() if (metric := first_metric(choices, names))}
+    return found if len(found) == len(_COUNTERS) else None
 
 
 def remote_costs(run: Breakdown) -> Iterator[RemoteCost]:
     counters = numa_counters(list(run.profile.values))
-    for name, rows in run.regions(run.is_work).items() if counters else ():
-        local, remote, stalls, cycles = (_summed(run.profile, metric, rows) for metric in (counters or {}).values())
+    if counters is None:
+        return
+    for name, rows in run.regions(run.is_work).items():
+        local, remote, stalls, cycles = (run.profile.values[metric][rows].sum(axis=0) for metric in counters.values())
         share, time = _ratio(remote, local + remote), run.time[rows].sum(axis=0)
         is_far, is_near = share >= _LEAST_REMOTE_SHARE, (share < _LEAST_REMOTE_SHARE) & (local > 0)
         if not is_far.any():
@@ -59,10 +57,8 @@ def remote_costs(run: Breakdown) -> Iterator[RemoteCost]:
         else:
             lost = cycles * (1 - 1 / (1 + share * (_USUAL_NUMA_FACTOR - 1)))
         lost_share = _ratio(np.clip(lost, 0.0, np.maximum(stalls, 0.0)), cycles) * is_far
-        far_share, stalled = (
-            remote[is_far].sum() / (local + remote)[is_far].sum(),
-            _ratio(stalls, cycles)[is_far].mean(),
-        )
+        far_share = remote[is_far].sum() / (local + remote)[is_far].sum()
+        stalled = _ratio(stalls, cycles)[is_far].mean()
         finding = run.finding(
             "remote_memory",
             rows,
@@ -75,11 +71,6 @@ def remote_costs(run: Breakdown) -> Iterator[RemoteCost]:
             evidence={"remote_share": round(float(far_share), 4), "stalled_share": round(float(stalled), 4)},
         )
         yield RemoteCost(finding, rows, lost_share)
-
-
-def _summed(profile: Profile, metric: str, rows: Ints) -> Floats:
-    totals: Floats = profile.values[metric][rows].sum(axis=0)
-    return totals
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:

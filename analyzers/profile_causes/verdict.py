@@ -9,13 +9,12 @@ from tracetruth.analyzers.profile_causes.remote import remote_costs
 from tracetruth.analyzers.profile_causes.slack import slack_of
 from tracetruth.analyzers.profile_causes.teams import lock_queues, serial_code
 from tracetruth.analyzers.profile_causes.uses import Use
+from tracetruth.analyzers.suspect import LEAST_IMPACT
 from tracetruth.data.finding import Finding
 from tracetruth.data.profile import Profile
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.wording import numbered
 
-# Causes of 2% of the runtime must be found, and the estimate may be a fifth too low.
-_LEAST_IMPACT = 0.015
 # Slack that is left beside an excess has absorbed it, or could have. Less than this part of the excess is noise.
 _SLACK_THAT_ABSORBS = 0.25
 # Waiting beyond this share that no finding explains is worth a word, since silence would read as health.
@@ -37,7 +36,7 @@ def diagnose(profile: Profile) -> list[Finding]:
         time[cost.rows] *= 1 - cost.lost_share
     for search in (serial_code, lock_queues, between_threads, between_ranks):
         findings += search(run, time)
-    findings = sorted((each for each in findings if _share(each) >= _LEAST_IMPACT), key=_share, reverse=True)
+    findings = sorted((each for each in findings if _share(each) >= LEAST_IMPACT), key=_share, reverse=True)
     doubtful = [finding for finding in findings if _may_be_absorbed(run, finding)]
     findings = [finding for finding in findings if finding not in doubtful]
     _warn_of_what_is_open(run, findings, doubtful)
@@ -45,7 +44,7 @@ def diagnose(profile: Profile) -> list[Finding]:
 
 
 def _may_be_absorbed(run: Breakdown, finding: Finding) -> bool:
-    least_share = max(_LEAST_IMPACT, _SLACK_THAT_ABSORBS * _share(finding))
+    least_share = max(LEAST_IMPACT, _SLACK_THAT_ABSORBS * _share(finding))
     return slack_of(run, finding.ranks or ()) > least_share * run.runtime
 
 

@@ -23,7 +23,7 @@ from tracetruth.support.errors import InputError
 _LIKENESS_OF_A_SLIP = 0.85
 
 
-def apply_rules(source: object, rules: RuleSet | str | Path | Sequence[str | Path] = ()) -> Inference:
+def apply_rules(source: object, *, rules: RuleSet | str | Path | Sequence[str | Path] = ()) -> Inference:
     """What rules conclude about a profile or a trace, or a file that holds one. By default, the paper's rules."""
     if not isinstance(rules, RuleSet):
         rules = load_rules(rules) if isinstance(rules, str | Path) else load_rules(*rules)
@@ -49,11 +49,10 @@ def _refuse_slips(rules: RuleSet, table: RegionTable) -> None:
             continue
         if name.lower() in others:
             raise InputError(f'{place}: {name} is used before its "let". Move the definition up.')
+        near = get_close_matches(name.lower(), sorted(others), 1, _LIKENESS_OF_A_SLIP)
         is_like_a_counter = name.isupper()
-        for near in (
-            [] if is_like_a_counter else get_close_matches(name.lower(), sorted(others), 1, _LIKENESS_OF_A_SLIP)
-        ):
-            raise InputError(f"{place}: There is no function, fact or metric {name!r}. Did you mean {near!r}?")
+        if near and not is_like_a_counter:
+            raise InputError(f"{place}: There is no function, fact or metric {name!r}. Did you mean {near[0]!r}?")
 
 
 def _missing(rules: tuple[Rule, ...], evaluator: Evaluator) -> dict[Rule, list[str]]:

@@ -47,9 +47,8 @@ class Evaluator:
 
     def _lacking(self, term: Term) -> list[str]:
         if term.kind is Kind.FUNCTION and term.name == "metadata":
-            return [f"the metadata {term.operands[0].text}"] * (
-                metadata_value(self.table.profile, term.operands[0].name) is None
-            )
+            key = term.operands[0]
+            return [f"the metadata {key.text}"] if metadata_value(self.table.profile, key.name) is None else []
         if term.kind is Kind.FUNCTION and term.name in ("severity", "correlation"):
             metric = self._measure(term)
             return [] if self.table.has(metric) else [metric]

@@ -11,7 +11,7 @@ def rule_findings(source: object, rules: RuleSet) -> list[Finding]:
     """Each has a kind and a region. The longest region comes first."""
     profile = as_profile(source)
     findings: dict[tuple[str, str], Finding] = {}
-    for conclusion in apply_rules(profile, rules).conclusions:
+    for conclusion in apply_rules(profile, rules=rules).conclusions:
         chain = conclusion.chain()
         for kind, region in conclusion.reports:
             finding = Finding(

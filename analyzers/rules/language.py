@@ -11,8 +11,8 @@ from tracetruth.analyzers.rules.messages import Field, Message, parse_message
 from tracetruth.analyzers.rules.statements import IN_A_RULE, Statement, at, statements_in
 from tracetruth.analyzers.rules.terms import BUILT_IN, CURRENT, VARIABLE, Kind, Term, Vocabulary, region_term
 from tracetruth.data.finding import KINDS
-from tracetruth.support.errors import InputError, known_name, unknown_name
-from tracetruth.support.text import check_format, read_text
+from tracetruth.support.errors import InputError, known_name
+from tracetruth.support.text import as_word, check_format, read_text
 
 RULES_FORMAT = 1
 DEFAULT_RULES = ("load-imbalance", "memory")
@@ -45,6 +45,8 @@ class Rule:
 
 @dataclass(frozen=True, eq=False)
 class RuleSet:
+    """Rules that were read and checked, ready for `apply_rules`."""
+
     rules: tuple[Rule, ...]
     possible_slips: tuple[tuple[str, str, frozenset[str]], ...]
     """Each name that was taken for a metric, its place, and the names that could have been meant there."""
@@ -71,8 +73,8 @@ def rule_texts(*sources: str | Path) -> dict[str, str]:
     return texts
 
 
-def parse_rules(text: str, source: str = "rules") -> RuleSet:
-    """The rules in a text."""
+def parse_rules(text: str, *, source: str = "rules") -> RuleSet:
+    """The rules in a text, which messages call `source`."""
     return rules_in({source: text})
 
 
@@ -83,9 +85,8 @@ def rules_in(texts: Mapping[str, str]) -> RuleSet:
     derived: dict[str, Term] = {}
     rules: dict[str, Rule] = {}
     slips = []
-    names = (
-        BUILT_IN | facts.keys() | {_LET.sub(r"\1", each.text).lower() for each in statements if each.keyword == "let"}
-    )
+    defined = {_LET.sub(r"\1", each.text).lower() for each in statements if each.keyword == "let"}
+    names = BUILT_IN | facts.keys() | defined
     for head, *body in (block for file in files for block in _blocks(file)):
         if head.keyword == "rule":
             rule, formulas = _rule(head, body, Vocabulary(derived, facts))
@@ -97,13 +98,15 @@ def rules_in(texts: Mapping[str, str]) -> RuleSet:
                 name, derived[name] = _definition(head.text, Vocabulary(derived, facts))
             slips += [(metric, head.place, names - {name}) for metric in _metrics(derived[name])]
         else:
-            version = head.text.lstrip("= ")
-            check_format(
-                {"format": int(version) if re.fullmatch(r"\d{1,9}", version) else version}, RULES_FORMAT, head.place
-            )
+            _check_version(head)
     if not rules:
         raise InputError(f'{", ".join(texts)} holds no rule. One begins with a line such as "rule slow solver".')
     return RuleSet(tuple(rules.values()), tuple(slips))
+
+
+def _check_version(statement: Statement) -> None:
+    text = statement.text.lstrip("= ")
+    check_format({"format": int(text) if re.fullmatch(r"\d{1,9}", text) else text}, RULES_FORMAT, statement.place)
 
 
 def _metrics(term: Term) -> list[str]:
@@ -210,10 +213,7 @@ def _terms(statement: Statement, vocabulary: Vocabulary) -> list[Term]:
 def _report(text: str) -> tuple[str, Term]:
     if (match := _REPORT.fullmatch(text)) is None or not VARIABLE.fullmatch(match[2].lower()):
         raise InputError('A report reads "report KIND in r", such as report imbalance in r.')
-    kind = "_".join(match[1].lower().replace("-", " ").split())
-    if kind not in KINDS:
-        raise unknown_name("kind of finding", match[1], KINDS)
-    return kind, region_term(ast.Name(match[2]))
+    return known_name("kind of finding", as_word(match[1]), KINDS), region_term(ast.Name(match[2]))
 
 
 def _check_whole(rule: Rule, formulas: list[tuple[str, Term]]) -> None:

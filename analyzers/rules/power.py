@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import pandas as pd
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat
 
-from tracetruth.analyzers.operations.formula import metric_key
+from tracetruth.analyzers.operations.formula import first_metric
 from tracetruth.analyzers.profiling import profile as as_profile
 from tracetruth.data.profile import Profile
 from tracetruth.support.errors import InputError
@@ -41,24 +41,26 @@ class PowerModel(Settings):
     def missing(self, profile: Profile) -> list[str]:
         """What the model needs and the profile lacks."""
         needs = [("time",), self.cycles, *(component.counter for component in self.components.values())]
-        return [choices[0] for choices in needs if _first(profile, choices) is None]
+        return [choices[0] for choices in needs if first_metric(choices, profile.values) is None]
 
 
 def load_power_model(path: str | Path | None = None) -> PowerModel:
-    """The model in a TOML file. By default, the paper's for the Itanium 2."""
     path = Path(path or PAPER_MODEL)
     document = plain_keys(read_toml(path))
     check_format(document, POWER_FORMAT, str(path))
     return validate(PowerModel, document, str(path))
 
 
-def estimate_power(source: object, model: PowerModel | str | Path | None = None) -> pd.DataFrame:
+def estimate_power(source: object, *, model: str | Path | None = None) -> pd.DataFrame:
     """A row for the whole program, then one for each region, by falling energy.
 
     The watts are those of one core while it runs the region. `time_s` and `energy_j` are summed over all threads.
+    `model` is a TOML file of coefficients; by default, the paper's for the Itanium 2.
     """
-    profile = as_profile(source)
-    model = model if isinstance(model, PowerModel) else load_power_model(model)
+    return power_table(as_profile(source), load_power_model(model))
+
+
+def power_table(profile: Profile, model: PowerModel) -> pd.DataFrame:
     if missing := model.missing(profile):
         raise InputError(f"The power model needs {', '.join(missing)}, which the profile lacks.")
     cycles = _totals(profile, model.cycles)
@@ -74,13 +76,8 @@ def estimate_power(source: object, model: PowerModel | str | Path | None = None)
     return pd.concat([table.iloc[:1], table.iloc[1:].sort_values("energy_j", ascending=False)]).rename_axis("region")
 
 
-def _first(profile: Profile, choices: tuple[str, ...]) -> str | None:
-    names = {metric_key(name): name for name in profile.values}
-    return next((names[key] for key in map(metric_key, choices) if key in names), None)
-
-
 def _totals(profile: Profile, choices: tuple[str, ...]) -> "pd.Series[float]":
-    index, metric = [WHOLE_PROGRAM, *profile.region_names], _first(profile, choices)
+    index, metric = [WHOLE_PROGRAM, *profile.region_names], first_metric(choices, profile.values)
     if metric is None:
         return pd.Series(float("nan"), index=index)
     by_region = profile.by_region(metric).sum(axis=1)

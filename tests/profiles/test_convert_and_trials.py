@@ -23,7 +23,7 @@ def test_a_trace_becomes_a_profile_with_its_wait_states_and_survives_every_forma
 def test_counters_go_into_otf2_cube_and_tau(tmp_path):
     case = simulate("power-o0", settings={"output.data": "trace", "program.iterations": 2})
     for format in ("otf2", "cube", "tau"):
-        case.write(tmp_path / format, [format])
+        case.write(tmp_path / format, formats=[format])
     assert "PAPI_FP_OPS" in {counter.name for counter in read(tmp_path / "otf2").definitions.counters}
     for format in ("cube", "tau"):
         assert read(tmp_path / format).values["PAPI_FP_OPS"].sum() == 4 * 2 * 2e7

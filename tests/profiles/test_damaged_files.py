@@ -99,7 +99,7 @@ def test_damaged_rules():
     whole, applied = "\n".join(rule_texts().values()).encode(), 0
     for seed in range(ROUNDS):
         with suppress(InputError):
-            apply_rules(PROFILE, parse_rules(damaged(whole, seed).decode(errors="replace")))
+            apply_rules(PROFILE, rules=parse_rules(damaged(whole, seed).decode(errors="replace")))
             applied += 1
     assert 0 < applied < ROUNDS
 

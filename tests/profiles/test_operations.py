@@ -27,7 +27,7 @@ def test_statistics_are_by_region_across_threads():
 
 
 def test_derived_metrics_compose():
-    derived = op.log_transform(op.scale(op.derive(PROFILE, "rate", "INS / time"), "rate", 10), "rate")
+    derived = op.log_transform(op.scale(op.derive(PROFILE, "rate", "INS / time"), "rate", 10), metric="rate")
     assert row(derived, "main/a", "rate") == [100, 50, 100, 50]
     assert row(derived, "main/a", "log_rate")[0] == pytest.approx(2)
     assert row(op.derive(PROFILE, "cost", "time / ins"), "main", "cost") == [0] * 4
@@ -95,7 +95,7 @@ def test_kmeans_finds_groups_where_there_are_some():
 
 
 def test_silhouette_by_hand():
-    clusters = op.kmeans(pd.DataFrame({"x": [0, 2, 10, 12]}), 2)
+    clusters = op.kmeans(pd.DataFrame({"x": [0, 2, 10, 12]}), k=2)
     assert list(clusters.centres["x"]) == [1, 11]
     assert clusters.silhouette == pytest.approx((9 / 11 + 7 / 9) / 2)
 
@@ -112,5 +112,5 @@ def test_results_are_saved_and_never_replace_a_file(tmp_path):
 @pytest.mark.parametrize("kind", ["bar", "stacked", "line", "scatter", "heatmap"])
 def test_charts_show_names_as_they_are(tmp_path, kind):
     table = op.thread_table(PROFILE).rename(columns={"a": "_$omp \\x $"})
-    op.chart(table, tmp_path / "chart.svg", kind)
+    op.chart(table, tmp_path / "chart.svg", kind=kind)
     assert "_$omp \\x $" in (tmp_path / "chart.svg").read_text()

@@ -19,7 +19,7 @@ PROFILE = make_profile(
 
 
 def concluded(text):
-    return apply_rules(PROFILE, parse_rules(text)).conclusions
+    return apply_rules(PROFILE, rules=parse_rules(text)).conclusions
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_conclusion_shows_the_rules_and_values_behind_it():
 
 def test_a_rule_without_its_counters_is_not_applicable_and_nor_are_those_after_it():
     text = "rule a\nif PAPI_L1_DCM > 0\nassert x(r)\nrule b\nif not x(r)\nsay b\nrule c\nif time > 99\nsay c"
-    inference = apply_rules(PROFILE, parse_rules(text))
+    inference = apply_rules(PROFILE, rules=parse_rules(text))
     assert {entry.rule: entry.missing for entry in inference.not_applicable} == dict.fromkeys("ab", ("PAPI_L1_DCM",))
     assert (inference.conclusions, inference.silent) == ((), ("c",))
 
@@ -99,6 +99,7 @@ def test_a_rule_without_its_counters_is_not_applicable_and_nor_are_those_after_i
         ("if time > 1\nsay {time:>99999999}", "line 3: .*not a number format"),
         ("if time > 1\nsay {r", "line 3: A { has no partner"),
         ("if time > 1\nreport imbalanse in r", "line 3: .*Did you mean 'imbalance'"),
+        ("if visits > 1,000\nsay x", "line 2: 1,000 is ambiguous. Write 1000 or 1.000"),
         ("if time > 1", "line 1: .*concludes nothing"),
         ("say x", "line 1: .*has no condition"),
         ("if not x(r)\nassert x(r)", "line 1: .*no one answer"),

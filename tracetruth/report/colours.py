@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 
 REGIONS = ("#56b4e9", "#f0e442", "#009e73", "#0072b2", "#332288", "#f3e3b5")
 SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")
+MANY = (*SERIES, "#f0e442", "#332288", "#bbbbbb")
+"""For areas, where pale colours show too."""
 BLUE, WAITING, INK, MUTED, BLANK = "#0072b2", "#d55e00", "#1c2530", "#7d8791", "#ffffff"
 SWITCH = "#e69f00"
 HEAT = "viridis"

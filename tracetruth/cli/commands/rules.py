@@ -7,16 +7,13 @@ import typer
 
 from tracetruth.cli.app import app
 from tracetruth.cli.options import Json, Where
-from tracetruth.cli.printing import print_json, print_table
-from tracetruth.support.errors import InputError
+from tracetruth.cli.printing import print_json
+from tracetruth.support.errors import InputError, known_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from tracetruth.analyzers.rules.conclusions import Inference
     from tracetruth.data.profile import Profile
-
-_POWER_ROWS_SHOWN = 6
 
 
 @app.command()
@@ -40,25 +37,25 @@ def rules(
     from tracetruth.analyzers.rules.chaining import apply_rules
     from tracetruth.analyzers.rules.conclusions import CONCLUSIONS_FORMAT
     from tracetruth.analyzers.rules.language import load_rules
-    from tracetruth.analyzers.rules.power import estimate_power, load_power_model
+    from tracetruth.analyzers.rules.power import load_power_model, power_table
+    from tracetruth.cli.rules_printing import print_inference, print_power
 
     if show is not None:
         return _show(show)
     if path is None:
         raise InputError("Name the profile to apply the rules to, as in: tracetruth rules profile.cubex")
     rule_set, model = load_rules(*files or ()), load_power_model(power)
-    only_for_bench = {rule.name for rule in rule_set.rules if not (rule.message or rule.advice or rule.asserts)}
     documents = []
     for name, profile in _profiles(path, where).items():
-        inference = apply_rules(profile, rule_set)
-        energy = estimate_power(profile, model) if power or not (files or model.missing(profile)) else None
+        inference = apply_rules(profile, rules=rule_set)
+        energy = power_table(profile, model) if power or not (files or model.missing(profile)) else None
         if as_json:
             documents.append({**({"trial": name} if name else {}), **inference.document(), "power": _records(energy)})
             continue
         print(f"== {name}\n" if name else "", end="")
-        _print_inference(inference, only_for_bench)
+        print_inference(inference, rule_set)
         if energy is not None:
-            _print_power(energy, model.description)
+            print_power(energy, model.description)
     if as_json:
         print_json({"format": CONCLUSIONS_FORMAT, "trials": documents} if "trial" in documents[0] else documents[0])
     return None
@@ -67,12 +64,9 @@ def rules(
 def _show(name: str) -> None:
     from tracetruth.analyzers.rules.language import shipped_rules
     from tracetruth.analyzers.rules.power import PAPER_MODEL
-    from tracetruth.support.errors import unknown_name
 
     files = {**shipped_rules(), "power": PAPER_MODEL}
-    if name.lower() not in files:
-        raise unknown_name("shipped file", name, files)
-    print(files[name.lower()].read_text(encoding="utf-8"), end="")
+    print(files[known_name("shipped file", name, files)].read_text(encoding="utf-8"), end="")
 
 
 def _profiles(path: Path, where: list[str] | None) -> dict[str, "Profile"]:
@@ -86,35 +80,6 @@ def _profiles(path: Path, where: list[str] | None) -> dict[str, "Profile"]:
     if not trials:
         raise InputError(f"No profile in {path} has {' and '.join(where or ())}. See `tracetruth trials {path}`.")
     return {trial.metadata["trial"]: trial for trial in trials}
-
-
-def _print_inference(inference: "Inference", only_for_bench: set[str]) -> None:
-    spoken = [conclusion for conclusion in inference.conclusions if conclusion.message or conclusion.advice]
-    used = {step for conclusion in inference.conclusions for step in conclusion.premises}
-    # A rule that only asserts shows in the reasoning of those that use its fact.
-    unused = [each for each in inference.conclusions if not (each in used or each.message or each.advice)]
-    unused = [each for each in unused if each.rule not in only_for_bench or not each.premises]
-    for conclusion in spoken + unused:
-        outcome = ", ".join([*conclusion.facts, *map(" in ".join, conclusion.reports)])
-        print(f"[{conclusion.rule}] {conclusion.message or outcome}")
-        if conclusion.advice:
-            print(f"  Advice: {conclusion.advice}")
-        for number, line in enumerate(conclusion.reasoning()):
-            print(f"  {'after' if number else 'by'} {line}")
-        print()
-    if silent := [name for name in inference.silent if name not in only_for_bench]:
-        print(f"Did not fire: {', '.join(silent)}.")
-    for entry in inference.not_applicable:
-        print(f"Not applicable: {entry.rule} (needs {', '.join(entry.missing)}).")
-
-
-def _print_power(table: "pd.DataFrame", description: str) -> None:
-    from tracetruth.analyzers.rules.messages import shown
-
-    print(f"\nEstimated power{f' ({description})' if description else ''}:")
-    head = table[["power_w", "energy_j", "operations_per_j"]].head(_POWER_ROWS_SHOWN)
-    rows = [(region, *map(shown, values)) for region, *values in head.itertuples()]
-    print_table(["region", "watts per core", "joules", "operations per joule"], rows)
 
 
 def _records(table: "pd.DataFrame | None") -> Any:
