@@ -59,7 +59,7 @@ def real_profiles():
 def fresh_cases(seeds):
     with tempfile.TemporaryDirectory() as folder:
         detectors = ["tracetruth", "perfexplorer", "max-minus-mean"]
-        bench("profiles", detectors, out=folder, seeds=seeds, first_seed=FIRST_SEED, workers=1)
+        bench("profiles", detectors=detectors, out=folder, seeds=seeds, first_seed=FIRST_SEED, workers=1)
         print(Path(folder, "summary.md").read_text(encoding="utf-8"))
 
 

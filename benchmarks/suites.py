@@ -35,7 +35,7 @@ def measure(name, out):
         )
         detectors = ["tracetruth", "scalasca", "max-minus-mean"]
     if not (out / "summary.json").exists():
-        tracetruth.bench(suite, detectors, out=out, first_seed=FIRST_SEED)
+        tracetruth.bench(suite, detectors=detectors, out=out, first_seed=FIRST_SEED)
     print((out / "summary.md").read_text(encoding="utf-8"), flush=True)
 
 

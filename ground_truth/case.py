@@ -24,11 +24,12 @@ class Case:
     """A trace, a profile, a sweep's measurements or an experiment's table."""
     truth: Truth
 
-    def write(self, folder: str | Path, formats: Sequence[str] = (), *, force: bool = False) -> None:
+    def write(self, folder: str | Path, *, formats: Sequence[str] = (), force: bool = False) -> None:
         """Write `folder/data/`, in each format or else the data's usual one, and `folder/truth.json`."""
         with new_folder(Path(folder), force=force) as draft:
             (draft / "data").mkdir()
-            for name in dict.fromkeys(formats or [default_format(self.data)]):
+            names = [formats] if isinstance(formats, str) else formats
+            for name in dict.fromkeys(names or [default_format(self.data)]):
                 write_into(self.data, draft / "data", name)
             (draft / "truth.json").write_text(json_text(truth_document(self.truth)), encoding="utf-8")
 

@@ -2,10 +2,6 @@
 
 import dataclasses
 from collections.abc import Mapping
-from functools import cache
-from importlib import import_module
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,12 +9,11 @@ import pandas as pd
 
 from tracetruth.data.trace import Trace
 from tracetruth.ground_truth.case import Case
-from tracetruth.support.hashing import content_hash, file_hash
+from tracetruth.support.hashing import content_hash
 
 # Processors differ in the last bit of exp and log, which can move a time stamp by a nanosecond. That is the same case.
 DIGITS = 6
 _SCORED = {"kind", "region", "resource", "ranks", "threads", "iterations", "between", "impact_s", "impact_alone_s"}
-_GENERATING_PACKAGES = ("data", "formats", "ground_truth", "scenarios", "simulator", "structure", "support")
 
 
 def fingerprint(case: Case) -> str:
@@ -44,11 +39,3 @@ def _digest(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_digest(item) for item in value]
     return f"{value:.{DIGITS}g}" if isinstance(value, float) else value
-
-
-@cache
-def generator_hash() -> str:
-    """Changes with the code that makes cases, and with the libraries whose objects a cached case holds."""
-    folders = [Path(import_module(f"tracetruth.{name}").__path__[0]) for name in _GENERATING_PACKAGES]
-    files = [path for folder in folders for path in sorted(folder.rglob("*.py")) + sorted(folder.glob("*.toml"))]
-    return content_hash([*map(file_hash, files), *map(version, ("tracetruth", "numpy", "pandas", "pydantic"))])

@@ -12,6 +12,7 @@ from tracetruth.scenarios.scenario import Scenario
 from tracetruth.support.errors import InputError
 from tracetruth.support.randomness import Stream
 
+WAYS = ("choose", "between", "log_between")
 _DIGITS = 4
 
 
@@ -28,7 +29,7 @@ def _draw(value: Any, seed: int, place: str) -> Any:
         return [_draw(item, seed, f"{place}.{index}") for index, item in enumerate(value)]
     if not isinstance(value, Mapping):
         return value
-    if len(value) == 1 and (way := next(iter(value))) in ("choose", "between", "log_between"):
+    if len(value) == 1 and (way := next(iter(value))) in WAYS:
         stream = Stream(seed, "draw", place)
         options = _draw(value[way], seed, f"{place}.{way}")
         if not isinstance(options, list) or not options:

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import tomli_w
 
+from tracetruth.support.assignments import assignment
 from tracetruth.support.errors import InputError, known_name
 from tracetruth.support.text import check_format, plain_keys, read_toml
 
@@ -89,13 +90,11 @@ def _one_table(table: Any, key: str) -> dict[str, Any]:
 
 def parse_setting(text: str) -> tuple[str, Any]:
     """The key and value of `program.ranks=256`. A value that is not TOML is taken as text."""
-    key, equals, value = text.partition("=")
-    if not equals or not key.strip():
-        raise InputError(f"{text!r} is not a setting. Write it as KEY=VALUE, such as program.ranks=256.")
+    key, value = assignment(text, "KEY=VALUE, such as program.ranks=256")
     try:
-        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+        return key, tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
-        return key.strip(), value.strip()
+        return key, value
 
 
 def shipped_scenarios() -> dict[str, Path]:

@@ -52,6 +52,8 @@ class Recorded:
 
 @dataclass(frozen=True)
 class Suite:
+    """The scenarios and recorded runs of an exam. `load_suite` gives one."""
+
     name: str
     entries: tuple[Generated | Recorded, ...]
     version: int = 1
@@ -72,6 +74,10 @@ class Suite:
             for entry in self.entries
         )
         return replace(self, entries=tuple(entries))
+
+
+SuiteSource = str | Path | Scenario | Suite
+"""A suite; or a shipped name, a suite or scenario file, a scenario, or a folder of recorded runs."""
 
 
 class _Variant(Settings):
@@ -103,7 +109,7 @@ def shipped_suites() -> dict[str, Path]:
     return {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
 
 
-def load_suite(source: str | Path | Scenario | Suite) -> Suite:
+def load_suite(source: SuiteSource) -> Suite:
     """A shipped suite or a suite file; or else, as a suite, one scenario or a folder of recorded runs."""
     if isinstance(source, Suite):
         return source

@@ -38,9 +38,9 @@ def check_detector(request: pytest.FixtureRequest) -> Callable[..., "Results"]:
     ) -> "Results":
         __tracebackhide__ = True
         from tracetruth.harness.benchmark import bench
-        from tracetruth.harness.gate.verdict import write_baseline
+        from tracetruth.harness.gate.baseline import write_baseline
 
-        results = bench(suite, [detector], **options)
+        results = bench(suite, detectors=[detector], **options)
         if not results.graded():
             pytest.fail(f"{results.detectors[0]} covers no case of {results.run.suite}.", pytrace=False)
         if baseline is None or (min_f1, max_false_alarm_rate) != (None, None):
@@ -72,6 +72,10 @@ def _require_figures(results: "Results", min_f1: float | None, max_false_alarm_r
 
     figures = results.summary["detectors"][results.detectors[0]]
     complaints = []
+    if min_f1 is not None and not figures["required"]:
+        complaints.append("No case has a cause that must be found, so F1 proves nothing.")
+    if max_false_alarm_rate is not None and not figures["controls"]:
+        complaints.append("No case is a control, so the false alarm rate proves nothing.")
     if min_f1 is not None and figures["f1"] < min_f1:
         complaints.append(f"F1 is {figures['f1']:.3f}, below {min_f1:g}.")
     if max_false_alarm_rate is not None and figures["false_alarm_rate"] > max_false_alarm_rate:

@@ -8,10 +8,11 @@ import pytest
 from harness_helpers import small_suite
 from scipy.stats import binomtest
 
-from tracetruth import InputError, analyze
+from tracetruth import Profile, Trace, load_suite, read, simulate, write
 from tracetruth.data.finding import KINDS
-from tracetruth.formats.findings import findings_document
-from tracetruth.harness.blind import export_blind, score_folder
+from tracetruth.harness.blind import export_blind
+from tracetruth.harness.cases.making import ReadyCase, make_case
+from tracetruth.harness.cases.planning import plan
 
 RANKS = 4
 SMALL = {"program.name": "halo", "program.ranks": RANKS, "program.iterations": 8, "cause.ranks": {"pick": 1}}
@@ -71,20 +72,67 @@ def test_no_path_or_file_names_a_scenario_or_a_kind(exported):
     assert len({path.stat().st_mtime_ns for path in root.rglob("*")}) == 1
 
 
-def test_findings_made_elsewhere_are_scored_with_the_key(cli, tmp_path):
-    cases, key, found = tmp_path / "cases", tmp_path / "key.json", tmp_path / "found"
-    assert cli("export", small_suite(tmp_path), "--out", cases, "--key", key).code == 0
-    found.mkdir()
-    for case in cases.glob("case-*"):
-        (found / f"{case.name}.json").write_text(json.dumps(findings_document(analyze(case))))
-    figures = json.loads(cli("score", found, key, "--json", "--out", tmp_path / "out").out)["detectors"]["found"]
-    assert (figures["cases"], figures["f1"], figures["false_alarm_rate"]) == (4, 1, 0)
-    next(found.iterdir()).unlink()
-    assert score_folder(found, key).summary["detectors"]["found"]["failures"]["crash"] == 1
-    with pytest.raises(InputError, match="has no findings for the cases"):
-        score_folder(tmp_path, key)
+def test_cases_are_not_exported_in_the_order_of_the_suite(tmp_path, monkeypatch):
+    made = []
+    monkeypatch.setattr(ReadyCase, "write_data", lambda case, *_: made.append(bool(case.truth.causes)))
+    export_blind(small_suite(tmp_path), tmp_path / "cases", tmp_path / "key.json", seeds=6)
+    assert sorted(made) != made != sorted(made, reverse=True)
 
 
-def test_the_key_is_never_written_among_the_cases(tmp_path):
-    with pytest.raises(InputError, match="where the detector can read it"):
-        export_blind("smoke", tmp_path, tmp_path / "key.json")
+def case_of(scenario, seed=1, **settings):
+    dotted = {key.replace("__", "."): value for key, value in settings.items()}
+    return make_case(plan(load_suite(scenario).changed(dotted), 1, seed)[0])
+
+
+def labels(case, folder):
+    """Every name in the data and in its files, in their order, without any measured value."""
+    case.write_data(folder)
+    files = sorted(path.relative_to(folder) for path in folder.rglob("*"))
+    data = case.data
+    if isinstance(data, Trace):
+        strings = re.findall(rb"[\w .:$!@]{6,}\0", (folder / "traces.def").read_bytes())
+        return files, strings, data.definitions
+    if isinstance(data, Profile):
+        return files, data.callpaths, data.regions, data.locations, list(data.values), data.metadata
+    return files, data.series, data.parameters, data.points.tolist(), data.target
+
+
+THREADS = {"program__ranks": 2, "program__threads": 2, "program__iterations": 2}
+
+
+@pytest.mark.parametrize(
+    ("scenario", "settings"),
+    [
+        ("any-lock", THREADS),
+        ("any-serial-sweep", THREADS),
+        ("any-small-tasks", THREADS),
+        ("any-slow-thread", THREADS),
+        ("any-profile-imbalance", {"program__name": "halo", "program__iterations": 4}),
+        ("any-profile-remote-memory", {"program__name": "halo", "program__iterations": 4}),
+        ("any-method-switch", {"program__name": "halo", "program__iterations": 1, "sweep__repetitions": 1}),
+    ],
+)
+def test_moving_the_cause_changes_no_name_nor_their_order(scenario, settings, tmp_path):
+    first, last = (case_of(scenario, cause__region=region, **settings) for region in ("assemble", "update"))
+    assert first.hash != last.hash
+    assert labels(first, tmp_path / "first") == labels(last, tmp_path / "last")
+
+
+@pytest.mark.parametrize("scenario", ["any-lock", "any-truncated-trace"])
+def test_hiding_the_order_of_regions_changes_nothing_else(scenario, tmp_path):
+    shown, simulated = case_of(scenario), simulate(scenario, seed=1).data
+    assert shown.data.definitions.regions != simulated.definitions.regions
+    assert shown.data.callpath_names == simulated.callpath_names
+    shown.write_data(tmp_path / "shown")
+    write(simulated, tmp_path / "simulated")
+    for ours, theirs in ((shown.data, simulated), (read(tmp_path / "shown"), read(tmp_path / "simulated"))):
+        assert list(ours.frame("visits").region) == list(theirs.frame("visits").region)
+
+
+def test_the_order_of_a_tables_columns_does_not_tell_causes_from_effects():
+    forwards = []
+    for seed in range(20):
+        case = case_of("any-graph", seed, experiment__rows=20)
+        columns = list(case.data.table.columns)
+        forwards += [columns.index(edge["from"]) < columns.index(edge["to"]) for edge in case.truth.edges]
+    assert 0.35 < sum(forwards) / len(forwards) < 0.65

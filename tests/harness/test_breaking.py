@@ -34,7 +34,7 @@ def test_a_curve_finds_the_known_limit(tmp_path):
     factors = [2.0, 1.001, 1.4, 1.6]
     out = tmp_path / "out"
     curves = detection_curve(
-        tmp_path / "slow.toml", "cause.factor", factors, from_one_and_a_half, seeds=3, out=out, workers=1
+        tmp_path / "slow.toml", "cause.factor", factors, detectors=from_one_and_a_half, seeds=3, out=out, workers=1
     )
     curve = curves.detectors["limited"]
     # The weakest cause is a decoy, which a score would not ask for. A curve still counts it.
@@ -51,10 +51,10 @@ def test_the_curve_command_says_when_no_value_is_found(cli, tmp_path):
 
 def test_the_search_shrinks_a_miss_and_saves_it(tmp_path):
     (tmp_path / "drawn.toml").write_text(DRAWN)
-    found = search(from_one_and_a_half, tmp_path / "drawn.toml", out=tmp_path / "found.toml")
+    found = search(tmp_path / "drawn.toml", detector=from_one_and_a_half, out=tmp_path / "found.toml")
     assert found.scenario.tables["program"] == {"name": "halo", "ranks": 2, "iterations": 6}
     assert found.scenario.tables["cause"][0]["factor"] < 1.5
-    [again] = reproduce(tmp_path / "found.toml", from_one_and_a_half).misses()
+    [again] = reproduce(tmp_path / "found.toml", detectors=from_one_and_a_half).misses()
     assert again.case.hash == found.graded.case.hash
 
 
@@ -64,7 +64,13 @@ def test_the_search_finds_nothing_where_the_reference_is_wrong_too(cli, tmp_path
     assert "No wrong answer" in cli(*command, "--reference", f"old={SAYS_NOTHING}").out
     assert not (tmp_path / "found.toml").exists()
     with pytest.raises(InputError, match="slove"):
-        search(SAYS_NOTHING, tmp_path / "drawn.toml", settings={"cause.region": "slove"}, tries=2)
+        search(tmp_path / "drawn.toml", detector=SAYS_NOTHING, settings={"cause.region": "slove"}, tries=2)
+
+
+def test_the_search_names_a_draw_that_is_written_wrongly(tmp_path):
+    (tmp_path / "drawn.toml").write_text(DRAWN.replace("[1.3, 3.0]", "[1.3]"))
+    with pytest.raises(InputError, match="between needs two numbers"):
+        search(tmp_path / "drawn.toml", detector=SAYS_NOTHING)
 
 
 def test_a_miss_prints_a_command_that_reproduces_it(cli, tmp_path):

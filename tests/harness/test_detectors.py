@@ -25,7 +25,7 @@ def in_a_folder_with_a_suite(tmp_path, monkeypatch):
 
 
 def attempt(detector, **options):
-    return bench("slow.toml", detector, seeds=1, **options).graded()[0].attempt
+    return bench("slow.toml", detectors=detector, seeds=1, **options).graded()[0].attempt
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_a_python_detector_keeps_its_process_until_it_dies(tmp_path):
                 os.abort()
         return [{"kind": "imbalance", "region": "solve", "ranks": [trace.ranks - 1]}]
 
-    results = bench("slow.toml", moody, seeds=4, workers=1)
+    results = bench("slow.toml", detectors=moody, seeds=4, workers=1)
     by_status = sorted((one.attempt.status, one.attempt.message[:17], one.score.recall) for one in results.graded())
     assert by_status == [
         ("bad_output", "The result is Non", 0),
@@ -108,15 +108,26 @@ def test_a_program_gets_the_format_that_it_asks_for_and_nothing_else(tmp_path):
     assert "slow" not in arguments
 
 
+def test_a_program_that_reads_profiles_gets_a_trace_as_one():
+    Path("tool.toml").write_text("""command = "sh -c 'ls $0 >&2; exit 1' {data}"\ninputs = ["profile"]""")
+    assert attempt("tool.toml").message == "Exit code 1: profile.cubex"
+
+
+@pytest.mark.parametrize("command", ["bench", "reproduce", "search"])
+def test_a_time_limit_must_be_positive(cli, command):
+    assert "must be above 0" in cli(command, "slow.toml", "--out", "out", "--timeout", 0).err
+    assert not Path("out").exists()
+
+
 def test_an_injection_is_credited_only_to_a_detector_that_is_silent_without_it():
     injection = 'cause = [{kind = "imbalance", region = "solve", ranks = [3], factor = 2.0}]'
     Path("replayed.toml").write_text(f'program.trace = "balanced"\n{injection}')
-    results = bench("replayed.toml", [f"always={FINDS_IT}", "max-minus-mean"], seeds=1)
+    results = bench("replayed.toml", detectors=[f"always={FINDS_IT}", "max-minus-mean"], seeds=1)
     assert [figures["recall"] for figures in results.summary["detectors"].values()] == [0, 1]
 
 
 def test_a_recorded_run_is_shown_without_its_truth(recordings):
-    results = bench(recordings / "late_sender", "cmd:sh -c 'ls -A $0 >&2; exit 1' {data}")
+    results = bench(recordings / "late_sender", detectors="cmd:sh -c 'ls -A $0 >&2; exit 1' {data}")
     assert results.graded()[0].attempt.message.split()[3:] == ["traces", "traces.def", "traces.otf2"]
 
 
@@ -158,7 +169,7 @@ def test_another_package_adds_a_detector_by_entry_point(tmp_path, monkeypatch):
 
 
 def test_the_example_in_python_finds_a_plain_imbalance():
-    results = bench("suite.toml", f"{EXAMPLES}/slowest_rank.py:detect", workers=1)
+    results = bench("suite.toml", detectors=f"{EXAMPLES}/slowest_rank.py:detect", workers=1)
     assert (len(results.graded()), results.misses()) == (4, [])
 
 
@@ -167,7 +178,7 @@ def test_the_example_in_c_reads_simulated_and_real_traces(tmp_path, recordings):
     shutil.copytree(EXAMPLES, tmp_path / "c", ignore=shutil.ignore_patterns("slowest_rank"))
     subprocess.run(["make", "-C", tmp_path / "c"], check=True, capture_output=True)
     Path("mixed.toml").write_text(f'suites = ["suite.toml"]\nruns = [{json.dumps(str(recordings / "mpi01"))}]\n')
-    results = bench("mixed.toml", "c/slowest_rank_c.toml", seeds=1, workers=1)
+    results = bench("mixed.toml", detectors="c/slowest_rank_c.toml", seeds=1, workers=1)
     assert (len(results.graded()), results.misses()) == (3, [])
     assert 0 < results.graded()[0].attempt.peak_bytes < 60e6
 

@@ -5,8 +5,9 @@ import pytest
 from harness_helpers import FINDS_IT, SAYS_NOTHING, SLOW, STALL, small_suite, written
 
 from tracetruth import InputError
+from tracetruth.harness.gate.baseline import write_baseline
 from tracetruth.harness.gate.ci_reports import junit_text
-from tracetruth.harness.gate.verdict import check_baseline, write_baseline
+from tracetruth.harness.gate.verdict import check_baseline
 
 pytest_plugins = ["pytester"]
 
@@ -69,6 +70,12 @@ def test_an_update_replaces_nothing_but_a_baseline(tmp_path):
         write_baseline(written(TRUTHS, d=["crash"] * 3), tmp_path / "new.json")
 
 
+def test_a_baseline_from_a_later_release_asks_for_an_upgrade(tmp_path):
+    (tmp_path / "later.json").write_text('{"format": 2, "laid_out": "otherwise"}')
+    with pytest.raises(InputError, match="Upgrade tracetruth"):
+        check_baseline(written(TRUTHS, d=BEFORE), tmp_path / "later.json")
+
+
 def test_the_paired_gate_passes_luck_and_fails_a_steady_loss(tmp_path):
     truths, path = [[SLOW]] * 20, tmp_path / "baseline.json"
     write_baseline(written(truths, d=[[SLOW]] * 17 + [[]] * 3), path)
@@ -86,6 +93,7 @@ def test_the_command_exits_with_0_1_or_2(cli, tmp_path, monkeypatch):
     assert cli(*gate, "-d", FINDS_IT).code == 0
     assert cli(*gate, "-d", FINDS_IT, "--seeds", 0).code == 2
     assert cli(*gate, "-d", FINDS_IT, "--set", "program.iterations=13").code == 2
+    assert cli(*gate, "-d", FINDS_IT, "--paired", "--alpha", 5).out == ""
     worse = cli(*gate, "-d", SAYS_NOTHING)
     assert worse.code == 1
     assert "slow@2" in worse.out
@@ -103,11 +111,14 @@ def test_the_pytest_plugin_checks_a_detector_defined_in_the_test(pytester):
         def test_wrong(check_detector):
             check_detector({SAYS_NOTHING!r}, "suite.toml", min_f1=0.5, workers=1)
 
+        def test_without_a_control(check_detector):
+            check_detector({SAYS_NOTHING!r}, "slow.toml", seeds=1, max_false_alarm_rate=0.1)
+
         def test_stored(check_detector):
             check_detector({SAYS_NOTHING!r}, "slow.toml", seeds=1, baseline="baseline.json")
         """
     )
     first = pytester.runpytest("--tracetruth-update")
-    first.assert_outcomes(passed=2, failed=1)
-    first.stdout.fnmatch_lines(["*tracetruth reproduce slow.toml --seed 1*"])
+    first.assert_outcomes(passed=2, failed=2)
+    first.stdout.fnmatch_lines(["*tracetruth reproduce slow.toml --seed 1*", "*No case is a control*"])
     pytester.runpytest("-k", "stored").assert_outcomes(passed=1)

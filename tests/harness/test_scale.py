@@ -49,11 +49,11 @@ def test_a_run_killed_with_sigkill_resumes_to_the_same_results():
     assert kept.count(b"\n") < 12
     journal.write_bytes(kept + b'{"id": "slow@')
     with pytest.raises(InputError, match="unfinished run with other cases"):
-        bench("suite.toml", DETECTOR, out="out", seeds=5)
+        bench("suite.toml", detectors=DETECTOR, out="out", seeds=5)
     with pytest.warns(TracetruthWarning, match="Resuming"):
-        bench("suite.toml", DETECTOR, out="out", seeds=6, workers=1)
+        bench("suite.toml", detectors=DETECTOR, out="out", seeds=6, workers=1)
     assert journal.read_bytes().startswith(kept)
-    assert answers(load_results("out")) == answers(bench("suite.toml", DETECTOR, seeds=6, workers=1))
+    assert answers(load_results("out")) == answers(bench("suite.toml", detectors=DETECTOR, seeds=6, workers=1))
 
 
 def test_finished_results_are_replaced_only_by_force_and_only_by_new_ones(cli):
@@ -69,12 +69,12 @@ def test_finished_results_are_replaced_only_by_force_and_only_by_new_ones(cli):
 def test_shards_and_detectors_merge(cli):
     for number in (1, 2):
         cli("bench", "suite.toml", "--out", number, "--shard", f"{number}/2", "--workers", 1, "-d", DETECTOR)
-    bench("suite.toml", FINDS_IT, out="other", workers=1)
+    bench("suite.toml", detectors=FINDS_IT, out="other", workers=1)
     assert cli("merge", 1, 2, "other", "--out", "all").code == 0
-    assert answers(load_results("all")) == answers(bench("suite.toml", [DETECTOR, FINDS_IT], workers=1))
+    assert answers(load_results("all")) == answers(bench("suite.toml", detectors=[DETECTOR, FINDS_IT], workers=1))
     with pytest.warns(TracetruthWarning, match="2 of the 4 planned cases"):
         merge_results(["1"])
-    bench("slow.toml", FINDS_IT, out="alien", seeds=1)
+    bench("slow.toml", detectors=FINDS_IT, out="alien", seeds=1)
     with pytest.raises(InputError, match="different suites"):
         merge_results(["1", "alien"])
 
@@ -112,14 +112,14 @@ def test_a_dask_cluster_gives_the_local_results_though_a_worker_is_killed(tmp_pa
                 workers[0].kill()
 
         address = json.loads(contact.read_text())["address"]
-        remote = bench("mixed.toml", DETECTOR, seeds=5, scheduler=address, progress=kill_midway)
+        remote = bench("mixed.toml", detectors=DETECTOR, seeds=5, scheduler=address, progress=kill_midway)
         assert workers[0].wait() == -9
-    assert answers(remote) == answers(bench("mixed.toml", DETECTOR, seeds=5, workers=1))
+    assert answers(remote) == answers(bench("mixed.toml", detectors=DETECTOR, seeds=5, workers=1))
     assert not any(one.score.failed for one in remote.graded())
 
 
 def test_a_packed_job_needs_none_of_its_original_files(tmp_path, recordings):
-    from tracetruth.harness.cases.making import plan
+    from tracetruth.harness.cases.planning import plan
     from tracetruth.harness.detectors.specs import load_detector
     from tracetruth.harness.running.luggage import Luggage
     from tracetruth.harness.running.packing import PackedDetector
@@ -127,7 +127,9 @@ def test_a_packed_job_needs_none_of_its_original_files(tmp_path, recordings):
     from tracetruth.scenarios.suite import load_suite
 
     shutil.copytree(recordings / "balanced", "mine/run")
-    Path("mine/replayed.toml").write_text('[program]\ntrace = "run/traces.otf2"')
+    Path("mine/replayed.toml").write_text('program.trace = {choose = ["run/traces.otf2"]}\nmachine.file = "fast.toml"')
+    Path("mine/fast.toml").write_text('file = "base.toml"\nspeed = 2')
+    Path("mine/base.toml").write_text("ranks_per_node = 1")
     Path("mine/suite.toml").write_text('scenarios = ["replayed.toml"]\nruns = ["run"]')
     Path("travelling_tool.py").write_text("def helper():\n    return []\n\ndef detect(trace):\n    return helper()")
     specs = (DETECTOR, "travelling_tool:detect")

@@ -5,7 +5,8 @@ import pytest
 from harness_helpers import HEALTHY, small_suite
 
 from tracetruth import InputError
-from tracetruth.harness.cases.making import make_case, plan
+from tracetruth.harness.cases.making import make_case
+from tracetruth.harness.cases.planning import plan
 from tracetruth.scenarios.suite import load_suite, shipped_suites
 
 
@@ -70,3 +71,17 @@ def test_a_cached_case_is_not_made_again_and_a_damaged_one_is(tmp_path, monkeypa
     assert make_case(planned, tmp_path / "cache").hash == made.hash
     monkeypatch.setattr("tracetruth.harness.cases.making.simulate", json.loads)
     assert make_case(planned, tmp_path / "cache").data == made.data
+
+
+def test_a_scenario_whose_program_is_drawn_is_cached(tmp_path):
+    make_case(plan(load_suite("any-small-control"), 1)[0], tmp_path)
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_the_cache_does_not_hide_a_change_in_a_machine_file(tmp_path):
+    (tmp_path / "mine.toml").write_text(f"{HEALTHY}[machine]\nfile = 'machine.toml'\n[noise]\nlevel = 0")
+    runtimes = []
+    for speed in (1, 2):
+        (tmp_path / "machine.toml").write_text(f"preset = 'ideal'\nspeed = {speed}")
+        runtimes.append(make_case(plan(load_suite(tmp_path / "mine.toml"), 1)[0], tmp_path / "cache").truth.runtime_s)
+    assert runtimes[1] == pytest.approx(runtimes[0] / 2, rel=0.1)

@@ -137,7 +137,9 @@ def test_a_detectors_words_stay_text_on_a_benchmarks_page(browse, tmp_path):
         return [Finding(kind="<b id=x>", region=ONE_NAME)]
 
     settings = {"program.ranks": 4, "program.iterations": 8}
-    write_report(tracetruth.bench("halo-healthy", detector, seeds=1, workers=1, settings=settings), tmp_path / "b.html")
+    write_report(
+        tracetruth.bench("halo-healthy", detectors=detector, seeds=1, workers=1, settings=settings), tmp_path / "b.html"
+    )
     page = browse(tmp_path / "b.html")
     assert_nothing_became_markup(page)
     assert ONE_NAME in page.texts(".miss li")[0]

@@ -1,8 +1,7 @@
 """The options that the harness's commands share."""
 
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -19,10 +18,6 @@ Seeds = Annotated[
     int | None, typer.Option("--seeds", metavar="N", help="Cases of each scenario. [default: the suite's]")
 ]
 FirstSeed = Annotated[int, typer.Option("--first-seed", metavar="K", help="The seed of each scenario's first case.")]
-Changes = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a value in every scenario, such as program.ranks=64."),
-]
 Workers = Annotated[int | None, typer.Option("--workers", metavar="N", help="Cases at a time. [default: all cores]")]
 Scheduler = Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler.")]
 Timeout = Annotated[float, typer.Option("--timeout", metavar="SECONDS", help="A detector's time limit for one case.")]
@@ -32,11 +27,4 @@ Cache = Annotated[
 ]
 Misses = Annotated[int, typer.Option("--misses", metavar="N", min=0, help="Print at most N misses of each detector.")]
 
-TIMEOUT_S = 120.0
 MISSES_SHOWN = 50
-
-
-def settings_of(changes: Iterable[str] | None) -> dict[str, Any]:
-    from tracetruth.scenarios.scenario import parse_setting
-
-    return dict(map(parse_setting, changes or ()))

@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,11 +11,15 @@ Force = Annotated[bool, typer.Option("--force", help="Replace existing output.")
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")]
 Formats = Annotated[
     list[str] | None,
-    typer.Option("--format", metavar="NAME", help="A format for the data, from `tracetruth list`; may be repeated."),
+    typer.Option("--format", metavar="NAME", help="A format for the data, from `tracetruth list`. May be repeated."),
 ]
 SetValues = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a value, as in machine.speed=2; may be repeated."),
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a value, such as program.ranks=64 or machine.speed=2. May be repeated.",
+    ),
 ]
 Where = Annotated[
     list[str] | None,
@@ -24,3 +29,10 @@ IterationRegion = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The region that begins each iteration. By default they are detected."),
 ]
+
+
+def settings_of(changes: Iterable[str] | None) -> dict[str, Any]:
+    """What `--set` was given, by dotted key."""
+    from tracetruth.scenarios.scenario import parse_setting
+
+    return dict(map(parse_setting, changes or ()))

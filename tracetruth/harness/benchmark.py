@@ -7,39 +7,37 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from tracetruth.harness.cases.making import PlannedCase, plan
+from tracetruth.harness import defaults
+from tracetruth.harness.cases.planning import PlannedCase, plan, shuffled
 from tracetruth.harness.detectors.detector import Detector
 from tracetruth.harness.detectors.specs import DetectorSpec, load_detectors
 from tracetruth.harness.gate.ci_reports import junit_text
 from tracetruth.harness.results.files import write_reports
+from tracetruth.harness.results.merging import merged
 from tracetruth.harness.results.records import CaseRecord, DetectorRecord, Results, RunRecord
-from tracetruth.harness.results.store import Journal, load_results, merged
+from tracetruth.harness.results.store import Journal, load_results
 from tracetruth.harness.running.local import run_locally
 from tracetruth.harness.running.packing import PackedDetector
-from tracetruth.harness.running.runner import DEFAULT_TIMEOUT_S, Job
-from tracetruth.scenarios.scenario import Scenario
-from tracetruth.scenarios.suite import Suite, load_suite
+from tracetruth.harness.running.runner import Job
+from tracetruth.scenarios.suite import Suite, SuiteSource, load_suite
 from tracetruth.support.errors import InputError, TracetruthWarning
-from tracetruth.support.hashing import content_hash
 from tracetruth.support.output import new_folder, write_text
 
-SuiteSource = str | Path | Scenario | Suite
 Progress = Callable[[int, int], None]
 """Is told the numbers of finished and of all cases."""
-LONGEST_TIMEOUT_S = 1e6
 
 
 def bench(
     suite: SuiteSource,
-    detectors: DetectorSpec | Iterable[DetectorSpec] | None = None,
     *,
+    detectors: DetectorSpec | Iterable[DetectorSpec] | None = None,
     out: str | Path | None = None,
     seeds: int | None = None,
     first_seed: int = 1,
     settings: Mapping[str, Any] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
-    timeout_s: float = DEFAULT_TIMEOUT_S,
+    timeout_s: float = defaults.TIMEOUT_S,
     shard: tuple[int, int] = (1, 1),
     cache: str | Path | None = None,
     force: bool = False,
@@ -50,8 +48,6 @@ def bench(
     With `out`, results are saved as they finish, and an interrupted run resumes. `shard=(2, 4)` runs the second
     quarter of the cases. `scheduler` is the address of a Dask scheduler, and `cache` a folder for generated cases.
     """
-    if not 0 < timeout_s <= LONGEST_TIMEOUT_S:
-        raise InputError(f"The time limit must be above 0 and at most {LONGEST_TIMEOUT_S:g} s, not {timeout_s:g}.")
     exam = load_suite(suite).changed(settings or {})
     planned = plan(exam, seeds, first_seed)
     chosen = load_detectors(detectors)
@@ -92,7 +88,7 @@ def _shard(planned: Sequence[PlannedCase], number: int, count: int) -> list[Plan
     if not 1 <= number <= count <= len(planned):
         raise InputError(f"There is no shard {number}/{count} of {len(planned)} cases. Shards count from 1, as in 1/4.")
     # Shuffled, so that a detector that remembers its earlier cases learns nothing from their order.
-    mine = sorted(planned, key=lambda case: content_hash(case.id))[number - 1 :: count]
+    mine = shuffled(planned)[number - 1 :: count]
     # One case of each scenario goes first, so that a mistake in any of them shows early.
     samples = {case.entry.name: case.id for case in mine}
     return sorted(mine, key=lambda case: samples[case.entry.name] != case.id)
@@ -125,7 +121,7 @@ def save_results(results: Results, out: str | Path, *, force: bool = False) -> N
         _write_outputs(results, draft)
 
 
-def merge_results(folders: Iterable[str | Path], out: str | Path | None = None, *, force: bool = False) -> Results:
+def merge_results(folders: Iterable[str | Path], *, out: str | Path | None = None, force: bool = False) -> Results:
     """Join shards, runs on other seeds, or runs of other detectors on the same suite."""
     parts = [load_results(folder) for folder in folders]
     if not any(part.cases for part in parts):

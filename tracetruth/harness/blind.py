@@ -6,22 +6,33 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tracetruth.formats.registry import FORMATS
+from pydantic import Field
+
 from tracetruth.ground_truth.scoring.coverage import EVERYTHING, Coverage
 from tracetruth.ground_truth.scoring.matching import covers
-from tracetruth.harness.benchmark import Progress, SuiteSource, run_record, save_results
-from tracetruth.harness.cases.making import input_name, make_case, plan
-from tracetruth.harness.results.records import Attempt, CaseRecord, DetectorRecord, Record, Results, RunRecord
+from tracetruth.harness.benchmark import Progress, run_record, save_results
+from tracetruth.harness.cases.inputs import inputs_in
+from tracetruth.harness.cases.making import ReadyCase, make_case
+from tracetruth.harness.cases.planning import PlannedCase, plan, shuffled
+from tracetruth.harness.results.records import (
+    Attempt,
+    CaseRecord,
+    DetectorRecord,
+    Record,
+    Results,
+    RunRecord,
+    read_record,
+)
 from tracetruth.harness.running.calling import Reply
 from tracetruth.harness.running.runner import attempt_of, record_of
-from tracetruth.scenarios.suite import load_suite
+from tracetruth.scenarios.suite import SuiteSource, load_suite
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.hashing import content_hash
 from tracetruth.support.output import json_text, new_file, new_folder, refuse_existing
-from tracetruth.support.text import check_format, read_json, validate
 
 KEY_FORMAT = 1
 INDEX_FILE = "cases.json"
+_CASE_NAMES = "case-" + "[0-9a-f]" * 10
 
 
 class _Entry(Record):
@@ -34,7 +45,7 @@ class _Entry(Record):
 class _Key(Record):
     format: int = KEY_FORMAT
     run: RunRecord
-    entries: tuple[_Entry, ...]
+    entries: tuple[_Entry, ...] = Field(min_length=1)
 
 
 def export_blind(
@@ -59,33 +70,40 @@ def export_blind(
     refuse_existing(out, force=force)
     exam = load_suite(suite).changed(settings or {})
     planned = plan(exam, seeds, first_seed)
-    wanted = Coverage(inputs=(input_name(FORMATS.find(format).holds),)) if format else EVERYTHING
-    entries, inputs, kept = [], {}, []
-    with new_file(key, force=force) as key_draft, new_folder(out, force=force) as draft:
-        for done, one in enumerate(planned, 1):
+    wanted = Coverage(inputs=inputs_in(format)) if format else EVERYTHING
+    entries, inputs = {}, {}
+    with new_file(key, force=force) as key_draft, new_folder(out, force=force, replacing=[_CASE_NAMES]) as draft:
+        # A listing or an archive can show the order in which folders were made.
+        for done, one in enumerate(shuffled(planned), 1):
             case = make_case(one)
             if wanted.has_input(case.input):
-                versions = [version for version in (case, case.without_injection) if version is not None]
-                names = [f"case-{content_hash([one.id, case.hash, number])[:10]}" for number in range(len(versions))]
-                for name, version in zip(names, versions, strict=True):
+                entries[one.id] = entry = _entry_of(one, case)
+                for name in sorted(filter(None, (entry.name, entry.uninjected))):
+                    version = case if name == entry.name else case.without_injection or case
                     version.write_data(draft / name, format)
-                    inputs[name] = wanted.inputs[0] if wanted.inputs else case.input
-                entries.append(_Entry(name=names[0], uninjected=next(iter(names[1:]), None), case=record_of(one, case)))
-                kept.append(one)
+                    inputs[name] = case.input if wanted.inputs is None or case.input in wanted.inputs else "profile"
             if progress:
                 progress(done, len(planned))
         if not entries:
             raise InputError(f"No case of {exam.name} can be written as {format}.")
+        kept = [one for one in planned if one.id in entries]
         index = {"format": KEY_FORMAT, "cases": [{"name": name, "input": inputs[name]} for name in sorted(inputs)]}
         (draft / INDEX_FILE).write_text(json_text(index), encoding="utf-8")
         _level_times(draft)
-        document = _Key(format=KEY_FORMAT, run=run_record(exam, kept, ()), entries=tuple(entries))
+        document = _Key(
+            format=KEY_FORMAT, run=run_record(exam, kept, ()), entries=tuple(entries[one.id] for one in kept)
+        )
         key_draft.write_text(json_text(document.model_dump(mode="json", exclude_unset=True)), encoding="utf-8")
     return sorted(inputs)
 
 
+def _entry_of(planned: PlannedCase, case: ReadyCase) -> _Entry:
+    name, second = (f"case-{content_hash([planned.id, case.hash, number])[:10]}" for number in range(2))
+    return _Entry(name=name, uninjected=None if case.uninjected is None else second, case=record_of(planned, case))
+
+
 def _level_times(folder: Path) -> None:
-    """The order in which the cases were written is the suite's, so their times would tell their scenarios."""
+    """The time that a case took to make would tell of its scenario."""
     now = folder.stat().st_mtime
     for path in sorted(folder.rglob("*")):
         os.utime(path, (now, now))
@@ -124,11 +142,8 @@ def score_folder(
 
 
 def _read_key(path: Path) -> _Key:
-    document = read_json(path)
-    if not isinstance(document, dict) or not document.get("entries"):
-        raise InputError(f"{path} is not the key that `tracetruth export` wrote, which a folder of findings needs.")
-    check_format(document, KEY_FORMAT, str(path))
-    return validate(_Key, document, str(path))
+    otherwise = "is not the key that `tracetruth export` wrote, which a folder of findings needs."
+    return read_record(_Key, path, KEY_FORMAT, holds="entries", otherwise=otherwise)
 
 
 def _attempt(entry: _Entry, files: Mapping[str, Path]) -> Attempt:

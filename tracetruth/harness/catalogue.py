@@ -42,7 +42,7 @@ _TOPICS: dict[str, Callable[[], dict[str, str]]] = {
 }
 
 
-def catalogue(topic: str | None = None) -> dict[str, dict[str, str]]:
+def catalogue(*, topic: str | None = None) -> dict[str, dict[str, str]]:
     """Names and descriptions by topic: scenarios, suites, programs, causes and so on; or those of one topic."""
     chosen = [name for name in _TOPICS if topic is None or topic.strip().lower() in (name, name.removesuffix("s"))]
     if not chosen:

@@ -14,6 +14,8 @@ from tracetruth.scenarios.scenario import shipped_recordings
 
 @dataclass(frozen=True)
 class DemoCase:
+    """One of the demo's runs, and how the built-in diagnosis did on it."""
+
     title: str
     score: Score
 

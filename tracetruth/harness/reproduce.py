@@ -5,40 +5,47 @@ from pathlib import Path
 from typing import Any
 
 from tracetruth.formats.findings import truth_document
-from tracetruth.harness.benchmark import SuiteSource, run_record
-from tracetruth.harness.cases.making import make_case, plan
+from tracetruth.harness import defaults
+from tracetruth.harness.benchmark import run_record
+from tracetruth.harness.cases.making import make_case
+from tracetruth.harness.cases.planning import plan
 from tracetruth.harness.detectors.specs import DetectorSpec, load_detectors
 from tracetruth.harness.results.records import Results
 from tracetruth.harness.running.packing import PackedDetector
-from tracetruth.harness.running.runner import DEFAULT_TIMEOUT_S, Job, Runner
-from tracetruth.scenarios.suite import Generated, load_suite
+from tracetruth.harness.running.runner import Job, Runner
+from tracetruth.scenarios.suite import Generated, SuiteSource, load_suite
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import json_text, new_folder
 
 
 def reproduce(
-    source: SuiteSource,
-    detectors: DetectorSpec | Iterable[DetectorSpec] | None = None,
+    scenario: SuiteSource,
     *,
+    detectors: DetectorSpec | Iterable[DetectorSpec] | None = None,
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
-    timeout_s: float = DEFAULT_TIMEOUT_S,
+    timeout_s: float = defaults.TIMEOUT_S,
     force: bool = False,
 ) -> Results:
-    """Run detectors on one scenario at one seed, or on one recorded run. `out` gets `data/` and `truth.json`."""
-    suite = load_suite(source).changed(settings or {})
+    """Run detectors on one scenario at one seed, or on one recorded run.
+
+    `out` gets `truth.json`, and in `data/` what the first detector is shown.
+    """
+    suite = load_suite(scenario).changed(settings or {})
     entry, *others = suite.entries
     if others:
         raise InputError(f"{suite.name} has many cases. Name one scenario or one recorded run, or use `bench`.")
-    own_seed = entry.scenario.seed if isinstance(entry, Generated) else 1
+    own_seed = entry.scenario.changed(entry.settings).seed if isinstance(entry, Generated) else 1
     [planned] = plan(suite, 1, own_seed if seed is None else seed)
     chosen = load_detectors(detectors)
+    job = Job(planned, tuple(map(PackedDetector.of, chosen)), timeout_s)
     case = make_case(planned)
     if out is not None:
         with new_folder(Path(out), force=force) as draft:
-            case.write_data(draft / "data", chosen[0].format if chosen[0].coverage.has_input(case.input) else None)
+            format = chosen[0].format if chosen[0].coverage.has_input(case.input) else None
+            case.for_detector(chosen[0].coverage, format).write_data(draft / "data", format)
             (draft / "truth.json").write_text(json_text(truth_document(case.truth)), encoding="utf-8")
     with Runner() as runner:
-        record = runner.examine(Job(planned, tuple(map(PackedDetector.of, chosen)), timeout_s), case)
+        record = runner.examine(job, case)
     return Results(run_record(suite, [planned], chosen), (record,))

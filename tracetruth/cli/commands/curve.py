@@ -1,11 +1,15 @@
+"""`tracetruth curve`"""
+
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tracetruth.cli import bench_options as shared
 from tracetruth.cli.app import app
-from tracetruth.cli.options import Force, Json, OutFolder
+from tracetruth.cli.options import Force, Json, OutFolder, SetValues, settings_of
 from tracetruth.cli.pages import write_bench_page
+from tracetruth.harness import defaults
+from tracetruth.support.assignments import assignment
 from tracetruth.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,16 +20,16 @@ BAR_WIDTH = 20
 
 @app.command()
 def curve(
-    scenario: shared.SuiteName,
+    suite: shared.SuiteName,
     out: OutFolder,
     vary: Annotated[
         str, typer.Option(metavar="KEY=A,B,...", help="Such as cause.factor=1.05,1.1,1.2 or noise.level=1,2,4.")
     ],
     detector: shared.Detectors = None,
-    seeds: Annotated[int, typer.Option(metavar="N", help="Cases at each value.")] = 20,
+    seeds: Annotated[int, typer.Option(metavar="N", help="Cases at each value.")] = defaults.CURVE_SEEDS,
     first_seed: shared.FirstSeed = 1,
-    changes: shared.Changes = None,
-    timeout: shared.Timeout = shared.TIMEOUT_S,
+    changes: SetValues = None,
+    timeout: shared.Timeout = defaults.TIMEOUT_S,
     workers: shared.Workers = None,
     scheduler: shared.Scheduler = None,
     cache: shared.Cache = None,
@@ -39,13 +43,13 @@ def curve(
 
     with progress_bar() as progress:
         curves = detection_curve(
-            scenario,
+            suite,
             *_parse(vary),
-            detector,
+            detectors=detector,
             out=out,
             seeds=seeds,
             first_seed=first_seed,
-            settings=shared.settings_of(changes),
+            settings=settings_of(changes),
             timeout_s=timeout,
             workers=workers,
             scheduler=scheduler,
@@ -58,20 +62,20 @@ def curve(
         print_json(curves.model_dump(mode="json"))
         return
     for number, (name, points) in enumerate(curves.detectors.items()):
-        print(f"{chr(10) * bool(number)}{name} on {curves.suite}")
+        if number:
+            print()
+        print(f"{name} on {curves.suite}")
         _print_curve(curves.key, points)
 
 
 def _parse(text: str) -> tuple[str, list[float]]:
-    key, _, listed = text.partition("=")
+    wanted = "a key and numbers for --vary, such as cause.factor=1.05,1.1,1.2"
+    key, listed = assignment(text, wanted)
+    words = listed.strip(" []").replace(",", " ").split()
     try:
-        words = listed.strip(" []").replace(",", " ").split()
-        values = [int(word) if word.isdecimal() else float(word) for word in words]
+        return key, [int(word) if word.isdecimal() else float(word) for word in words]
     except ValueError:
-        values = []
-    if not key.strip() or not values:
-        raise InputError(f"--vary takes a key and numbers, such as cause.factor=1.05,1.1,1.2, not {text!r}.")
-    return key.strip(), values
+        raise InputError(f"Expected {wanted}, not {text!r}.") from None
 
 
 def _print_curve(key: str, curve: "DetectorCurve") -> None:

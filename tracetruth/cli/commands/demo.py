@@ -20,7 +20,7 @@ def demo() -> None:
         truth = [("truth", *cause_cells(outcome.cause)) for outcome in score.causes]
         print_table(("", *CAUSE_HEADINGS), [*truth, *(("found", *cause_cells(each)) for each in score.findings)])
         print("", *(indent(fill(finding.explanation, _WIDTH), "   ") for finding in score.findings), sep="\n")
-        levels = ", ".join(outcome.level.name.lower() for outcome in score.causes)
+        levels = ", ".join(str(outcome.level) for outcome in score.causes)
         measure = f"F1 {score.f1:.2f}" if score.complete else f"recall {score.recall:.2f}"
         print(f"   Score: {measure} ({levels})\n", flush=True)
     print("Next: `tracetruth list`, `tracetruth analyze YOUR_TRACE`, or `tracetruth bench smoke --out results`.")

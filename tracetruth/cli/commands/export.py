@@ -1,3 +1,5 @@
+"""`tracetruth export`"""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -5,7 +7,7 @@ import typer
 
 from tracetruth.cli import bench_options as shared
 from tracetruth.cli.app import app
-from tracetruth.cli.options import Force, OutFolder
+from tracetruth.cli.options import Force, OutFolder, SetValues, settings_of
 
 
 @app.command()
@@ -15,7 +17,7 @@ def export(
     key: Annotated[Path, typer.Option(metavar="FILE", help="Where the answers go, outside the folder.")],
     seeds: shared.Seeds = None,
     first_seed: shared.FirstSeed = 1,
-    changes: shared.Changes = None,
+    changes: SetValues = None,
     format: Annotated[str | None, typer.Option(metavar="NAME", help="Write only this format, such as otf2.")] = None,
     force: Force = False,
 ) -> None:
@@ -25,7 +27,7 @@ def export(
     from tracetruth.cli.bench_printing import progress_bar
     from tracetruth.harness.blind import export_blind
 
-    settings = shared.settings_of(changes)
+    settings = settings_of(changes)
     with progress_bar() as progress:
         names = export_blind(
             suite,

@@ -19,7 +19,7 @@ def list_names(
     from tracetruth.cli.printing import print_json, print_table
     from tracetruth.harness.catalogue import catalogue
 
-    topics = catalogue(topic)
+    topics = catalogue(topic=topic)
     if json:
         print_json({"format": _FORMAT, **topics})
         return

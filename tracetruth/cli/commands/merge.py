@@ -1,3 +1,5 @@
+"""`tracetruth merge`"""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +23,6 @@ def merge(
     from tracetruth.cli.bench_printing import print_results
     from tracetruth.harness.benchmark import merge_results
 
-    results = merge_results(folders, out, force=force)
+    results = merge_results(folders, out=out, force=force)
     write_bench_page(out, results)
     print_results(results, misses, json=json)

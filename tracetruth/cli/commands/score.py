@@ -1,3 +1,5 @@
+"""`tracetruth score`"""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -6,6 +8,7 @@ import typer
 from tracetruth.cli import bench_options as shared
 from tracetruth.cli.app import app
 from tracetruth.cli.options import Force, Json
+from tracetruth.cli.pages import write_bench_page
 from tracetruth.support.errors import InputError
 
 
@@ -35,9 +38,12 @@ def score(
     if findings.is_dir():
         from tracetruth.harness.blind import score_folder
 
-        print_results(
-            score_folder(findings, truth, name=name, coverage=coverage, out=out, force=force), misses, json=json
-        )
+        if uninjected:
+            raise InputError("--uninjected is for one file of findings. A key says which cases of a folder are those.")
+        results = score_folder(findings, truth, name=name, coverage=coverage, out=out, force=force)
+        if out:
+            write_bench_page(out, results)
+        print_results(results, misses, json=json)
         return
     if out or name or inputs:
         raise InputError(f"--out, --name and --inputs are for a folder of findings, and {findings} is not a folder.")

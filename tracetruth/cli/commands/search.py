@@ -1,3 +1,5 @@
+"""`tracetruth search`"""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -5,24 +7,31 @@ import typer
 
 from tracetruth.cli import bench_options as shared
 from tracetruth.cli.app import app
-from tracetruth.cli.options import Force
+from tracetruth.cli.options import Force, SetValues, settings_of
+from tracetruth.harness import defaults
 
 
 @app.command()
 def search(
     suite: Annotated[str, typer.Argument(help="The suite or scenario to vary, by name or file.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The scenario file to write.")],
-    detector: shared.OneDetector = "tracetruth",
+    detector: shared.OneDetector = defaults.DETECTOR,
     reference: Annotated[
         str | None, typer.Option(metavar="D", help="Count only the cases that this detector gets right.")
     ] = None,
-    changes: shared.Changes = None,
-    tries: Annotated[int, typer.Option(metavar="N", help="Give up after this many right answers.")] = 200,
-    budget: Annotated[float, typer.Option(metavar="SECONDS", help="Then stop, with the smallest so far.")] = 300.0,
+    changes: SetValues = None,
+    tries: Annotated[
+        int, typer.Option(metavar="N", help="Give up after this many right answers.")
+    ] = defaults.SEARCH_TRIES,
+    budget: Annotated[
+        float, typer.Option(metavar="SECONDS", help="Then stop, with the smallest so far.")
+    ] = defaults.SEARCH_BUDGET_S,
     seed: Annotated[int, typer.Option(metavar="N", help="The seed of the search.")] = 1,
-    fewest_ranks: Annotated[int, typer.Option(metavar="N", min=1, help="Shrink no further.")] = 2,
-    fewest_iterations: Annotated[int, typer.Option(metavar="N", min=1, help="Shrink no further.")] = 6,
-    timeout: shared.Timeout = shared.TIMEOUT_S,
+    fewest_ranks: Annotated[int, typer.Option(metavar="N", min=1, help="Shrink no further.")] = defaults.FEWEST_RANKS,
+    fewest_iterations: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Shrink no further.")
+    ] = defaults.FEWEST_ITERATIONS,
+    timeout: shared.Timeout = defaults.TIMEOUT_S,
     force: Force = False,
 ) -> None:
     """Find a scenario that a detector gets wrong, shrink it to the smallest, and save it."""
@@ -32,11 +41,11 @@ def search(
     from tracetruth.harness.results import tables
 
     found = search.search(
-        detector,
         suite,
+        detector=detector,
         reference=reference,
         out=out,
-        settings=shared.settings_of(changes),
+        settings=settings_of(changes),
         tries=tries,
         budget_s=budget,
         seed=seed,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tracetruth.cli.app import app
-from tracetruth.cli.options import Force, Formats, SetValues
+from tracetruth.cli.options import Force, Formats, SetValues, settings_of
 from tracetruth.support.errors import InputError
 
 
@@ -26,15 +26,14 @@ def simulate(
     from tracetruth.cli.cases import checked_formats, print_case
     from tracetruth.cli.skipped import warn_about_skipped
     from tracetruth.ground_truth import case
-    from tracetruth.scenarios.scenario import parse_setting
 
     if out is None and not stream:
         raise InputError("Say where the result goes: --out DIR, or --stream.")
     names = checked_formats(formats, out, force)
-    made = case.simulate(scenario, seed=seed, settings=dict(map(parse_setting, settings or ())))
+    made = case.simulate(scenario, seed=seed, settings=settings_of(settings))
     warn_about_skipped(made.data)
     if out:
-        made.write(out, names, force=force)
+        made.write(out, formats=names, force=force)
     if stream:
         _stream(made.data)
     else:

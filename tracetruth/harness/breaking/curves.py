@@ -13,20 +13,18 @@ from tracetruth.data.truth import TrueCause, Truth
 from tracetruth.formats.tables import table_text
 from tracetruth.ground_truth.scoring import Coverage, Level, score
 from tracetruth.ground_truth.scoring.rules import impacts_of
-from tracetruth.harness.benchmark import SuiteSource, bench
+from tracetruth.harness import defaults
+from tracetruth.harness.benchmark import Progress, bench
 from tracetruth.harness.detectors.specs import DetectorSpec
-from tracetruth.harness.results.records import CaseRecord, Record, Results
+from tracetruth.harness.results.records import CaseRecord, Record, Results, read_record
 from tracetruth.harness.results.statistics import share_interval
-from tracetruth.scenarios.suite import Generated, Suite, load_suite
+from tracetruth.scenarios.suite import Generated, Suite, SuiteSource, load_suite
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import json_text, write_text
-from tracetruth.support.text import check_format, read_json, validate
 
 CURVE_FORMAT = 1
 CURVE_FILE = "curve.json"
 RELIABLE_RATE = 0.9
-# With fewer, a single miss takes a point below the reliable rate.
-DEFAULT_SEEDS = 20
 
 
 class CurvePoint(Record):
@@ -48,6 +46,8 @@ class DetectorCurve(Record):
 
 
 class Curves(Record):
+    """Each detector's rate of located causes at each value of `key`."""
+
     format: int = CURVE_FORMAT
     suite: str
     key: str
@@ -55,29 +55,47 @@ class Curves(Record):
 
 
 def detection_curve(
-    scenario: SuiteSource,
+    suite: SuiteSource,
     key: str,
     values: Iterable[float],
-    detectors: DetectorSpec | Iterable[DetectorSpec] | None = None,
     *,
+    detectors: DetectorSpec | Iterable[DetectorSpec] | None = None,
     out: str | Path | None = None,
-    seeds: int = DEFAULT_SEEDS,
+    seeds: int = defaults.CURVE_SEEDS,
+    first_seed: int = 1,
     settings: Mapping[str, Any] | None = None,
-    **options: Any,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    timeout_s: float = defaults.TIMEOUT_S,
+    cache: str | Path | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
 ) -> Curves:
-    """Run the same seeds at each value of the dotted `key`, such as `cause.factor`. `options` are those of `bench`."""
+    """Run the same seeds at each value of the dotted `key`, such as `cause.factor`. The rest is as in `bench`."""
     steps = sorted({value.item() if hasattr(value, "item") else value for value in values})
     if len(steps) < 2 or not all(map(isfinite, steps)):
         raise InputError(f"A curve needs two or more different numbers for {key}, not {steps}.")
-    suite = load_suite(scenario).changed(settings or {})
-    varied = {value: _at(suite, key, value) for value in steps}
-    everything = replace(suite, entries=tuple(entry for entries in varied.values() for entry in entries))
-    results = bench(everything, detectors, out=out, seeds=seeds, **options)
+    exam = load_suite(suite).changed(settings or {})
+    varied = {value: _at(exam, key, value) for value in steps}
+    everything = replace(exam, entries=tuple(entry for entries in varied.values() for entry in entries))
+    results = bench(
+        everything,
+        detectors=detectors,
+        out=out,
+        seeds=seeds,
+        first_seed=first_seed,
+        workers=workers,
+        scheduler=scheduler,
+        timeout_s=timeout_s,
+        cache=cache,
+        force=force,
+        progress=progress,
+    )
     by_detector = {}
     for name in results.detectors:
         points = [_point(value, {entry.name for entry in varied[value]}, results, name) for value in steps]
         by_detector[name] = DetectorCurve(points=tuple(points), limit=_limit(points))
-    curves = Curves(suite=suite.name, key=key, detectors=by_detector)
+    curves = Curves(suite=exam.name, key=key, detectors=by_detector)
     if out is not None:
         _save(curves, Path(out))
     return curves
@@ -100,15 +118,16 @@ def _point(value: float, scenarios: set[str], results: Results, detector: str) -
         runtime_s = one.case.truth.runtime_s
         shares += [max(impacts_of(cause)) / runtime_s for cause in planted if runtime_s and impacts_of(cause)]
     located = sum(level >= Level.LOCATED for level in levels)
-    return CurvePoint.model_validate(
-        {
-            **{"value": value, "causes": len(levels), "located": located, "cases": len(graded)},
-            **{
-                "rate": located / len(levels) if levels else None,
-                "rate_interval": share_interval(located, len(levels)),
-            },
-            **{"impact_share": median(shares) if shares else None, "false_positives": wrong},
-        }
+    interval = share_interval(located, len(levels))
+    return CurvePoint(
+        value=value,
+        causes=len(levels),
+        located=located,
+        rate=located / len(levels) if levels else None,
+        rate_interval=(interval[0], interval[1]) if interval else None,
+        impact_share=median(shares) if shares else None,
+        cases=len(graded),
+        false_positives=wrong,
     )
 
 
@@ -151,7 +170,4 @@ def _save(curves: Curves, folder: Path) -> None:
 
 def load_curves(folder: str | Path) -> Curves:
     """The curves that `detection_curve` saved in a folder."""
-    path = Path(folder) / CURVE_FILE
-    document = read_json(path)
-    check_format(document if isinstance(document, dict) else {}, CURVE_FORMAT, str(path))
-    return validate(Curves, document, str(path))
+    return read_record(Curves, Path(folder) / CURVE_FILE, CURVE_FORMAT, holds="detectors", otherwise="holds no curves.")

@@ -9,27 +9,28 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from tracetruth.harness.benchmark import SuiteSource, run_record
+from tracetruth.harness import defaults
+from tracetruth.harness.benchmark import run_record
 from tracetruth.harness.breaking import strategies
-from tracetruth.harness.cases.making import PlannedCase
+from tracetruth.harness.cases.planning import PlannedCase
 from tracetruth.harness.detectors.detector import Detector
 from tracetruth.harness.detectors.specs import DetectorSpec, load_detectors
 from tracetruth.harness.results.records import Graded, Results
 from tracetruth.harness.results.tables import faults
 from tracetruth.harness.running.packing import PackedDetector
-from tracetruth.harness.running.runner import DEFAULT_TIMEOUT_S, Job, Runner
+from tracetruth.harness.running.runner import Job, Runner
+from tracetruth.scenarios.own_files import named_paths
 from tracetruth.scenarios.scenario import Scenario
-from tracetruth.scenarios.suite import Generated, Suite, load_suite
+from tracetruth.scenarios.suite import Generated, Suite, SuiteSource, load_suite
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.hashing import content_hash
 from tracetruth.support.output import refuse_existing, write_text
 
-DEFAULT_TRIES = 200
-DEFAULT_BUDGET_S = 300.0
-
 
 @dataclass(frozen=True)
 class Counterexample:
+    """The smallest case that a search found a detector to get wrong."""
+
     scenario: Scenario
     """With nothing left to draw but its noise, so that it is one case."""
     graded: Graded
@@ -38,18 +39,18 @@ class Counterexample:
 
 
 def search(
-    detector: DetectorSpec,
-    source: SuiteSource = strategies.DEFAULT_SUITE,
+    suite: SuiteSource,
     *,
+    detector: DetectorSpec = defaults.DETECTOR,
     reference: DetectorSpec | None = None,
     out: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
-    tries: int = DEFAULT_TRIES,
-    budget_s: float = DEFAULT_BUDGET_S,
+    tries: int = defaults.SEARCH_TRIES,
+    budget_s: float = defaults.SEARCH_BUDGET_S,
     seed: int = 1,
-    fewest_ranks: int = strategies.FEWEST_RANKS,
-    fewest_iterations: int = strategies.FEWEST_ITERATIONS,
-    timeout_s: float = DEFAULT_TIMEOUT_S,
+    fewest_ranks: int = defaults.FEWEST_RANKS,
+    fewest_iterations: int = defaults.FEWEST_ITERATIONS,
+    timeout_s: float = defaults.TIMEOUT_S,
     force: bool = False,
 ) -> Counterexample | None:
     """The smallest variation of a suite's scenarios that the detector gets wrong, or None if `tries` show none.
@@ -61,8 +62,8 @@ def search(
         raise InputError("A search needs at least one try and a budget above 0 s.")
     if out is not None:
         refuse_existing(Path(out), force=force)
-    suite = load_suite(source).changed(settings or {})
-    space = strategies.scenario_strategy(suite, fewest_ranks=fewest_ranks, fewest_iterations=fewest_iterations)
+    exam = load_suite(suite).changed(settings or {})
+    space = strategies.scenario_strategy(exam, fewest_ranks=fewest_ranks, fewest_iterations=fewest_iterations)
     import hypothesis
 
     phases = (hypothesis.Phase.generate, hypothesis.Phase.shrink)
@@ -147,6 +148,5 @@ def _counterexample(scenario: Scenario, judge: _Judge) -> Counterexample:
     tables["description"] = f"{judge.detectors[0].name}: {'; '.join(faults(graded))}"
     resolved = replace(scenario, tables=tables)
     # The saved file lies in another folder than the one that a relative path started from.
-    if isinstance(trace := tables.get("program", {}).get("trace"), str) and (scenario.folder / trace).exists():
-        resolved = resolved.changed({"program.trace": str((scenario.folder / trace).resolve())})
+    resolved = resolved.changed({key: str(path.resolve()) for key, path in named_paths(resolved).items()})
     return Counterexample(resolved, graded, judge.judged)

@@ -6,25 +6,24 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from tracetruth.ground_truth.case import Case, simulate
-from tracetruth.harness.benchmark import SuiteSource
+from tracetruth.harness import defaults
+from tracetruth.scenarios.draws import WAYS, drawn
 from tracetruth.scenarios.scenario import Scenario
-from tracetruth.scenarios.suite import Generated, load_suite
+from tracetruth.scenarios.suite import Generated, SuiteSource, load_suite
 from tracetruth.support.errors import InputError
 
 if TYPE_CHECKING:
     from hypothesis.strategies import DrawFn, SearchStrategy
 
-DEFAULT_SUITE = "smoke"
-# In shorter runs a steady cause cannot be told from a passing one, so every detector would be wrong.
-FEWEST_ITERATIONS = 6
-FEWEST_RANKS = 2
 SEEDS = 1000
 _STEPS = 32
-_WAYS = ("choose", "between", "log_between")
 
 
 def scenario_strategy(
-    source: SuiteSource = DEFAULT_SUITE, *, fewest_ranks: int = FEWEST_RANKS, fewest_iterations: int = FEWEST_ITERATIONS
+    suite: SuiteSource,
+    *,
+    fewest_ranks: int = defaults.FEWEST_RANKS,
+    fewest_iterations: int = defaults.FEWEST_ITERATIONS,
 ) -> "SearchStrategy[Scenario]":
     """The scenarios of a suite, or one scenario, with each drawn value left to Hypothesis and at any smaller size.
 
@@ -34,19 +33,26 @@ def scenario_strategy(
         raise InputError("This needs Hypothesis. Install it with: pip install 'tracetruth[search]'")
     from hypothesis import strategies as st
 
-    suite = load_suite(source)
-    templates = [entry.scenario.changed(entry.settings) for entry in suite.entries if isinstance(entry, Generated)]
+    exam = load_suite(suite)
+    templates = [entry.scenario.changed(entry.settings) for entry in exam.entries if isinstance(entry, Generated)]
     if not templates:
-        raise InputError(f"{suite.name} has only recorded runs, which cannot be varied.")
+        raise InputError(f"{exam.name} has only recorded runs, which cannot be varied.")
+    for template in templates:
+        drawn(template)  # A draw that is written wrongly gets its usual message.
     floors = {"ranks": fewest_ranks, "threads": fewest_ranks, "iterations": fewest_iterations}
     return st.sampled_from(range(len(templates))).flatmap(
         lambda index: st.composite(_variation)(templates[index], floors)
     )
 
 
-def case_strategy(source: SuiteSource = DEFAULT_SUITE, **smallest: int) -> "SearchStrategy[Case]":
-    """The simulated cases of `scenario_strategy(source, ...)`."""
-    return scenario_strategy(source, **smallest).map(_simulated)
+def case_strategy(
+    suite: SuiteSource,
+    *,
+    fewest_ranks: int = defaults.FEWEST_RANKS,
+    fewest_iterations: int = defaults.FEWEST_ITERATIONS,
+) -> "SearchStrategy[Case]":
+    """The simulated cases of `scenario_strategy(suite, ...)`."""
+    return scenario_strategy(suite, fewest_ranks=fewest_ranks, fewest_iterations=fewest_iterations).map(_simulated)
 
 
 def _simulated(scenario: Scenario) -> Case:
@@ -62,7 +68,8 @@ def _variation(draw: "DrawFn", template: Scenario, floors: Mapping[str, int]) ->
     from hypothesis import strategies as st
 
     # Hypothesis makes its earliest choices simplest, so the sizes come first.
-    program = dict(template.tables.get("program", {}))
+    table = template.tables.get("program")
+    program = dict(table) if isinstance(table, Mapping) else {}
     before = dict(program)
     for key in (key for key in floors if key in program):
         size = max(_sizes(program[key]), default=0)
@@ -71,13 +78,13 @@ def _variation(draw: "DrawFn", template: Scenario, floors: Mapping[str, int]) ->
     tables = _drawn(draw, {**template.tables, **({"program": program} if program else {})})
     if isinstance(causes := tables.get("cause"), list):
         kept = [cause for cause in causes if len(causes) == 1 or draw(st.integers(0, 3))]
-        tables["cause"] = [_fitted(cause, before, tables.get("program", {})) for cause in kept]
+        tables["cause"] = [_fitted(cause, before, program) if isinstance(cause, Mapping) else cause for cause in kept]
     return replace(template, tables={**tables, "seed": draw(st.integers(1, SEEDS))})
 
 
 def _sizes(value: Any) -> list[int]:
     if isinstance(value, Mapping):
-        return [size for way in _WAYS for option in value.get(way, ()) for size in _sizes(option)]
+        return [size for way in WAYS for option in value.get(way, ()) for size in _sizes(option)]
     return [value] if isinstance(value, int) else []
 
 
@@ -89,7 +96,7 @@ def _drawn(draw: "DrawFn", value: Any) -> Any:
     if not isinstance(value, Mapping):
         return value
     way = next(iter(value), None)
-    if len(value) != 1 or way not in _WAYS:
+    if len(value) != 1 or way not in WAYS:
         return {key: _drawn(draw, item) for key, item in value.items()}
     if way == "choose":
         return _drawn(draw, draw(st.sampled_from(value[way])))

@@ -1,88 +1,30 @@
-"""The cases of a suite: planning them, making them, and naming them by their content."""
+"""Making a planned case, in the form in which a detector may see it."""
 
 import os
-import pickle
-import shlex
 import shutil
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import tomli_w
+import numpy as np
 
+from tracetruth.data.events import Events, Kind
+from tracetruth.data.trace import Trace
 from tracetruth.data.truth import Truth
 from tracetruth.formats.findings import read_truth
-from tracetruth.formats.registry import FORMATS, default_format, read, write_into
+from tracetruth.formats.registry import FORMATS, default_format, read, write_into, writers_named
 from tracetruth.ground_truth.case import simulate
-from tracetruth.ground_truth.fingerprint import fingerprint, generator_hash
-from tracetruth.scenarios.scenario import Scenario, parse_setting, shipped_scenarios
-from tracetruth.scenarios.suite import Generated, Recorded, Suite
+from tracetruth.ground_truth.fingerprint import fingerprint
+from tracetruth.ground_truth.scoring import Coverage
+from tracetruth.harness.cases.cache import cached
+from tracetruth.harness.cases.inputs import input_name
+from tracetruth.harness.cases.planning import PlannedCase
+from tracetruth.scenarios.scenario import Scenario
+from tracetruth.scenarios.suite import Recorded
+from tracetruth.structure.time_profile import time_profile
 from tracetruth.support.errors import InputError
 from tracetruth.support.hashing import content_hash
-from tracetruth.support.output import new_file
-
-_INPUT_NAMES = {"Experiment": "table", "PhaseProfile": "series"}
-
-
-def input_name(data_type: type | str) -> str:
-    """The name under which detectors declare this type of data."""
-    name = data_type if isinstance(data_type, str) else data_type.__name__
-    return _INPUT_NAMES.get(name, name.lower())
-
-
-@dataclass(frozen=True)
-class PlannedCase:
-    entry: Generated | Recorded
-    number: int | None = None
-    """The seed that the user asked for."""
-
-    @property
-    def seed(self) -> int | None:
-        """The seed that the scenario gets."""
-        return self.entry.seed_offset + (self.number or 0) if isinstance(self.entry, Generated) else None
-
-    @property
-    def id(self) -> str:
-        return self.entry.name if self.number is None else f"{self.entry.name}@{self.number}"
-
-    def arguments(self) -> str:
-        """What names this case to `tracetruth reproduce`."""
-        if isinstance(self.entry, Recorded):
-            return shlex.quote(os.path.normpath(self.entry.folder))
-        settings = [word for pair in self.entry.settings.items() for word in ("--set", _setting_text(*pair))]
-        return shlex.join([self.entry.scenario.name, "--seed", str(self.seed), *settings])
-
-
-def _setting_text(key: str, value: Any) -> str:
-    is_word = isinstance(value, str) and parse_setting(f"{key}={value}")[1] == value
-    return f"{key}={value if is_word else _inline(value)}"
-
-
-def _inline(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return (
-            "{"
-            + ",".join(f"{key if key.isidentifier() else _inline(key)}={_inline(item)}" for key, item in value.items())
-            + "}"
-        )
-    if isinstance(value, list | tuple):
-        return "[" + ",".join(map(_inline, value)) + "]"
-    return tomli_w.dumps({"value": value}).removeprefix("value = ").strip()
-
-
-def plan(suite: Suite, seeds: int | None = None, first_seed: int = 1) -> list[PlannedCase]:
-    """`seeds` cases of each scenario, and each recorded run once."""
-    count = suite.seeds if seeds is None else seeds
-    if count < 1:
-        raise InputError(f"With {count} seeds there are no cases, and no cases prove nothing. Give 1 or more.")
-    numbers = range(first_seed, first_seed + count)
-    return [
-        PlannedCase(entry, seed)
-        for entry in suite.entries
-        for seed in (numbers if isinstance(entry, Generated) else [None])
-    ]
 
 
 @dataclass(frozen=True)
@@ -103,10 +45,17 @@ class ReadyCase:
     def without_injection(self) -> "ReadyCase | None":
         return None if self.uninjected is None else replace(self, data=self.uninjected, uninjected=None)
 
+    def for_detector(self, coverage: Coverage, format: str | None) -> "ReadyCase":
+        """A trace is summed for a detector of profiles, unless it names a format to say what it reads."""
+        inputs = coverage.inputs or ()
+        if format is None and "profile" in inputs and "trace" not in inputs and isinstance(self.data, Trace):
+            return replace(self, data=time_profile(self.data), uninjected=None, folder=None)
+        return self
+
     def write_data(self, folder: Path, format: str | None = None) -> None:
         """Write what a detector may see into the new `folder`. A recorded run keeps the files that its tracer wrote."""
         source = self.folder / "data" if self.folder and (self.folder / "data").is_dir() else self.folder
-        if source is not None and (format is None or FORMATS.find(format).recognises(source)):
+        if source is not None and (format is None or _is_in(format, source)):
             # Not copy2: the time at which a run was recorded could tell which run it is.
             shutil.copytree(source, folder, ignore=shutil.ignore_patterns("truth.json"), copy_function=shutil.copyfile)
             for path in (folder, *folder.rglob("*")):
@@ -117,6 +66,10 @@ class ReadyCase:
             write_into(self.data, folder, format or default_format(self.data))
 
 
+def _is_in(format: str, folder: Path) -> bool:
+    return any(FORMATS[name].recognises(folder) for name in writers_named(format))
+
+
 def make_case(planned: PlannedCase, cache_folder: Path | None = None) -> ReadyCase:
     entry = planned.entry
     try:
@@ -124,8 +77,7 @@ def make_case(planned: PlannedCase, cache_folder: Path | None = None) -> ReadyCa
             return ReadyCase(
                 read(entry.folder), read_truth(entry.folder), content_hash(entry.content()), folder=entry.folder
             )
-        scenario = entry.scenario.changed({**entry.settings, "seed": planned.seed})
-        return _cached(scenario, cache_folder) if cache_folder and _is_self_contained(scenario) else _generate(scenario)
+        return cached(_generate, planned.scenario(), cache_folder) if cache_folder else _generate(planned.scenario())
     except InputError as error:
         raise InputError(f"Case {planned.id}: {error}") from error
 
@@ -135,28 +87,27 @@ def _generate(scenario: Scenario) -> ReadyCase:
     uninjected = None
     if not case.truth.complete and case.truth.causes:
         uninjected = simulate(replace(scenario, tables={**scenario.tables, "cause": []})).data
-    return ReadyCase(case.data, case.truth, fingerprint(case), uninjected)
+    return ReadyCase(_in_name_order(case.data), case.truth, fingerprint(case), _in_name_order(uninjected))
 
 
-def _is_self_contained(scenario: Scenario) -> bool:
-    """Whether the tables say everything. A user's program or trace could change behind a cache's back."""
-    program = scenario.tables.get("program", {})
-    if not isinstance(program, Mapping):
-        return False
-    return ":" not in str(program.get("name", "")) and ("trace" not in program or scenario.name in _shipped())
+def _in_name_order(data: Any) -> Any:
+    """The simulator defines regions as it first meets them, so a planted lock would stand next to its region."""
+    if not isinstance(data, Trace):
+        return data
+    regions = data.definitions.regions
+    order = sorted(range(len(regions)), key=lambda ref: (regions[ref].name, regions[ref].file, regions[ref].line))
+    new_ref = np.argsort(order).astype(np.int32)
 
+    def renumbered(events: Events) -> Events:
+        ref, of_regions = events.ref.copy(), events.of_kind(Kind.ENTER, Kind.LEAVE)
+        ref[of_regions] = new_ref[ref[of_regions]]
+        return replace(events, ref=ref)
 
-@cache
-def _shipped() -> frozenset[str]:
-    return frozenset(shipped_scenarios())
-
-
-def _cached(scenario: Scenario, folder: Path) -> ReadyCase:
-    path = folder / f"{content_hash([scenario.tables, generator_hash()])}.pickle"
-    try:
-        case: ReadyCase = pickle.loads(path.read_bytes())
-    except (OSError, pickle.UnpicklingError, EOFError):
-        case = _generate(scenario)
-        with new_file(path, force=True) as draft:
-            draft.write_bytes(pickle.dumps(case, pickle.HIGHEST_PROTOCOL))
-    return case
+    return replace(
+        data,
+        definitions=replace(data.definitions, regions=tuple(regions[ref] for ref in order)),
+        events=renumbered(data.events),
+        unmended=None if data.unmended is None else renumbered(data.unmended),
+        visits=replace(data.visits, region=new_ref[data.visits.region]),
+        callpaths=replace(data.callpaths, region=new_ref[data.callpaths.region]),
+    )

@@ -9,8 +9,6 @@ from tracetruth.ground_truth.scoring.coverage import EVERYTHING, Coverage
 from tracetruth.support.registry import Registry
 from tracetruth.support.text import validate
 
-DEFAULT_DETECTOR = "tracetruth"
-
 
 def _nothing_missing() -> str | None:
     return None

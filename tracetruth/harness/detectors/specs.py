@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tracetruth.formats.registry import FORMATS
 from tracetruth.ground_truth.scoring.coverage import INPUTS, Coverage
-from tracetruth.harness.cases.making import input_name
-from tracetruth.harness.detectors.detector import DEFAULT_DETECTOR, DETECTORS, Detector, summary_line
+from tracetruth.harness import defaults
+from tracetruth.harness.cases.inputs import input_name, inputs_in
+from tracetruth.harness.detectors.detector import DETECTORS, Detector, summary_line
 from tracetruth.harness.detectors.program import Program
 from tracetruth.support.errors import InputError
 from tracetruth.support.registry import import_object
@@ -35,7 +35,7 @@ class _DetectorFile(Coverage):
 
 def load_detectors(specs: DetectorSpec | Iterable[DetectorSpec] | None) -> list[Detector]:
     listed = [specs] if isinstance(specs, str | Path) or callable(specs) else list(specs or ())
-    detectors = [load_detector(spec) for spec in listed or [DEFAULT_DETECTOR]]
+    detectors = [load_detector(spec) for spec in listed or [defaults.DETECTOR]]
     for name, count in Counter(detector.name for detector in detectors).items():
         if count > 1:
             raise InputError(f"{count} detectors are named {name!r}. Name each, as in --detector NAME=module:function.")
@@ -120,7 +120,7 @@ def _reference(function: Callable[[Any], Any]) -> str:
 
 def _with_inputs(found: Detector) -> Detector:
     """A detector that declares no inputs takes those that its format, or its parameter's annotation, stands for."""
-    implied = [input_name(FORMATS.find(found.format).holds)] if found.format else _annotated_inputs(found.function)
+    implied = inputs_in(found.format) if found.format else _annotated_inputs(found.function)
     if found.coverage.inputs is not None or not implied:
         return found
     return replace(found, coverage=found.coverage.model_copy(update={"inputs": tuple(implied)}))

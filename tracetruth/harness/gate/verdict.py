@@ -1,22 +1,19 @@
-"""The CI gate: a stored baseline holds each case's result, and a run must do no worse on any."""
+"""Comparing a run with its baseline."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from tracetruth.data.finding_wording import headline
 from tracetruth.ground_truth.scoring import Level
-from tracetruth.harness.gate.baseline import BASELINE_FORMAT, Baseline, StoredResult, read_baseline, refuse_other_file
+from tracetruth.harness import defaults
+from tracetruth.harness.cases.planning import PlannedCase
+from tracetruth.harness.gate.baseline import Baseline, StoredResult, read_baseline, require_cases
 from tracetruth.harness.results import statistics
 from tracetruth.harness.results.records import Graded, Results
 from tracetruth.harness.results.tables import faults
 from tracetruth.support.errors import InputError
-from tracetruth.support.output import write_text
 
-# An unchanged randomised detector fails the paired gate in at most one run in a hundred.
-DEFAULT_ALPHA = 0.01
 _REFRESH = "If that is intended, store a new baseline with --update-baseline."
 
 
@@ -53,48 +50,16 @@ class Verdict:
         return "\n".join(lines)
 
 
-def write_baseline(results: Results, path: str | Path) -> None:
-    """Store each case's result, a line each so that a change reads well in a diff. It replaces only a baseline."""
-    refuse_other_file(Path(path))
-    _require_cases(results)
-    cases: dict[str, dict[str, Any]] = {case.id: {"hash": case.hash, "results": {}} for case in results.cases}
-    for name in results.detectors:
-        graded = results.graded(name)
-        if all(one.score.failed for one in graded):
-            raise InputError(
-                f"{name} failed on every case, so its baseline would guard nothing. {faults(graded[0])[0]}"
-            )
-        for one in graded:
-            cases[one.case.id]["results"][name] = StoredResult.of(one).model_dump(exclude_defaults=True)
-    head = {
-        "format": BASELINE_FORMAT,
-        **results.run.model_dump(include={"tracetruth", "suite", "suite_version", "suite_hash"}),
-        "detectors": {
-            name: entry.coverage.model_dump(exclude_none=True) for name, entry in results.run.detectors.items()
-        },
-    }
-    top = "".join(f"  {json.dumps(key)}: {json.dumps(value)},\n" for key, value in head.items())
-    lines = ",\n".join(f"    {json.dumps(name)}: {json.dumps(case)}" for name, case in cases.items())
-    write_text(Path(path), f'{{\n{top}  "cases": {{\n{lines}\n  }}\n}}\n', force=True)
-
-
-def _require_cases(results: Results) -> None:
-    for name in results.detectors:
-        if not results.graded(name):
-            raise InputError(f"{name} covers none of these cases, and no cases prove nothing. Choose another suite.")
-
-
 def check_baseline(
-    results: Results, baseline: str | Path, *, paired: bool = False, alpha: float = DEFAULT_ALPHA
+    results: Results, baseline: str | Path, *, paired: bool = False, alpha: float = defaults.ALPHA
 ) -> Verdict:
     """Compare with a stored baseline, case by case or, for a randomised detector, by a paired test of F1.
 
     A baseline that was made on other cases is an `InputError`, and not a regression.
     """
-    if not 0 < alpha < 1:
-        raise InputError(f"alpha must lie between 0 and 1, not {alpha:g}.")
+    _require_valid(alpha)
     stored = read_baseline(baseline)
-    _require_cases(results)
+    require_cases(results)
     _require_same_cases(results, stored, str(baseline))
     failures: list[str] = []
     notes: list[str] = []
@@ -123,8 +88,18 @@ def check_baseline(
     return Verdict(tuple(failures), worse, late, better, tuple(notes), paired)
 
 
-def require_same_plan(ids: Sequence[str], stored: Baseline, source: str) -> None:
-    """Known before any case is run."""
+def check_plan(planned: Sequence[PlannedCase], baseline: Path, alpha: float) -> None:
+    """Raise now what `check_baseline` would raise for these cases whatever their results."""
+    _require_valid(alpha)
+    _require_same_plan([case.id for case in planned], read_baseline(baseline), str(baseline))
+
+
+def _require_valid(alpha: float) -> None:
+    if not 0 < alpha < 1:
+        raise InputError(f"alpha must lie between 0 and 1, not {alpha:g}.")
+
+
+def _require_same_plan(ids: Sequence[str], stored: Baseline, source: str) -> None:
     odd = sorted(set(ids) ^ stored.cases.keys())
     if odd:
         raise InputError(
@@ -135,7 +110,7 @@ def require_same_plan(ids: Sequence[str], stored: Baseline, source: str) -> None
 
 
 def _require_same_cases(results: Results, stored: Baseline, source: str) -> None:
-    require_same_plan(results.run.cases, stored, source)
+    _require_same_plan(results.run.cases, stored, source)
     changed = [case.id for case in results.cases if case.hash != stored.cases[case.id].hash]
     if changed:
         raise InputError(

@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -12,8 +13,9 @@ from tracetruth.data.finding import Finding
 from tracetruth.data.truth import Truth
 from tracetruth.ground_truth.scoring import Coverage, Score, score
 from tracetruth.ground_truth.scoring.matching import covers
-from tracetruth.support.errors import unknown_name
+from tracetruth.support.errors import InputError, unknown_name
 from tracetruth.support.hashing import content_hash
+from tracetruth.support.text import check_format, read_json, validate
 
 RESULTS_FORMAT = 1
 Status = Literal["ok", "crash", "timeout", "bad_output"]
@@ -23,6 +25,19 @@ class Record(BaseModel):
     """The base of what is stored. Keys from a later release are ignored."""
 
     model_config = ConfigDict(frozen=True, extra="ignore")
+
+
+Stored = TypeVar("Stored", bound=Record)
+
+
+def read_record(model: type[Stored], path: Path, newest_format: int, *, holds: str, otherwise: str) -> Stored:
+    """A stored file. `otherwise` says what is wrong with one that lacks the list or table under the key `holds`."""
+    document = read_json(path)
+    if isinstance(document, dict):
+        check_format(document, newest_format, str(path))
+    if not isinstance(document, dict) or not isinstance(document.get(holds), dict | list):
+        raise InputError(f"{path} {otherwise}")
+    return validate(model, document, str(path))
 
 
 class Attempt(Record):

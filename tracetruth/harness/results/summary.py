@@ -15,6 +15,7 @@ from tracetruth.harness.results.records import RESULTS_FORMAT, Graded, Results
 NOTHING = "(none)"
 """In the confusion matrix, the column of causes with no finding and the row of findings with no cause."""
 UNNAMED = "(unnamed)"
+_FAILURES = ("crash", "timeout", "bad_output")
 
 
 def summarise(results: Results) -> dict[str, Any]:
@@ -50,9 +51,6 @@ def _detector(results: Results, name: str) -> dict[str, Any]:
         "confusion": _confusion([one.score for one in graded]),
         "graphs": _graph_means([one.score.graph for one in graded if one.score.graph and not one.score.control]),
     }
-
-
-_FAILURES = ("crash", "timeout", "bad_output")
 
 
 def _figures(graded: Sequence[Graded], kind: str | None) -> dict[str, Any]:
@@ -155,7 +153,7 @@ def _confusion(scores: Sequence[Score]) -> dict[str, dict[str, int]]:
 def compare_detectors(results: Results, first: str, second: str) -> dict[str, Any]:
     """Two detectors' F1 on the cases and fields that both cover, with a paired test of the difference."""
     for name in (first, second):
-        results.graded(name)
+        results.graded(name)  # Refuses a name that is not among the results.
     shared = results.run.detectors[first].coverage & results.run.detectors[second].coverage
     scores = [{one.case.id: one.score for one in results.graded(name, shared)} for name in (first, second)]
     cases = [case for case in scores[0] if case in scores[1]]

@@ -9,7 +9,7 @@ from tracetruth.data.finding_wording import headline
 from tracetruth.ground_truth.scoring import Level, Score, Weight
 from tracetruth.harness.results.records import Graded, Results
 from tracetruth.harness.results.summary import NOTHING
-from tracetruth.support.wording import duration
+from tracetruth.support.wording import counted, duration
 
 # A detector that reports everything has hundreds of false positives a case.
 MOST_FAULTS_NAMED = 5
@@ -30,9 +30,7 @@ def share(value: float | None, interval: Sequence[float] | None = None) -> str:
 
 def heading(results: Results) -> str:
     run, count = results.run, len(results.cases)
-    cases = (
-        f"{count} case{'' if count == 1 else 's'}" if count == len(run.cases) else f"{count} of {len(run.cases)} cases"
-    )
+    cases = counted(count, "case") if count == len(run.cases) else f"{count} of {len(run.cases)} cases"
     return f"{run.suite}, version {run.suite_version}, hash {run.suite_hash}: {cases}"
 
 

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Self
 
 from tracetruth.harness.running.runner import Job
-from tracetruth.scenarios.scenario import Scenario, load_scenario, shipped_scenarios
+from tracetruth.scenarios.draws import drawn
+from tracetruth.scenarios.own_files import data_files, named_paths, own_package
+from tracetruth.scenarios.scenario import Scenario
 from tracetruth.scenarios.suite import Recorded
 
 
@@ -18,23 +20,29 @@ class Luggage:
     files: Mapping[Path, tuple[int, bytes]]
     """Each file's mode and content, by the absolute path that the job expects it at."""
 
+    path_settings: Mapping[str, Path]
+    """The scenario's keys that name some of these files."""
+
     @classmethod
     def pack(cls, job: Job) -> Self:
-        entry = job.case.entry
+        entry, paths = job.case.entry, {}
         sources = {
             path: path for detector in job.detectors if detector.program for path in detector.program.local_paths()
         }
         if isinstance(entry, Recorded):
             sources[entry.folder] = entry.folder
-        elif entry.scenario.name not in shipped_scenarios() or entry.settings:
-            sources.update(_scenario_files(entry.scenario.changed(entry.settings)))
+        else:
+            scenario = drawn(job.case.scenario())
+            sources.update(_scenario_files(scenario))
+            paths = {key: _absolute(path) for key, path in named_paths(scenario).items()}
+            job = replace(job, case=replace(job.case, entry=replace(entry, scenario=scenario, settings={})))
         files = {
             _absolute(target / path.relative_to(source)): (path.stat().st_mode, path.read_bytes())
             for target, source in sources.items()
             for path in (source, *source.rglob("*"))
             if path.is_file()
         }
-        return cls(_moved(job, Path("/"), frozenset()), files)
+        return cls(_moved(job, Path("/"), paths), files, paths)
 
     def unpack(self, root: Path) -> Job:
         """Write the files below `root`, laid out as they were, and return the job that uses them there."""
@@ -42,7 +50,7 @@ class Luggage:
             _below(root, path).parent.mkdir(parents=True, exist_ok=True)
             _below(root, path).write_bytes(content)
             _below(root, path).chmod(mode)
-        job = _moved(self.job, root, frozenset(self.files))
+        job = _moved(self.job, root, self.path_settings)
         for program in filter(None, (detector.program for detector in job.detectors)):
             program.folder.mkdir(parents=True, exist_ok=True)
         return job
@@ -56,41 +64,23 @@ def _below(root: Path, path: Path) -> Path:
     return root / _absolute(path).relative_to("/")
 
 
-def _program(scenario: Scenario) -> Mapping[str, object]:
-    table = scenario.tables.get("program")
-    return table if isinstance(table, Mapping) else {}
-
-
 def _scenario_files(scenario: Scenario) -> Iterator[tuple[Path, Path]]:
     """Where a scenario expects each file that it names, and where that file is."""
-    program = _program(scenario)
-    if isinstance(trace := program.get("trace"), str):
-        path = scenario.folder / trace
-        # An OTF2 anchor file has its definitions and a folder of events beside it.
-        parts = [path] if path.is_dir() else [path, path.with_suffix(".def"), path.with_suffix("")]
-        yield from ((part, part) for part in parts)
-    if isinstance(name := program.get("name"), str) and ":" in name:
-        package = name.strip().replace(":", ".").partition(".")[0]
+    yield from ((path, path) for path in data_files(scenario))
+    if package := own_package(scenario):
         for folder in (Path(), scenario.folder):
             found = (part for part in (package, f"{package}.py") if (folder / part).exists())
             yield from ((scenario.folder / part, folder / part) for part in found)
 
 
-def _moved(job: Job, root: Path, files: frozenset[Path]) -> Job:
+def _moved(job: Job, root: Path, path_settings: Mapping[str, Path]) -> Job:
     entry = job.case.entry
     if isinstance(entry, Recorded):
         entry = replace(entry, folder=_below(root, entry.folder))
     else:
-        scenario = entry.scenario.changed(entry.settings)
-        trace = _program(scenario).get("trace")
-        target = _absolute(scenario.folder / trace) if isinstance(trace, str) else None
-        brought = target is not None and any(path.is_relative_to(target) for path in files)
-        if scenario.name in shipped_scenarios() and not brought:
-            folder = load_scenario(scenario.name).folder
-        else:
-            folder = _below(root, scenario.folder)
-        settings = {"program.trace": str(_below(root, target))} if target is not None and brought else {}
-        entry = replace(entry, scenario=replace(scenario, folder=folder), settings=settings)
+        scenario = replace(entry.scenario, folder=_below(root, entry.scenario.folder))
+        settings = {key: str(_below(root, path)) for key, path in path_settings.items()}
+        entry = replace(entry, scenario=scenario, settings=settings)
     detectors = tuple(
         replace(one, program=replace(one.program, folder=_below(root, one.program.folder))) if one.program else one
         for one in job.detectors

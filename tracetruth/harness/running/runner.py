@@ -9,20 +9,19 @@ from pathlib import Path
 from typing import Any, Self
 
 from tracetruth.data.finding import Finding
-from tracetruth.data.trace import Trace
-from tracetruth.ground_truth.scoring import Coverage
 from tracetruth.ground_truth.scoring.answers import parse_answer
 from tracetruth.ground_truth.scoring.matching import covers
-from tracetruth.harness.cases.making import PlannedCase, ReadyCase, make_case
+from tracetruth.harness import defaults
+from tracetruth.harness.cases.making import ReadyCase, make_case
+from tracetruth.harness.cases.planning import PlannedCase
 from tracetruth.harness.results.records import Attempt, CaseRecord
 from tracetruth.harness.running.calling import Reply
 from tracetruth.harness.running.packing import PackedDetector
 from tracetruth.harness.running.sandbox import Sandbox, SandboxError, TimeLimitError
-from tracetruth.structure.time_profile import time_profile
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.text import decode, parse_json
 
-DEFAULT_TIMEOUT_S = 120.0
+LONGEST_TIMEOUT_S = 1e6
 # A loaded CI machine can stall any one call. Two stalls on one case are the detector's own.
 TRIES = 2
 
@@ -31,8 +30,14 @@ TRIES = 2
 class Job:
     case: PlannedCase
     detectors: tuple[PackedDetector, ...]
-    timeout_s: float = DEFAULT_TIMEOUT_S
+    timeout_s: float = defaults.TIMEOUT_S
     cache: Path | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.timeout_s <= LONGEST_TIMEOUT_S:
+            raise InputError(
+                f"The time limit must be above 0 and at most {LONGEST_TIMEOUT_S:g} s, not {self.timeout_s:g}."
+            )
 
 
 class Runner:
@@ -88,10 +93,10 @@ class Runner:
     def _ask(self, detector: PackedDetector, case: ReadyCase, limit_s: float) -> Reply:
         sandbox = self._sandboxes.setdefault(detector.code, Sandbox(detector.code))
         call: Callable[..., Reply] = sandbox.call
+        case = case.for_detector(detector.coverage, detector.format)
         with tempfile.TemporaryDirectory(prefix="case-", dir=self._scratch, ignore_cleanup_errors=True) as folder:
             if not (detector.program or detector.format):
-                data = pickle.dumps(_as_input(case.data, detector.coverage), pickle.HIGHEST_PROTOCOL)
-                return call(folder, data, limit_s=limit_s)
+                return call(folder, pickle.dumps(case.data, pickle.HIGHEST_PROTOCOL), limit_s=limit_s)
             files = Path(folder, "data")
             case.write_data(files, detector.format)
             arguments = detector.program and detector.program.arguments(files, getattr(case.data, "knobs", ()))
@@ -99,11 +104,6 @@ class Runner:
             if detector.program and reply.status != "ok":
                 sandbox.close()  # This ends any children that the program left behind.
             return reply
-
-
-def _as_input(data: Any, coverage: Coverage) -> Any:
-    wants_profile = isinstance(data, Trace) and coverage.inputs is not None and "trace" not in coverage.inputs
-    return time_profile(data) if wants_profile else data
 
 
 def record_of(planned: PlannedCase, case: ReadyCase) -> CaseRecord:

@@ -3,7 +3,8 @@
 from typing import Any
 
 from tracetruth.data.experiment import Experiment
-from tracetruth.harness.detectors.detector import DEFAULT_DETECTOR, DETECTORS, Detector
+from tracetruth.harness import defaults
+from tracetruth.harness.detectors.detector import DETECTORS, Detector
 
 
 def diagnose(data: Any) -> Any:
@@ -16,4 +17,4 @@ def diagnose(data: Any) -> Any:
     return analyze(data)
 
 
-DETECTORS.add(DEFAULT_DETECTOR, Detector(diagnose, description="the built-in diagnosis, as in `tracetruth analyze`"))
+DETECTORS.add(defaults.DETECTOR, Detector(diagnose, description="the built-in diagnosis, as in `tracetruth analyze`"))
