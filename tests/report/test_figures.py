@@ -11,6 +11,7 @@ from trace_helpers import Sketch
 
 import tracetruth
 from tracetruth import InputError, plots
+from tracetruth.data.causal_graph import CausalGraph, Edge
 from tracetruth.data.definitions import Location
 from tracetruth.data.measurements import Measurements
 from tracetruth.report import colours
@@ -44,26 +45,26 @@ def test_a_timeline_zooms_to_iterations_and_ranks():
 
 
 def test_the_heat_map_holds_each_ranks_milliseconds():
-    cells = plots.heat_map(stalled_run(), "solve").axes[0].images[0].get_array()
+    cells = plots.heat_map(stalled_run(), region="solve").axes[0].images[0].get_array()
     assert np.allclose(cells, [[10, 10, 10, 10, 50, 10, 10, 10], [10] * 8])
 
 
 def test_among_many_ranks_the_heat_map_closes_in_on_a_findings():
     locations = tuple(map(Location, range(1000)))
     phases = tracetruth.PhaseProfile(("solve",), locations, {"time": np.ones((1, 1000, 4))})
-    axes = plots.heat_map(phases, "solve", mark=tracetruth.Finding(ranks=[500])).axes[0]
+    axes = plots.heat_map(phases, region="solve", mark=tracetruth.Finding(ranks=[500])).axes[0]
     assert axes.images[0].get_array().shape == (33, 4)
     assert [each.get_text() for each in axes.get_yticklabels() if each.get_fontweight() == "bold"] == ["rank 500"]
 
 
 def test_the_scalogram_of_a_stall_is_bright_on_both_sides_of_it():
-    cells = plots.scalogram(stalled_run(), "solve").axes[1].images[0].get_array()
+    cells = plots.scalogram(stalled_run(), region="solve").axes[1].images[0].get_array()
     assert np.allclose(cells[0] * np.sqrt(2), [0, 0, 0, 0, 40, 40, 0, 0])
 
 
 def test_senders_are_the_rows_of_the_communication_matrix():
     for metric, total in (("bytes", 800), ("messages", 8)):
-        cells = plots.communication_matrix(stalled_run(), metric).axes[0].images[0].get_array()
+        cells = plots.communication_matrix(stalled_run(), metric=metric).axes[0].images[0].get_array()
         assert cells.tolist() == [[None, total], [None, None]]
 
 
@@ -75,7 +76,7 @@ def test_a_plain_task_graph_does_not_mark_the_chain():
 
 def test_scaling_curves_predict_at_the_target_and_plain_ones_have_only_points():
     sweep = Measurements.from_records(["p"], [("a$_$", "time", (p,), [3.0 * p]) for p in (2, 4, 8, 16, 32)])
-    figure = plots.scaling_curves(sweep, {"p": 100})
+    figure = plots.scaling_curves(sweep, at={"p": 100})
     assert figure.axes[0].lines[-1].get_xydata()[-1] == pytest.approx([100, 300], rel=1e-3)
     assert "prediction" in texts(figure)
     assert len(plots.scaling_curves(sweep, models=False).axes[0].lines) == 1
@@ -85,7 +86,9 @@ def test_scaling_curves_predict_at_the_target_and_plain_ones_have_only_points():
 def test_dollars_are_not_a_formula(draw):
     # As a formula this does not parse, so drawing it would raise.
     name = r"_a$\frac$"
-    figure = draw(stalled_run(name), name) if draw in (plots.heat_map, plots.scalogram) else draw(stalled_run(name))
+    figure = (
+        draw(stalled_run(name), region=name) if draw in (plots.heat_map, plots.scalogram) else draw(stalled_run(name))
+    )
     assert any(name in text.replace(r"\$", "$") for text in texts(figure))
 
 
@@ -96,8 +99,8 @@ def test_dollars_are_not_a_formula(draw):
         (lambda trace: plots.timeline(trace, iterations=(20, 30)), "iterations 0 to 7"),
         (lambda trace: plots.timeline(trace, seconds=(2, 1)), "a later end"),
         (lambda trace: plots.timeline(tracetruth.profile(trace)), "needs a trace"),
-        (lambda trace: plots.heat_map(trace, "slove"), "solve"),
-        (lambda trace: plots.call_tree(trace, "joy"), "visits"),
+        (lambda trace: plots.heat_map(trace, region="slove"), "solve"),
+        (lambda trace: plots.call_tree(trace, metric="joy"), "visits"),
         (lambda trace: plots.timeline(Sketch().trace()), "has none"),
         (plots.task_graph, "no OpenMP"),
         (plots.scaling_curves, "sweep"),
@@ -119,3 +122,4 @@ def test_the_figures_leave_pyplot_alone_and_show_in_notebooks():
     code = "import sys, tracetruth.plots; sys.exit('matplotlib.pyplot' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
     assert plots.communication_matrix(stalled_run())._repr_png_().startswith(b"\x89PNG")
+    assert plots.causal_graph(CausalGraph(("a", "b"), (Edge("a", "b"),)))._repr_png_().startswith(b"\x89PNG")

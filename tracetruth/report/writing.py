@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from tracetruth.analyzers.causal.discovery import discover
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.diagnosis import analyze, analyze_study, most_costly_first
+from tracetruth.analyzers.study import Study
 from tracetruth.data.causal_graph import CausalGraph
 from tracetruth.data.experiment import Experiment
 from tracetruth.data.finding import Finding
@@ -29,6 +30,7 @@ from tracetruth.report.pages.series import fill_series_page
 from tracetruth.report.pages.sweep import fill_sweep_page
 from tracetruth.report.pages.trace import fill_trace_page
 from tracetruth.report.views.scaling import models_from
+from tracetruth.report.views.sources import study_of
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.output import new_file
 
@@ -88,12 +90,12 @@ def _fill(
         return fill_causal_page(page, data if isinstance(data, CausalGraph) else discover(data), truth)
     if truth is not None and true_graph(truth) is not None:
         raise InputError("This truth is a causal graph, which belongs to a table of runs and not to this data.")
-    if findings is None:
-        findings = analyze(data, iteration_region=iteration_region, target=target)
-    findings = sorted(findings, key=lambda finding: -(finding.impact_s or 0.0))
+    if isinstance(data, Trace | Study):
+        study = study_of(data, "A report", iteration_region)
+        findings = analyze_study(study) if findings is None else most_costly_first(findings)
+        return fill_trace_page(page, study, findings, truth)
+    findings = analyze(data, target=target) if findings is None else most_costly_first(findings)
     match data:
-        case Trace():
-            return fill_trace_page(page, data, findings, truth, iteration_region)
         case Profile():
             return fill_profile_page(page, data, findings, truth)
         case PhaseProfile():

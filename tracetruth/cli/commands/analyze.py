@@ -57,9 +57,7 @@ def analyze(
     warn_about_skipped(data)
     study = _study(data, iteration_region) if isinstance(data, Trace) else None
     findings = diagnosis.analyze_study(study) if study else diagnosis.analyze(data, target=scale)
-    write_page(
-        data, html, path, findings=findings, truth=truth, iteration_region=iteration_region, target=scale, force=force
-    )
+    write_page(study or data, html, path, findings=findings, truth=truth, target=scale, force=force)
     if json:
         print_json(findings_document(findings))
     else:

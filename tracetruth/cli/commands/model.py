@@ -69,7 +69,7 @@ def model(
     if plot:
         from tracetruth.report.figures.scaling import scaling_curves
 
-        write_picture(plot, scaling_curves(models, at), force=force)
+        write_picture(plot, scaling_curves(models, at=at), force=force)
     write_page(models, html, path, truth=truth, target=at, force=force)
     if save:
         saved_models.save_models(models, save, force=force)

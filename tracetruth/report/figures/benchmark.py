@@ -48,7 +48,7 @@ def leaderboard(source: ResultsSource) -> Figure:
     return figure
 
 
-def confusion_matrix(source: ResultsSource, detector: str | None = None) -> Figure:
+def confusion_matrix(source: ResultsSource, *, detector: str | None = None) -> Figure:
     """For each true kind, how often each kind was reported in its place; by default for the first detector."""
     results = _results(source)
     name = results.detectors[0] if detector is None else detector

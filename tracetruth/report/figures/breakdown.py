@@ -6,14 +6,13 @@ from matplotlib.figure import Figure
 from tracetruth.data.profile import Profile
 from tracetruth.report.figures import style
 from tracetruth.report.views.breakdown import breakdown_view
-from tracetruth.report.views.call_tree import main_metric, profile_from
-from tracetruth.report.views.sources import TraceSource, location_names
+from tracetruth.report.views.sources import TraceSource, location_names, main_metric, profile_from
 
 _MOST_BARS, _MOST_SPACED_BARS = 512, 64
 _LONGEST_AXIS_LABEL = 28
 
 
-def breakdown(source: TraceSource | Profile, metric: str | None = None, *, region: str | None = None) -> Figure:
+def breakdown(source: TraceSource | Profile, *, metric: str | None = None, region: str | None = None) -> Figure:
     """Time, or another metric, for each rank or thread, stacked by region with `region` at the bottom."""
     data = profile_from(source)
     metric = data.metric_name(metric) if metric else main_metric(data)

@@ -6,13 +6,13 @@ from matplotlib.figure import Figure
 from tracetruth.data.profile import Profile
 from tracetruth.report import colours
 from tracetruth.report.figures import style
-from tracetruth.report.views.call_tree import main_metric, profile_from, tree_view
-from tracetruth.report.views.sources import TraceSource
+from tracetruth.report.views.call_tree import tree_view
+from tracetruth.report.views.sources import TraceSource, main_metric, profile_from
 
 _DEEPEST_INDENT = 14
 
 
-def call_tree(source: TraceSource | Profile, metric: str | None = None, *, most: int = 25) -> Figure:
+def call_tree(source: TraceSource | Profile, *, metric: str | None = None, most: int = 25) -> Figure:
     """The `most` largest call paths in time or another metric: the mean over the locations, and the largest."""
     data = profile_from(source)
     metric = data.metric_name(metric) if metric else main_metric(data)

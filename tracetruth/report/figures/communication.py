@@ -10,24 +10,22 @@ from tracetruth.data.trace import Trace
 from tracetruth.report import colours
 from tracetruth.report.figures import style
 from tracetruth.report.views.sources import TraceSource, study_of
-from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.support.errors import InputError, known_name
 
 _METRICS = {"bytes": "B", "messages": ""}
 _MOST_CELLS = 128
 
 
-def communication_matrix(source: TraceSource, metric: str = "bytes") -> Figure:
+def communication_matrix(source: TraceSource, *, metric: str = "bytes") -> Figure:
     """The `bytes` or `messages` that each rank sent to each other, point to point. Many ranks are summed in blocks."""
-    if metric not in _METRICS:
-        raise unknown_name("metric", metric, _METRICS)
+    metric = known_name("metric", metric, _METRICS)
     trace = study_of(source, "A communication matrix").trace
     if not len(trace.messages):
         raise InputError("There is no communication matrix: this trace has no point-to-point messages.")
     block = -(-trace.ranks // _MOST_CELLS)
     counts = _summed(trace, block, None)
-    values = np.ma.masked_where(
-        counts == 0, _summed(trace, block, trace.messages.nbytes) if _METRICS[metric] else counts
-    )
+    totals = _summed(trace, block, trace.messages.nbytes) if metric == "bytes" else counts
+    values = np.ma.masked_where(counts == 0, totals)
     figure = style.new_figure(5.0, 6.2)
     axes = figure.add_subplot(xlabel="receiving rank", ylabel="sending rank")
     end = len(values) * block - 0.5

@@ -6,19 +6,19 @@ from typing import Any
 import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path as Outline
 
 from tracetruth.data.causal_graph import CausalGraph
+from tracetruth.report import colours
+from tracetruth.report.figures import style
 
 _INCHES_PER_LETTER = 0.085
 _GAP_INCHES = 1.1
 _ROW_INCHES = 0.55
 _SWEEPS = 8
 _SURE = 0.995
-_INK = "#26323f"
 
 
 def draw_graph(graph: CausalGraph) -> Figure:
@@ -38,25 +38,23 @@ def draw_graph(graph: CausalGraph) -> Figure:
         half_widths |= {node: width / 2 for node in layer if node not in labels}
         left += width + _GAP_INCHES
     height = max(map(len, layers)) * _ROW_INCHES + 0.2
-    figure = Figure(figsize=(left - _GAP_INCHES + 0.4, height), dpi=130)
-    FigureCanvasAgg(figure)
+    figure = style.new_figure(height, left - _GAP_INCHES + 0.4)
+    figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-0.2, left - _GAP_INCHES + 0.2), ylim=(-height / 2, height / 2))
     axes.set_axis_off()
     for name, label in labels.items():
         x, y = places[name]
         colour, line = "#d5dae0" if name in graph.knobs else "white", "-" if label == name else ":"
-        box = {"boxstyle": "round,pad=0.4", "facecolor": colour, "edgecolor": _INK, "linestyle": line}
+        box = {"boxstyle": "round,pad=0.4", "facecolor": colour, "edgecolor": colours.INK, "linestyle": line}
         axes.text(x, y, label, ha="center", va="center", family="monospace", size=10, bbox=box, parse_math=False)
     edges = {(edge.cause, edge.effect): edge for edge in graph.edges}
     for link, route in routes.items():
         points = [(places[node][0] + side * half_widths[node], places[node][1]) for node in route for side in (-1, 1)]
         edge = edges.get(link)
-        _draw_link(
-            axes,
-            points[1:-1],
-            ":" if edge is None else "-" if edge.directed else "--",
-            edge.confidence if edge else None,
-        )
+        if edge is None:
+            _draw_link(axes, points[1:-1], ":", None)
+        else:
+            _draw_link(axes, points[1:-1], "-" if edge.directed else "--", edge.confidence)
     return figure
 
 
@@ -78,10 +76,19 @@ def _layers(
     layers = [[node for node in depth if depth[node] == layer] for layer in range(max(depth.values()) + 1)]
     for sweep in range(_SWEEPS):
         for fixed, moving in pairwise(layers if sweep % 2 else layers[::-1]):
-            rows = {node: row - len(layer) / 2 for layer in (fixed, moving) for row, node in enumerate(layer)}
-            pulls = {node: [rows[o] for o in joined[node] if o in fixed] for node in moving if node in joined}
-            moving[:] = [node for _, _, node in sorted((np.mean(pulls.get(n) or rows[n]), rows[n], n) for n in moving)]
+            moving[:] = _untangled(moving, fixed, joined)
     return layers, routes
+
+
+def _untangled(layer: list[Any], beside: list[Any], joined: nx.Graph) -> list[Any]:
+    """Each node moves to the mean row of its neighbours in the layer beside it."""
+    rows = {node: row - len(each) / 2 for each in (beside, layer) for row, node in enumerate(each)}
+
+    def pull(node: Any) -> float:
+        neighbours = [rows[other] for other in beside if joined.has_edge(node, other)]
+        return float(np.mean(neighbours or rows[node]))
+
+    return sorted(layer, key=pull)
 
 
 def _draw_link(axes: Axes, points: list[tuple[float, float]], line: str, confidence: float | None) -> None:
@@ -93,7 +100,9 @@ def _draw_link(axes: Axes, points: list[tuple[float, float]], line: str, confide
         vertices += [((x0 + x1) / 2, y0), ((x0 + x1) / 2, y1 + slant / 4), (x1, y1)]
     outline = Outline(vertices, [Outline.MOVETO] + [Outline.CURVE4] * (len(vertices) - 1))
     head = "-|>" if line == "-" else "-"
-    axes.add_patch(FancyArrowPatch(path=outline, arrowstyle=head, linestyle=line, mutation_scale=11, color=_INK, lw=1))
+    axes.add_patch(
+        FancyArrowPatch(path=outline, arrowstyle=head, linestyle=line, mutation_scale=11, color=colours.INK, lw=1)
+    )
     if confidence is not None and confidence < _SURE:
         middle = np.mean(points[-2:], axis=0)
         box = {"facecolor": "white", "edgecolor": "none", "pad": 1}

@@ -20,8 +20,8 @@ _BAND = "#cfe3f0"
 
 def scaling_curves(
     source: str | Path | Measurements | Models,
-    at: Mapping[str, float] | None = None,
     *,
+    at: Mapping[str, float] | None = None,
     parameter: str | None = None,
     callpaths: Iterable[str] | None = None,
     most: int = 9,

@@ -24,8 +24,8 @@ _LEAST_RANGE = 1.5
 
 def heat_map(
     source: TraceSource | PhaseProfile,
-    region: str | None = None,
     *,
+    region: str | None = None,
     metric: str | None = None,
     mark: Finding | None = None,
     iteration_region: str | None = None,
@@ -44,9 +44,8 @@ def heat_map(
     rows, columns = values[near].shape
     height = min(1.2 + 0.17 * rows, 4.0)
     figure = style.new_figure(height + (2.0 if mark else 0.4))
-    panels = figure.subplots(
-        2 if mark else 1, squeeze=False, sharex=True, height_ratios=[height, 1.6][: 1 + bool(mark)]
-    )
+    heights = [height, 1.6] if mark else [height]
+    panels = figure.subplots(len(heights), squeeze=False, sharex=True, height_ratios=heights)
     axes = panels[0, 0]
     cells = pooled(pooled(values[near], _MOST_ROWS, 0), _MOST_COLUMNS, 1)
     # From zero, since a scale that is stretched over the noise of a healthy run makes it look ill.
@@ -68,8 +67,8 @@ def heat_map(
 
 def scalogram(
     source: TraceSource | PhaseProfile,
-    region: str | None = None,
     *,
+    region: str | None = None,
     metric: str | None = None,
     ranks: Iterable[int] | None = None,
     iteration_region: str | None = None,

@@ -25,7 +25,7 @@ def fill_benchmark_page(page: Page, results: Results, curves: Curves | None) -> 
     caption = "Rows are shaded by their shares. The column (none) holds causes with no finding; that row, the reverse."
     confused = [name for name, figures in results.summary["detectors"].items() if figures["confusion"]]
     if confused:
-        pictures = [image(confusion_matrix(results, name), f"Kinds reported by {name}.") for name in confused]
+        pictures = [image(confusion_matrix(results, detector=name), f"Kinds reported by {name}.") for name in confused]
         page.sections.append(Section("confusion", "Confusion", [caption, *pictures]))
     if not curves and any(len(points) > 1 for points in rates_by_impact(results).values()):
         caption = "Causes in classes of cost that double, with 95% intervals."
@@ -40,8 +40,10 @@ def _curves(curves: Curves) -> Section:
     for name, curve in curves.detectors.items():
         rows = [
             (
-                *(f"{point.value:.12g}", "-" if point.impact_share is None else f"{point.impact_share:.1%}"),
-                *(f"{point.located} of {point.causes}", share(point.rate, point.rate_interval)),
+                f"{point.value:.12g}",
+                "-" if point.impact_share is None else f"{point.impact_share:.1%}",
+                f"{point.located} of {point.causes}",
+                share(point.rate, point.rate_interval),
                 str(point.false_positives),
             )
             for point in curve.points

@@ -11,10 +11,12 @@ from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from tracetruth.data.columns import Floats
 from tracetruth.harness.results.tables import TextTable
 
 _SCRIPTS = {
@@ -97,6 +99,11 @@ def image(figure: Figure, caption: str) -> Image:
     svg = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", " ", buffer.getvalue())
     width, height = (round(inches * _PIXELS_PER_INCH) for inches in figure.get_size_inches())
     return Image(f"data:image/svg+xml;base64,{base64_text(svg.encode(errors='replace'))}", width, height, caption)
+
+
+def numbers(values: Floats) -> list[float]:
+    """For a widget's data: finite, and with no more digits than a page shows."""
+    return [float(f"{value:.6g}") for value in np.clip(np.nan_to_num(values), -1e300, 1e300).tolist()]
 
 
 def base64_text(content: bytes) -> str:

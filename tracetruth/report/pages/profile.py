@@ -3,18 +3,15 @@
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
-
-from tracetruth.data.columns import Floats
 from tracetruth.data.definitions import Location
 from tracetruth.data.finding import Finding
 from tracetruth.data.profile import Profile
 from tracetruth.data.truth import Truth
 from tracetruth.report.figures.breakdown import breakdown
 from tracetruth.report.pages.findings import add_findings
-from tracetruth.report.pages.page import Block, Page, Section, Widget, image
-from tracetruth.report.views.call_tree import main_metric, tree_view
-from tracetruth.report.views.sources import location_names
+from tracetruth.report.pages.page import Block, Page, Section, Widget, image, numbers
+from tracetruth.report.views.call_tree import tree_view
+from tracetruth.report.views.sources import location_names, main_metric
 
 _MOST_PATHS, _MOST_CELLS = 2000, 40_000
 """Call paths, and call paths times metrics: about a megabyte."""
@@ -44,20 +41,20 @@ def add_call_tree(page: Page, profile: Profile, title: str = "Call tree") -> Non
         "locations": location_names(profile.locations),
         "metrics": [
             {
-                **{"name": name, "unit": profile.units.get(name, ""), "largestAt": values.largest_at.tolist()},
-                **{column: numbers(getattr(values, column)) for column in ("inclusive", "exclusive", "largest")},
+                "name": name,
+                "unit": profile.units.get(name, ""),
+                "inclusive": numbers(values.inclusive),
+                "exclusive": numbers(values.exclusive),
+                "largest": numbers(values.largest),
+                "largestAt": values.largest_at.tolist(),
             }
             for name, values in tree.metrics.items()
         ],
     }
-    left_out = f" {tree.left_out:,} smaller call paths are left out, but count for their callers." * bool(tree.left_out)
-    caption = f"Means over the ranks and threads. Largest over mean, above 1, is imbalance.{left_out}"
+    caption = "Means over the ranks and threads. Largest over mean, above 1, is imbalance."
+    if tree.left_out:
+        caption += f" {tree.left_out:,} smaller call paths are left out, but count for their callers."
     page.sections.append(Section("call-tree", title, [Widget("tree", caption)]))
-
-
-def numbers(values: Floats) -> list[float]:
-    """Finite, and with no more digits than a page shows."""
-    return [float(f"{value:.6g}") for value in np.clip(np.nan_to_num(values), -1e300, 1e300).tolist()]
 
 
 def _proof(profile: Profile, finding: Finding) -> list[Block]:
@@ -67,5 +64,7 @@ def _proof(profile: Profile, finding: Finding) -> list[Block]:
     blocks: list[Block] = [image(breakdown(profile, region=finding.region), caption)]
     remote = [name for name, values in profile.values.items() if "remote" in name.lower() and values.any()]
     if finding.kind == "remote_memory" and remote:
-        blocks.append(image(breakdown(profile, remote[0], region=finding.region), "Who reads another socket's memory."))
+        blocks.append(
+            image(breakdown(profile, metric=remote[0], region=finding.region), "Who reads another socket's memory.")
+        )
     return blocks

@@ -10,8 +10,7 @@ from tracetruth.report.figures.series import heat_map, scalogram
 from tracetruth.report.pages.findings import add_findings
 from tracetruth.report.pages.page import Block, Page, Section, image
 from tracetruth.report.pages.profile import add_call_tree, size_facts
-from tracetruth.report.views.call_tree import profile_from
-from tracetruth.report.views.sources import rows_of
+from tracetruth.report.views.sources import profile_from, rows_of
 
 DYNAMIC_KINDS = ("delay", "degradation", "variability")
 _FEWEST_FOR_WAVELETS = 8
@@ -29,9 +28,9 @@ def series_proof(phases: PhaseProfile, finding: Finding) -> list[Block]:
     if finding.region not in phases.regions or not len(rows_of(phases.locations, finding.ranks, finding.threads)):
         return []
     caption = "The region in every iteration. Below, the finding's ranks against the others' median and range."
-    blocks: list[Block] = [image(heat_map(phases, finding.region, mark=finding), caption)]
+    blocks: list[Block] = [image(heat_map(phases, region=finding.region, mark=finding), caption)]
     if finding.kind in DYNAMIC_KINDS and len(phases.iterations) >= _FEWEST_FOR_WAVELETS:
-        blocks.append(image(scalogram(phases, finding.region, ranks=finding.ranks), _SCALOGRAM))
+        blocks.append(image(scalogram(phases, region=finding.region, ranks=finding.ranks), _SCALOGRAM))
     return blocks
 
 

@@ -9,8 +9,7 @@ from tracetruth.data.measurements import CALLS, describe_scale
 from tracetruth.data.models import Models
 from tracetruth.data.truth import Truth
 from tracetruth.report.pages.findings import add_findings
-from tracetruth.report.pages.page import Block, Page, Section, Widget
-from tracetruth.report.pages.profile import numbers
+from tracetruth.report.pages.page import Block, Page, Section, Widget, numbers
 from tracetruth.report.views.scaling import Curve, Sweep, growing_parameter, sweep_view
 
 _REACH = 64
@@ -69,7 +68,10 @@ def _proof(parameters: list[str], shown: list[list[Curve]], finding: Finding) ->
 
 def _sweep_data(sweep: Sweep, curves: list[Curve], time_metric: str | None) -> dict[str, Any]:
     return {
-        **{"parameter": sweep.parameter, "others": sweep.others, "scales": sweep.scales, "target": sweep.target},
+        "parameter": sweep.parameter,
+        "others": sweep.others,
+        "scales": sweep.scales,
+        "target": sweep.target,
         "curves": [
             {
                 "callpath": curve.model.callpath.split(CALLS),

@@ -12,7 +12,6 @@ from tracetruth.analyzers.waits.efficiency import efficiencies
 from tracetruth.data.columns import Ints
 from tracetruth.data.finding import Finding
 from tracetruth.data.phase_profile import PhaseProfile
-from tracetruth.data.trace import Trace
 from tracetruth.data.truth import Truth
 from tracetruth.report.figures.communication import communication_matrix
 from tracetruth.report.figures.tasks import draw_tasks
@@ -21,9 +20,8 @@ from tracetruth.report.pages.page import Block, Page, Section, Widget, image
 from tracetruth.report.pages.profile import add_call_tree, size_facts
 from tracetruth.report.pages.series import DYNAMIC_KINDS, add_iterations, series_proof
 from tracetruth.report.pages.timeline_data import timeline_data
-from tracetruth.report.views.call_tree import profile_from
 from tracetruth.report.views.series import series_view
-from tracetruth.report.views.sources import rows_of, study_of
+from tracetruth.report.views.sources import profile_from, rows_of
 from tracetruth.report.views.tasks import task_view
 from tracetruth.report.views.timeline import iteration_span_ns, timeline_view, work_colours
 from tracetruth.structure.work import UNINSTRUMENTED
@@ -35,14 +33,11 @@ _ROWS_IN_FOCUS = 24
 _MARGIN = 0.02
 
 
-def fill_trace_page(
-    page: Page, recorded: Trace, findings: Sequence[Finding], truth: Truth | None, iteration_region: str | None
-) -> None:
-    study = study_of(recorded, "A report", iteration_region)
+def fill_trace_page(page: Page, study: Study, findings: Sequence[Finding], truth: Truth | None) -> None:
     trace, phases, regions = study.trace, phases_of(study), named_regions(findings, truth)
     own_colours = work_colours(study, regions)
     page.facts = _facts(study)
-    if skipped := ", ".join(f"{sort} ({count:,})" for sort, count in recorded.skipped.items()):
+    if skipped := ", ".join(f"{sort} ({count:,})" for sort, count in study.recorded.skipped.items()):
         page.notes.append(f"These records are not modelled or are incomplete: {skipped}.")
     if truth and truth.ranks not in (None, trace.ranks):
         page.notes.append(f"The truth is for {truth.ranks} ranks and this run has {trace.ranks}. Is it another run's?")
@@ -131,5 +126,5 @@ def _traffic(study: Study) -> list[Block]:
     caption = "Point to point, over the whole run; grey pairs exchange nothing. A column is one receiver."
     return [
         image(communication_matrix(study), caption),
-        image(communication_matrix(study, "messages"), "The same in messages."),
+        image(communication_matrix(study, metric="messages"), "The same in messages."),
     ]

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetruth.analyzers.profiling import profile, study_profile
-from tracetruth.analyzers.study import Study
 from tracetruth.data.columns import NONE, Floats, Ints
 from tracetruth.data.profile import Profile
 
@@ -31,14 +29,6 @@ class Tree:
     paths: list[tuple[str, ...]]
     metrics: dict[str, TreeValues]
     left_out: int
-
-
-def profile_from(source: object) -> Profile:
-    return study_profile(source) if isinstance(source, Study) else profile(source)
-
-
-def main_metric(data: Profile) -> str:
-    return next((name for name in data.values if name.lower() == "time"), next(iter(data.values)))
 
 
 def tree_view(data: Profile, metrics: Iterable[str], most: int) -> Tree:

@@ -11,7 +11,8 @@ from tracetruth.data.columns import Floats
 from tracetruth.data.phase_profile import TIME, PhaseProfile
 from tracetruth.data.trace import Trace
 from tracetruth.formats.registry import loaded
-from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.report.views.sources import main_metric
+from tracetruth.support.errors import InputError, known_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +35,11 @@ def phases_from(source: object, iteration_region: str | None = None) -> PhasePro
 
 def series_view(phases: PhaseProfile, region: str | None = None, metric: str | None = None) -> Series:
     """Without a region, time is summed over the application's regions, and any other metric over all."""
-    known = {name.lower(): name for name in phases.values}
-    metric = metric or (TIME if TIME in known else next(iter(known)))
-    if metric.strip().lower() not in known:
-        raise unknown_name("metric", metric, phases.values)
-    metric = known[metric.strip().lower()]
-    if region is not None and region not in phases.regions:
-        raise unknown_name("region", region, phases.regions)
+    metric = known_name("metric", metric, phases.values) if metric else main_metric(phases)
     work = [name for name in phases.regions if name not in phases.runtime_regions]
     if region is not None:
-        chosen, title = [region], region
+        title = known_name("region", region, phases.regions)
+        chosen = [title]
     elif metric == TIME and work:
         chosen, title = work, "the application's own code"
     else:

@@ -5,9 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from tracetruth.analyzers.profiling import profile, study_profile
 from tracetruth.analyzers.study import Study
 from tracetruth.data.columns import Ints
 from tracetruth.data.definitions import Location
+from tracetruth.data.phase_profile import PhaseProfile
+from tracetruth.data.profile import Profile
 from tracetruth.data.trace import Trace
 from tracetruth.formats.registry import loaded
 from tracetruth.support.errors import InputError
@@ -17,13 +20,21 @@ TraceSource = str | Path | Trace | Study
 
 def study_of(source: object, picture: str, iteration_region: str | None = None) -> Study:
     data = loaded(source)
-    if isinstance(data, Study):
-        return data
-    if not isinstance(data, Trace):
+    trace = data.recorded if isinstance(data, Study) else data
+    if not isinstance(trace, Trace):
         raise InputError(f"{picture} needs a trace, and this is a {type(data).__name__}.")
-    if not len(data.events):
+    if not len(trace.events):
         raise InputError(f"{picture} needs events, and this trace has none.")
-    return Study(data, iteration_region)
+    return data if isinstance(data, Study) else Study(trace, iteration_region)
+
+
+def profile_from(source: object) -> Profile:
+    return study_profile(source) if isinstance(source, Study) else profile(source)
+
+
+def main_metric(data: Profile | PhaseProfile) -> str:
+    """Time, or else the first."""
+    return next((name for name in data.values if name.lower() == "time"), next(iter(data.values)))
 
 
 def location_names(locations: Sequence[Location]) -> tuple[str, ...]:
