@@ -60,7 +60,8 @@ def _fixes(study: Study) -> Iterator[_Fix]:
         if kind == "imbalance" and finding.threads is not None:
             yield _Fix(finding, *_levelled(paths, region, losses), is_stand_in=False)
         else:
-            study.pooled |= {region} if kind == "imbalance" else set()
+            if kind == "imbalance":
+                study.pooled.add(region)
             yield _Fix(finding, *_shortened(paths, losses))
     for serial in find_serial_code(paths, study.iterations.of_event):
         yield _Fix(describe_serial(serial, ranks), serial.stretches, serial.saved_share)
@@ -75,9 +76,8 @@ def _shortened(paths: Paths, losses: Sequence[Loss]) -> tuple[Ints, Floats]:
     affected = np.zeros(len(time_ns), dtype=bool)
     affected[firsts[0] :] = np.repeat(share[paths.phase] > 0, np.diff(firsts, append=len(time_ns)))
     stretches = np.flatnonzero((affected & (paths.threads.member != NONE))[:-1] & (time_ns[1:] > time_ns[:-1]))
-    return stretches.astype(np.int32), share[paths.phase[np.searchsorted(firsts, stretches, side="right") - 1]].clip(
-        max=1
-    )
+    strand = np.searchsorted(firsts, stretches, side="right") - 1
+    return stretches.astype(np.int32), share[paths.phase[strand]].clip(max=1)
 
 
 def _levelled(paths: Paths, region: str, losses: Sequence[Loss]) -> tuple[Ints, Floats]:

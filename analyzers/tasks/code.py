@@ -1,6 +1,6 @@
 """The code that a thread runs: its call path and, to tell instances of one construct apart, its parameter."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from typing import Any, Self
 
@@ -71,7 +71,7 @@ class Codes:
         of_visit[given] = paths + number
         plain = _plain_codes(trace)
         texts = ["=".join(pair) for pair in trace.definitions.parameters]
-        told_apart = [Code(**{**vars(plain[pair % paths]), "parameter": texts[pair // paths]}) for pair in pairs]
+        told_apart = [replace(plain[pair % paths], parameter=texts[pair // paths]) for pair in pairs]
         return cls((*plain, *told_apart), of_visit)
 
 

@@ -18,7 +18,7 @@ def passed_into_teams(trace: Trace, *costs_s: Floats) -> list[Floats]:
         return tables
     paths = Paths(trace)
     threads, visits = paths.threads, trace.visits
-    is_master = np.array([location.thread == 0 for location in trace.definitions.locations])
+    is_master = trace.thread_of == 0
     idles = np.union1d(np.flatnonzero(threads.blocked), threads.lock_waits)
     idles = idles[
         is_master[trace.events.location[idles]] & (trace.running[idles] != NONE) & (threads.member[idles] != NONE)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from tracetruth.analyzers.tasks.losses import SLOW_SHARE
 from tracetruth.analyzers.tasks.serial import SerialCode
 from tracetruth.analyzers.tasks.series import Loss
+from tracetruth.analyzers.tasks.uneven import SLOW_SHARE
 from tracetruth.data.finding import Finding
 from tracetruth.support.wording import duration, numbered
 
@@ -18,6 +18,9 @@ ADVICE = {
     "serialization": "Share this work among the threads, or overlap it with parallel work.",
     "imbalance": "Use a dynamic or guided schedule, or smaller chunks.",
 }
+SURE = 0.95
+DOUBTFUL = 0.7
+"""The confidence where a `depend` edge that the trace does not record could change the finding."""
 GUILTY_SHARE = 0.8
 """A finding names a parameter if the instances with it have this share of the blame."""
 
@@ -30,6 +33,7 @@ def describe(losses: Sequence[Loss], ranks: int) -> Finding:
     worst = replace(worst, facts=worst.facts | {key: sum(loss.facts[key] for loss in alongside) for key in totals})
     affected = sorted({loss.series.rank for loss in losses})
     where = "" if ranks == 1 else f"On rank {worst.series.rank}{' (the worst)' if len(affected) > 1 else ''}: "
+    doubt = _doubt(worst.facts)
     threads = worst.threads
     if threads is not None:
         weighty = (loss for loss in losses if loss.saving_ns.sum() >= SLOW_SHARE * worst.saving_ns.sum())
@@ -41,8 +45,8 @@ def describe(losses: Sequence[Loss], ranks: int) -> Finding:
         threads=threads,
         resource="lock" if worst.kind == "contention" else None,
         blames=worst.blames,
-        confidence=0.7 if worst.facts.get("missing_edges_matter") or worst.facts.get("inferred_edges") else 0.95,
-        explanation=where + _sentence(worst),
+        confidence=DOUBTFUL if doubt else SURE,
+        explanation=where + _sentence(worst) + doubt,
         advice=ADVICE[worst.kind],
         evidence={
             "rank": worst.series.rank,
@@ -58,7 +62,7 @@ def describe_serial(serial: SerialCode, ranks: int) -> Finding:
         kind="serialization",
         **serial.code.as_fields(),
         ranks=None if len(serial.ranks) == ranks else serial.ranks,
-        confidence=0.95,
+        confidence=SURE,
         explanation=(
             f"The master thread spends {duration(each_s)} in {serial.code.region.name} outside any parallel region, "
             f"while the rest of its {serial.team_size} threads idle."
@@ -81,23 +85,31 @@ def _named(loss: Loss, items: str) -> str:
     return f"{name} (with {loss.code.parameter})" if is_marked else name
 
 
+def _doubt(facts: dict[str, Any]) -> str:
+    if inferred := facts.get("inferred_edges"):
+        return (
+            f" The trace records no depend clauses; {inferred} of the chain's edges were inferred "
+            "from tasks that did not start although a thread was idle."
+        )
+    if facts.get("missing_edges_matter"):
+        return " The trace records no depend clauses: if one held these tasks back, they were not ready."
+    return ""
+
+
 def _sentence(loss: Loss) -> str:
     facts, name = loss.facts, loss.code.region.name
     time = {key.removesuffix("_s"): duration(value) for key, value in facts.items() if key.endswith("_s")}
     ideal = f"the ideal time on {facts['team_size']} threads is {time['ideal']}"
     match loss.kind:
         case "critical_path_imbalance":
-            guessed = (
-                f" The trace records no depend clauses; {facts['inferred_edges']} of the chain's edges were inferred "
-                "from tasks that did not start although a thread was idle."
+            return (
+                f"The longest chain of tasks, mostly {_named(loss, 'imbalance_impact')}, runs for "
+                f"{time['longest_chain']}, but {ideal}."
             )
-            chain = f"The longest chain of tasks, mostly {_named(loss, 'imbalance_impact')}"
-            return f"{chain}, runs for {time['longest_chain']}, but {ideal}.{guessed * bool(facts['inferred_edges'])}"
         case "critical_path_suspension":
-            doubt = " The trace records no depend clauses: if one held these tasks back, they were not ready."
             return (
                 f"The critical path through {_named(loss, 'delayed')} is ready but not running for "
-                f"{time['suspension']}, while {loss.blames} runs instead.{doubt * facts['missing_edges_matter']}"
+                f"{time['suspension']}, while {loss.blames} runs instead."
             )
         case "task_overhead":
             work, cost = (duration(facts[key] / max(facts["tasks"], 1)) for key in ("execution_s", "management_s"))
@@ -106,9 +118,11 @@ def _sentence(loss: Loss) -> str:
             return f"Threads wait {time['lock_wait']} in all for a lock that is held during {_named(loss, 'holding')}."
         case "serialization":
             return f"One thread runs {name} while its team idles. That takes {time['longest_chain']}, but {ideal}."
-    who = "A different thread each time has" if loss.threads is None else numbered("thread", loss.threads).capitalize()
-    verb = "" if loss.threads is None else " has" if len(loss.threads) == 1 else " have"
+    if loss.threads is None:
+        who = "A different thread each time has"
+    else:
+        who = f"{numbered('thread', loss.threads).capitalize()} {'has' if len(loss.threads) == 1 else 'have'}"
     return (
-        f"{who}{verb} more work in {name}, up to {facts['slowest_over_mean']:.2f} times the team's mean; "
+        f"{who} more work in {name}, up to {facts['slowest_over_mean']:.2f} times the team's mean; "
         "the others wait at the barrier."
     )

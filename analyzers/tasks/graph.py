@@ -64,7 +64,7 @@ def _nodes(paths: Paths) -> pd.DataFrame:
     zero_ns = trace.events.time_ns.min()
     columns = {
         "rank": trace.rank_of[location],
-        "thread": np.array([each.thread for each in trace.definitions.locations])[location],
+        "thread": trace.thread_of[location],
         "task": np.where(strands.owner < len(trace.tasks), strands.owner, NONE),
         **dict(zip(("region", "callpath", "parameter"), np.array(names, dtype=object)[code].T, strict=True)),
         "start_s": (trace.events.time_ns[strands.first_event] - zero_ns) / 1e9,

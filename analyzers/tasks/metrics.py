@@ -32,9 +32,8 @@ def thread_metrics(trace: Trace) -> dict[str, Floats]:
     idle = of_stretches(np.flatnonzero(paths.threads.blocked))
     in_barrier = constructs(trace, BARRIERS)[trace.callpaths.region, None]
     is_serial = np.array([code.setting == Setting.SERIAL for code in account.codes])[rows["code"].to_numpy()]
-    serial = of_stretches(serial_stretches(paths)["event"].to_numpy()) + of_rows(
-        rows["execution"].to_numpy() * is_serial
-    )
+    serial = of_stretches(serial_stretches(paths)["event"].to_numpy())
+    serial += of_rows(rows["execution"].to_numpy() * is_serial)
     return {
         "critical_path_execution": of_rows(rows["path"].to_numpy()),
         "critical_path_suspension": of_rows(rows["suspension"].to_numpy()),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetruth.data.columns import NONE, Columns, Ints
+from tracetruth.structure.grouping import largest, least
 from tracetruth.structure.strands import TaskGraph
 
 
@@ -25,7 +26,8 @@ def barrier_cuts_ns(graph: TaskGraph) -> Ints:
     member = threads.member[trace.visits.enter_event[visit]]
     left_ns = threads.team_time_ns(trace.visits.leave_event[visit], member)
     began_ns = threads.team_time_ns(trace.teams.begin_event, np.arange(len(trace.teams)))
-    return np.concatenate([_earliest(left_ns, barrier), _earliest(began_ns, trace.teams.instance)])
+    opened_ns = least(barrier, left_ns, barrier.max(initial=NONE) + 1)
+    return np.concatenate([opened_ns, least(trace.teams.instance, began_ns, len(threads.team_size))])
 
 
 def quiet_taskwaits_ns(graph: TaskGraph) -> Ints:
@@ -54,11 +56,5 @@ def cut_into_phases(graph: TaskGraph, cuts_ns: Ints) -> tuple[Phases, Ints]:
     member = np.zeros(used.sum(), dtype=np.int64)
     member[phase] = strands.member
     instance = trace.teams.instance[member]
-    wall_ns = -_earliest(-strands.end_ns, phase) - _earliest(strands.start_ns, phase)
+    wall_ns = strands.end_ns[largest(phase, strands.end_ns, len(member))] - least(phase, strands.start_ns, len(member))
     return Phases(instance, trace.rank_of[trace.teams.location[member]], threads.team_size[instance], wall_ns), phase
-
-
-def _earliest(time_ns: Ints, group: Ints) -> Ints:
-    earliest_ns = np.full(group.max(initial=NONE) + 1, np.iinfo(np.int64).max)
-    np.minimum.at(earliest_ns, group, time_ns)
-    return earliest_ns

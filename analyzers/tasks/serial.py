@@ -71,5 +71,11 @@ def find_serial_code(paths: Paths, iteration_of_event: Ints) -> Iterator[SerialC
         if len(ranks):
             kept = own["rank"].isin(ranks)
             code = codes[np.bincount(own["code"][kept], saving_ns[kept]).argmax()]
-            columns = (column[kept].to_numpy() for column in (own["event"], length_ns, saving_ns / own["length"]))
-            yield SerialCode(code, tuple(ranks.tolist()), int(own["threads"].max()), *columns)
+            yield SerialCode(
+                code,
+                tuple(ranks.tolist()),
+                team_size=int(own["threads"].max()),
+                stretches=own["event"][kept].to_numpy(),
+                length_ns=length_ns[kept].to_numpy(),
+                saved_share=(saving_ns / own["length"])[kept].to_numpy(),
+            )

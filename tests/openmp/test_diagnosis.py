@@ -96,14 +96,13 @@ def test_an_mpi_wait_is_followed_back_to_one_thread():
     assert (finding.kind, finding.region, finding.ranks, finding.threads) == ("imbalance", "solve", (2,), (1,))
 
 
-def test_a_thread_problem_in_the_slack_of_a_light_rank_is_no_finding():
+def test_a_thread_problem_in_the_slack_of_a_light_rank_costs_nothing_yet():
     heavier = {"kind": "imbalance", "region": "solve", "ranks": [0], "factor": 3}
     uneven = {"kind": "imbalance", "region": "assemble", "ranks": [1], "threads": [1], "factor": 1.2}
     case = exact_case({"name": "hybrid-stencil", "ranks": 2, "threads": 2}, heavier, uneven)
-    assert {each.region: each.impact_s > 1e-6 for each in analyze(case.data)} in (
-        {"solve": True},
-        {"solve": True, "assemble": False},
-    )
+    first, second = analyze(case.data)
+    assert (first.region, second.region, second.impact_s) == ("solve", "assemble", 0)
+    assert "once they are fixed" in second.explanation
 
 
 def test_one_stall_in_a_task_is_a_delay_and_not_a_long_chain():
