@@ -13,7 +13,8 @@ from tracetruth.scenarios.runs import setup_of
 from tracetruth.scenarios.scenario import Scenario
 from tracetruth.scenarios.sweeps import RANKS, SweepTable
 from tracetruth.simulator.cause import Effect
-from tracetruth.simulator.causes.scaling import ScaledWork, SweepCause
+from tracetruth.simulator.causes.scaled_work import ScaledWork
+from tracetruth.simulator.causes.scaling import SweepCause
 from tracetruth.simulator.engine import run
 from tracetruth.simulator.noise import QUIET
 from tracetruth.simulator.setup import Setup

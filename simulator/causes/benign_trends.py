@@ -33,17 +33,19 @@ class _Course(Effect):
 
     def present(self, setup: Setup, survey: Survey) -> Setup:
         for region in [self.region] if self.region else survey.tallies:
-            setup = setup.with_work_change(_Scaled(region, self, max(survey.iterations - 1, 1), setup.seed))
+            setup = setup.with_work_change(_ScaledByIteration(region, self, max(survey.iterations - 1, 1), setup.seed))
         return setup
 
 
 class _Place(InRegion):
+    """Only for the checks of `InRegion`."""
+
     def present(self, setup: Setup, survey: Survey) -> Setup:
         return setup
 
 
 @dataclass(frozen=True)
-class _Scaled:
+class _ScaledByIteration:
     region: str
     course: _Course
     last: int

@@ -1,14 +1,14 @@
 """A chain of tasks that is too long, or that is kept from running."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
 from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import CAUSES
-from tracetruth.simulator.openmp.cause import InTeam, Scaled, critical_path_first
+from tracetruth.simulator.causes.scaled_work import ScaledWork
+from tracetruth.simulator.openmp.cause import InTeam, critical_path_first
 from tracetruth.simulator.openmp.plan import Block, Spawn
-from tracetruth.simulator.openmp.policy import Tidy
 from tracetruth.simulator.openmp.rewrites import HoldBack, ShareTasks
 from tracetruth.simulator.setup import Setup
 from tracetruth.simulator.survey import Survey
@@ -23,7 +23,7 @@ class LongChain(InTeam):
 
     def present(self, setup: Setup, survey: Survey) -> Setup:
         self.check_plans(setup)
-        return setup.with_work_change(Scaled(self.region, self.factor, self))
+        return setup.with_work_change(ScaledWork(self.region, self.factor, self))
 
     def fixed(self, setup: Setup, survey: Survey) -> Setup:
         return self.rewritten(self.present(setup, survey), ShareTasks, costs=False)
@@ -34,7 +34,7 @@ class SuspendedChain(InTeam):
     """The region's tasks yield to all others, from the `start` or `midway`. The twin runs the critical path first."""
 
     needs: ClassVar[type[Block]] = Spawn
-    when: Annotated[Literal["start", "midway"], Tidy] = "start"
+    when: Literal["start", "midway"] = "start"
     blames: str | None = None
     """For the truth: the region that runs instead."""
 

@@ -54,7 +54,9 @@ class Degradation(InRegion, Cause):
 
     def present(self, setup: Setup, survey: Survey) -> Setup:
         first, last = self.span(survey) or (0, 0)
-        return setup.with_work_change(_Growth(self.region, self.model_copy(update={"iterations": None}), first, last))
+        # A lasting rise goes on after the last of its iterations, so `covers` must not end it there.
+        unbounded = self.model_copy(update={"iterations": None})
+        return setup.with_work_change(_Growth(self.region, unbounded, first, last))
 
     def describe(self, survey: Survey) -> TrueCause:
         return self.located(survey)

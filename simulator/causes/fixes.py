@@ -7,6 +7,7 @@ from statistics import mean, median
 from pydantic import PositiveFloat
 
 from tracetruth.simulator.cause import EFFECTS, InRegion
+from tracetruth.simulator.causes.scaled_work import ScaledWork
 from tracetruth.simulator.setup import Setup
 from tracetruth.simulator.survey import Survey, Tally
 from tracetruth.simulator.work import OUTSIDE_LOOP, Site, Work
@@ -15,7 +16,7 @@ _FEWEST_USUAL_ITERATIONS = 3
 
 
 @dataclass(frozen=True)
-class _Scaled:
+class _ScaledByLocation:
     region: str
     where: InRegion
     factors: Mapping[tuple[int, int], float | Mapping[int, float]]
@@ -35,8 +36,7 @@ class SpeedUp(InRegion):
     factor: PositiveFloat
 
     def present(self, setup: Setup, survey: Survey) -> Setup:
-        factors = {(tally.rank, tally.thread): 1 / self.factor for tally in survey.tallies[self.region]}
-        return setup.with_work_change(_Scaled(self.region, self, factors))
+        return setup.with_work_change(ScaledWork(self.region, 1 / self.factor, self))
 
 
 @EFFECTS.register("even_out")
@@ -51,7 +51,7 @@ class EvenOut(InRegion):
         }
         even_ns = mean(levels.values())
         factors = {location: even_ns / level_ns for location, level_ns in levels.items() if level_ns}
-        return setup.with_work_change(_Scaled(self.region, self, factors))
+        return setup.with_work_change(_ScaledByLocation(self.region, self, factors))
 
 
 def _level_ns(tally: Tally) -> float:
@@ -65,7 +65,7 @@ class Restore(InRegion):
 
     def present(self, setup: Setup, survey: Survey) -> Setup:
         factors = {(tally.rank, tally.thread): self._factors(tally) for tally in survey.tallies[self.region]}
-        return setup.with_work_change(_Scaled(self.region, self, factors))
+        return setup.with_work_change(_ScaledByLocation(self.region, self, factors))
 
     def _factors(self, tally: Tally) -> dict[int, float]:
         in_loop = {number: work_ns for number, work_ns in tally.by_iteration_ns.items() if number != OUTSIDE_LOOP}

@@ -51,7 +51,8 @@ class _Shift:
         if cause.covers(site):
             return work.scaled(self.others_factor * cause.factor)
         # Those who share the work with a culprit: other threads of its rank, or else other ranks, at the same time.
-        culprit = (
-            site._replace(thread=cause.threads[0]) if cause.threads else site._replace(rank=(cause.ranks or (0,))[0])
-        )
+        if cause.threads:
+            culprit = site._replace(thread=cause.threads[0])
+        else:
+            culprit = site._replace(rank=cause.ranks[0] if cause.ranks else 0)
         return work.scaled(self.others_factor) if cause.covers(culprit) else work

@@ -111,9 +111,8 @@ class NetworkContention(Cause):
         ]
         if self.pattern != "incast":
             return uses
-        senders = Counter(
-            (region, node) for region, node, _ in {(use.region, owner[use.rank], use.peer) for use in uses}
-        )
+        flows = {(use.region, owner[use.rank], use.peer) for use in uses}
+        senders = Counter((region, node) for region, node, _ in flows)
         return [use for use in uses if senders[use.region, owner[use.rank]] > 1]
 
 
@@ -124,8 +123,8 @@ def _all_uses(survey: Survey, inbound_only: bool) -> list[_Use]:
 
     def add(calls: Ints, ranks: Ints, peers: Ints, nbytes: Ints) -> None:
         regions = work.of_stretch[trace.visits.leave_event[calls]]
-        for *key, size in np.column_stack([regions, ranks, peers, nbytes]).tolist():
-            totals[key[0], key[1], key[2]] += size
+        for region, rank, peer, size in np.column_stack([regions, ranks, peers, nbytes]).tolist():
+            totals[region, rank, peer] += size
 
     senders, receivers = trace.rank_of[messages.sender], trace.rank_of[messages.receiver]
     add(messages.receive_visit, receivers, senders, messages.nbytes)

@@ -10,19 +10,11 @@ from pydantic import Field, PositiveFloat
 from tracetruth.data.formula import Formula, parse_formula
 from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import CAUSES, Cause
+from tracetruth.simulator.causes.scaled_work import ScaledWork
 from tracetruth.simulator.setup import Setup
 from tracetruth.simulator.survey import Survey
 from tracetruth.simulator.work import Site, Work
 from tracetruth.support.errors import InputError, unknown_name
-
-
-@dataclass(frozen=True)
-class ScaledWork:
-    region: str
-    factor: float
-
-    def apply(self, work: Work, site: Site) -> Work:
-        return work.scaled(self.factor)
 
 
 @dataclass(frozen=True)

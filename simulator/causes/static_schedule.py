@@ -6,7 +6,7 @@ from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import CAUSES
 from tracetruth.simulator.openmp.cause import InTeam
 from tracetruth.simulator.openmp.plan import Block, Loop
-from tracetruth.simulator.openmp.rewrites import EvenOut, Reschedule
+from tracetruth.simulator.openmp.rewrites import EvenOut, MakeStatic
 from tracetruth.simulator.setup import Setup
 from tracetruth.simulator.survey import Survey
 
@@ -18,7 +18,7 @@ class StaticSchedule(InTeam):
     needs: ClassVar[type[Block]] = Loop
 
     def present(self, setup: Setup, survey: Survey) -> Setup:
-        return self.rewritten(setup, Reschedule)
+        return self.rewritten(setup, MakeStatic)
 
     def fixed(self, setup: Setup, survey: Survey) -> Setup:
         return self.rewritten(self.present(setup, survey), EvenOut, machine=setup.machine)

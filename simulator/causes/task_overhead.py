@@ -7,7 +7,7 @@ from pydantic import Field
 from tracetruth.simulator.cause import CAUSES
 from tracetruth.simulator.openmp.cause import InTeam
 from tracetruth.simulator.openmp.plan import Block, Spawn
-from tracetruth.simulator.openmp.rewrites import SplitTasks
+from tracetruth.simulator.openmp.rewrites import FragmentTasks
 from tracetruth.simulator.setup import Setup
 from tracetruth.simulator.survey import Survey
 
@@ -20,4 +20,4 @@ class SmallTasks(InTeam):
     pieces: int = Field(gt=1, le=100_000)
 
     def present(self, setup: Setup, survey: Survey) -> Setup:
-        return self.rewritten(setup, SplitTasks, pieces=self.pieces)
+        return self.rewritten(setup, FragmentTasks, pieces=self.pieces)

@@ -1,6 +1,5 @@
 """What the causes that rewrite parallel regions have in common."""
 
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from tracetruth.data.truth import TrueCause
@@ -11,7 +10,6 @@ from tracetruth.simulator.openmp.rewrites import RegionRewrite, Untie
 from tracetruth.simulator.openmp.sampling import sample
 from tracetruth.simulator.setup import Setup
 from tracetruth.simulator.survey import Survey
-from tracetruth.simulator.work import Site, Work
 from tracetruth.support.errors import InputError
 
 _PLACES = {plan.Spawn: "a task", plan.Loop: "a parallel loop", plan.Locked: "a lock", plan.Block: "a parallel region"}
@@ -57,15 +55,3 @@ class InTeam(TeamChange, Cause):
 def critical_path_first(setup: Setup) -> Setup:
     """The twin of a suspension. Its tasks are untied, or a thread might have to idle beside the ready path."""
     return with_rewrite(setup.with_runtime(scheduler="critical-path-first"), Untie(None))
-
-
-@dataclass(frozen=True)
-class Scaled:
-    """A change of work by `factor`, where a cause applies or else everywhere."""
-
-    region: str
-    factor: float
-    where: InRegion | None = None
-
-    def apply(self, work: Work, site: Site) -> Work:
-        return work.scaled(self.factor) if self.where is None or self.where.covers(site) else work

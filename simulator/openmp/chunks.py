@@ -1,7 +1,7 @@
 """Which iterations of a loop a thread takes next."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count, takewhile
+from math import ceil
 
 from tracetruth.simulator.openmp.plan import Loop, Schedule
 
@@ -15,7 +15,7 @@ def static_share(loop: Loop, thread: int, threads: int) -> Sequence[int]:
         size, longer = divmod(iterations, threads)
         first = thread * size + min(thread, longer)
         return range(first, first + size + (thread < longer))
-    firsts = takewhile(lambda first: first < iterations, count(thread * chunk, threads * chunk))
+    firsts = range(thread * chunk, iterations, threads * chunk)
     return [index for first in firsts for index in range(first, min(first + chunk, iterations))]
 
 
@@ -23,6 +23,6 @@ def shared_chunks(iterations: int, schedule: Schedule, chunk: int | None, thread
     """The chunks that free threads take in order. A guided one is a thread's share of what is left."""
     first = 0
     while first < iterations:
-        size = max(chunk or 1, -((first - iterations) // threads) if schedule == "guided" else 1)
+        size = max(chunk or 1, ceil((iterations - first) / threads) if schedule == "guided" else 1)
         yield range(first, min(first + size, iterations))
         first += size

@@ -95,9 +95,8 @@ def _next_chunk(step: plan.Loop, worker: Worker) -> Program:
     if chunk := next(worker.crew.chunks[step], None):
         worker.pay("chunk")
         body = step.body[chunk.start : chunk.stop]
-        worker.then(
-            *((enter("section", step.line), *body, leave) if step.is_sections else body), partial(_next_chunk, step)
-        )
+        steps = (enter("section", step.line), *body, leave) if step.is_sections else body
+        worker.then(*steps, partial(_next_chunk, step))
 
 
 def _locked(worker: Worker, step: plan.Locked) -> Program:
@@ -136,15 +135,8 @@ def _spawn(worker: Worker, step: plan.Spawn) -> Program:
         worker.pay("create")
     yield from worker.actor.catch_up()
     todo = [leave, *reversed(step.body), enter("untied task" if step.untied else "task", step.line)]
-    task = Task(
-        todo,
-        (worker.thread, next(crew.process.generations[worker.thread])),
-        step,
-        parent,
-        parent,
-        parent.group,
-        parent.group,
-    )
+    name = worker.thread, next(crew.process.generations[worker.thread])
+    task = Task(todo, name, step, parent, elder=parent, member_of=parent.group, group=parent.group)
     worker.record(Kind.TASK_CREATE, crew.ref, *task.name)
     for sibling in parent.add_child(task, step):
         if worker.runtime.policy.record_depends:

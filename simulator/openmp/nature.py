@@ -12,11 +12,12 @@ from typing import Any
 
 from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import Cause
+from tracetruth.simulator.causes.scaled_work import ScaledWork
 from tracetruth.simulator.engine import run
 from tracetruth.simulator.machine import Machine
 from tracetruth.simulator.noise import QUIET
 from tracetruth.simulator.openmp import plan, rewrites
-from tracetruth.simulator.openmp.cause import Scaled, critical_path_first
+from tracetruth.simulator.openmp.cause import critical_path_first
 from tracetruth.simulator.openmp.levels import chain_lengths
 from tracetruth.simulator.openmp.plan import Block, Compute, Spawn, walk
 from tracetruth.simulator.openmp.policy import policy_of, with_rewrite
@@ -105,7 +106,7 @@ def _rewriting(rewrite: rewrites.RegionRewrite) -> Callable[[Setup], Setup]:
 
 
 def _serial(region: str, threads: int) -> Problem:
-    return Problem("serialization", region, partial(Setup.with_work_change, change=Scaled(region, 1 / threads)))
+    return Problem("serialization", region, partial(Setup.with_work_change, change=ScaledWork(region, 1 / threads)))
 
 
 def _work_by_region(block: Block, machine: Machine, *, into_tasks: bool = False) -> Counter[str]:

@@ -37,8 +37,9 @@ class Compute(Step):
     iteration: int | None = None
     """In a replay, where the main loop may be inside the parallel region."""
 
-    def part(self, share: float) -> "Compute":
-        return Compute(self.region, self.work.scaled(share), self.item, self.iteration)
+    def part(self, share: float, region: str | None = None) -> "Compute":
+        """A part that moves out of the region around it must be given that `region`, or it would lose its name."""
+        return Compute(self.region or region, self.work.scaled(share), self.item, self.iteration)
 
 
 @dataclass(eq=False, slots=True)

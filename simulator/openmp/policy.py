@@ -1,7 +1,7 @@
 """The OpenMP runtime's choices and costs, and the changes that causes make to its plans."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from pydantic import BeforeValidator, NonNegativeFloat, PositiveInt
 
@@ -12,14 +12,15 @@ from tracetruth.support.text import Settings, validate
 _REWRITES = "(rewrites)"
 
 Tidy = BeforeValidator(lambda name: "-".join(str(name).lower().replace("_", " ").split()))
+"""For a program's parameter that is one of some fixed words: `Work stealing` is `work-stealing`."""
 Scheduler = Literal["fifo", "lifo", "work-stealing", "critical-path-first"]
 
 
 class Policy(Settings):
     """A scenario's `[runtime]` table. The costs are about those of libgomp under Score-P."""
 
-    scheduler: Annotated[Scheduler, Tidy] = "fifo"
-    schedule: Annotated[Schedule, Tidy] | None = None
+    scheduler: Scheduler = "fifo"
+    schedule: Schedule | None = None
     """Replaces the schedule of every loop."""
     chunk: PositiveInt | None = None
     """Replaces the chunk size of every loop."""
@@ -44,7 +45,8 @@ class Rewrite(Protocol):
 
 def with_rewrite(setup: Setup, rewrite: Rewrite | None) -> Setup:
     """Even None makes a replay schedule its threads anew."""
-    return setup.with_runtime(**{_REWRITES: (*rewrites_of(setup.runtime), *([rewrite] if rewrite else []))})
+    added = (rewrite,) if rewrite else ()
+    return setup.with_runtime(**{_REWRITES: rewrites_of(setup.runtime) + added})
 
 
 def rewrites_of(runtime: Mapping[str, Any]) -> tuple[Rewrite, ...]:

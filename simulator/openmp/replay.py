@@ -111,11 +111,10 @@ def _check(graph: TaskGraph) -> None:
         raise CannotRebuildError("they are nested")
     if NONE in teams.fork_event or NONE in teams.join_event or NONE in teams.end_event or NONE in graph.creator:
         raise CannotRebuildError("some of their records are missing")
-    thread = np.array([location.thread for location in trace.definitions.locations])
-    if np.any(thread[trace.events.location[teams.fork_event]]):
+    if np.any(trace.thread_of[trace.events.location[teams.fork_event]]):
         raise CannotRebuildError("a thread other than the master forks them")
     outside = (threads.member == NONE) & (trace.events.kind != Kind.TEAM_END)
-    if np.any(thread[trace.events.location[outside & (trace.events.kind > Kind.LEAVE)]]):
+    if np.any(trace.thread_of[trace.events.location[outside & (trace.events.kind > Kind.LEAVE)]]):
         raise CannotRebuildError("their threads also work outside them")
 
 

@@ -1,7 +1,7 @@
 """The changes to plans that make the thread causes, and their twins."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -54,14 +54,14 @@ def _own_blocks(root: Block) -> Iterator[tuple[Block, str | None]]:
 
 
 @dataclass(frozen=True)
-class SplitTasks(RegionRewrite):
+class FragmentTasks(RegionRewrite):
     """The region's work in a task is done by `pieces` child tasks."""
 
     pieces: int = 2
 
     def change(self, root: Block, threads: int) -> None:
         for task in self.constructs(root, Spawn):
-            replace_work(task, self.region, partial(_in_pieces, task, self.pieces, True))
+            replace_work(task, self.region, partial(_in_pieces, task, self.region, self.pieces, costs=True))
 
 
 @dataclass(frozen=True)
@@ -74,14 +74,13 @@ class ShareTasks(RegionRewrite):
         for task in [task for task in self.constructs(root, Spawn) if task.priority != HIGHEST_PRIORITY]:
             # Untied, or its thread would idle while the others finish their pieces.
             task.untied, task.priority = True, HIGHEST_PRIORITY
-            replace_work(task, self.region, partial(_in_pieces, task, threads, self.costs))
+            replace_work(task, self.region, partial(_in_pieces, task, self.region, threads, costs=self.costs))
 
 
-def _in_pieces(task: Spawn, pieces: int, costs: bool, work: Compute) -> Step:
-    part = work.part(1 / pieces)
-    return plan.TaskGroup(
-        [Spawn([part], task.line, priority=task.priority, costs=costs) for _ in range(pieces)], task.line
-    )
+def _in_pieces(task: Spawn, region: str | None, pieces: int, work: Compute, *, costs: bool) -> Step:
+    part = work.part(1 / pieces, region)
+    children: list[Step] = [Spawn([part], task.line, priority=task.priority, costs=costs) for _ in range(pieces)]
+    return plan.TaskGroup(children, task.line)
 
 
 @dataclass(frozen=True)
@@ -112,17 +111,23 @@ class HoldBack(RegionRewrite):
         held = set(self.constructs(root, Spawn))
         for task in held:
             task.priority = LOWEST_PRIORITY
-        for block in [step for step in walk([root]) if isinstance(step, Block)] if self.from_start else ():
-            body: list[Step] = []
-            later: list[Spawn] = []
-            for step in block.body:
-                if isinstance(step, Spawn) and step in held:
-                    later.append(step)
-                    continue
-                if not _may_overtake(step, later):
-                    body, later = [*body, *later], []
-                body.append(step)
-            block.body = [*body, *later]
+        if self.from_start:
+            for block in [step for step in walk([root]) if isinstance(step, Block)]:
+                block.body = _created_last(block.body, held)
+
+
+def _created_last(steps: Sequence[Step], held: Set[Spawn]) -> list[Step]:
+    body: list[Step] = []
+    later: list[Spawn] = []
+    for step in steps:
+        if isinstance(step, Spawn) and step in held:
+            later.append(step)
+            continue
+        if not _may_overtake(step, later):
+            body += later
+            later = []
+        body.append(step)
+    return [*body, *later]
 
 
 def _may_overtake(step: Step, tasks: list[Spawn]) -> bool:
@@ -133,12 +138,10 @@ def _may_overtake(step: Step, tasks: list[Spawn]) -> bool:
 
 
 @dataclass(frozen=True)
-class Reschedule(RegionRewrite):
-    schedule: plan.Schedule = "static"
-
+class MakeStatic(RegionRewrite):
     def change(self, root: Block, threads: int) -> None:
         for loop in self.constructs(root, Loop):
-            loop.schedule, loop.chunk, loop.recorded = self.schedule, None, None
+            loop.schedule, loop.chunk, loop.recorded = "static", None, None
 
 
 @dataclass(frozen=True)
@@ -159,21 +162,20 @@ class EvenOut(RegionRewrite):
 
 def expected_shares(loop: Loop, threads: int, machine: Machine) -> tuple[list[list[int]], list[float]]:
     """Each thread's iterations and their work, if all threads start together and nothing disturbs them."""
-    shares: list[list[int]] = [[] for _ in range(threads)]
-    own_s = [0.0] * threads
-    is_static = loop.schedule == "static"
-    fixed = (static_share(loop, thread, threads) for thread in range(threads))
-    for turn, chunk in enumerate(
-        fixed if is_static else shared_chunks(len(loop.body), loop.schedule, loop.chunk, threads)
-    ):
-        thread = turn if is_static else own_s.index(min(own_s))
+
+    def work_s(chunk: Sequence[int]) -> float:
+        steps = walk([loop.body[index] for index in chunk])
+        return sum(machine.seconds_for(step.work) for step in steps if isinstance(step, Compute))
+
+    if loop.schedule == "static":
+        shares = [list(static_share(loop, thread, threads)) for thread in range(threads)]
+        return shares, [work_s(share) for share in shares]
+    shares, own_s = [[] for _ in range(threads)], [0.0] * threads
+    for chunk in shared_chunks(len(loop.body), loop.schedule, loop.chunk, threads):
+        thread = own_s.index(min(own_s))
         shares[thread] += chunk
-        own_s[thread] += _work_s([loop.body[index] for index in chunk], machine)
+        own_s[thread] += work_s(chunk)
     return shares, own_s
-
-
-def _work_s(steps: Sequence[Step], machine: Machine) -> float:
-    return sum(machine.seconds_for(step.work) for step in walk(steps) if isinstance(step, Compute))
 
 
 @dataclass(frozen=True)
@@ -217,7 +219,7 @@ class Serialize(RegionRewrite):
         serial: list[Step] = []
 
         def rest(work: Compute) -> Step:
-            serial.append(work.part(self.share))
+            serial.append(work.part(self.share, self.region))
             return work.part(1 - self.share) if self.share < 1 else Block([])
 
         replace_work(loop, self.region, rest)

@@ -73,10 +73,9 @@ class Runtime:
     def assume(self, costs_s: Mapping[str, float]) -> None:
         """Use these costs wherever the scenario gives none."""
         policy = self.policy
-        for name in (name for name in type(policy).model_fields if name.endswith("_s")):
-            seconds = (
-                costs_s[name] if name in costs_s and name not in policy.model_fields_set else getattr(policy, name)
-            )
+        stated = {name: seconds for name, seconds in policy if name.endswith("_s")}
+        assumed = {name: seconds for name, seconds in costs_s.items() if name not in policy.model_fields_set}
+        for name, seconds in (stated | assumed).items():
             self.cost_ns[name.removesuffix("_s")] = to_ns(seconds * policy.overhead)
 
     def process(self, mpi: Rank) -> Process:

@@ -27,7 +27,7 @@ def triangle(
     chunk: PositiveInt | None = None,
     region: str = "align",
 ) -> Program:
-    """Sequence alignment: each of the `sequences` is compared with all later ones, at `seconds` a pair."""
+    """A repeated triangular loop: each of `sequences` is compared with all later ones, at `seconds` a pair."""
 
     def distances(omp: Team) -> None:
         for first in omp.loop(sequences, schedule=schedule, chunk=chunk, nowait=True):
