@@ -49,7 +49,7 @@ def _regions(study: Study, length_ns: Ints) -> tuple[tuple[str, ...], frozenset[
     """The profile's regions, the largest first; those that are no work; and the one that each stretch counts for."""
     trace, work = study.trace, study.work
     numbers = {name: number for number, name in enumerate(work.names)}
-    of_region = np.array([numbers.setdefault(region.name, len(numbers)) for region in trace.definitions.regions])
+    of_region = np.array([numbers.setdefault(region.name, len(numbers)) for region in trace.definitions.regions], int)
     innermost = np.append(of_region[trace.visits.region], NONE)[trace.running]
     region = np.where(work.of_stretch == NONE, innermost, work.of_stretch)
     region[study.iterations.of_event == NONE] = NONE

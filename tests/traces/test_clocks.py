@@ -71,7 +71,7 @@ def test_drift_is_found():
 
 
 def test_lost_records_do_not_pass_for_bad_clocks():
-    flawed = Flaws(lost_records=0.01).apply(simulated(halo), seed=1)
+    flawed = Flaws(lost_records=0.1).apply(simulated(halo), seed=1)
     with pytest.warns(TracetruthWarning, match="Records may have been lost"):
         assert corrected(flawed) is flawed
 

@@ -13,7 +13,8 @@ from tracetruth.data.tables import Readings, Visits
 from tracetruth.data.trace import Trace
 from tracetruth.structure.callpaths import find_callpaths
 from tracetruth.structure.editing import going_back, retimed
-from tracetruth.structure.matching import match_collectives, match_locks
+from tracetruth.structure.lost_collectives import with_restored_collectives
+from tracetruth.structure.matching import INCOMPLETE, match_collectives, match_locks
 from tracetruth.structure.messages import match_messages
 from tracetruth.structure.nesting import Nesting, mended, nest
 from tracetruth.structure.tasking import find_stretches, task_edges, task_records, task_table
@@ -42,6 +43,12 @@ def assemble(definitions: Definitions, events: Events, skipped: Mapping[str, int
     running, task = nesting.running, stretches.task_at(nesting.enter_event)
     callpaths, callpath = find_callpaths(definitions, events, nesting, teams, task)
     visits = _visits(events, nesting, callpath, task)
+    collectives = match_collectives(definitions, events, running, rank_of, counts)
+    if counts[INCOMPLETE] and len(restored := with_restored_collectives(events, running, visits)) > len(events):
+        added = Counter({"collective records that were restored": len(restored) - len(events)})
+        trace = assemble(definitions, restored, counts + added)
+        if trace.skipped.get(INCOMPLETE, 0) < counts[INCOMPLETE]:
+            return trace
     return Trace(
         definitions,
         events,
@@ -49,7 +56,7 @@ def assemble(definitions: Definitions, events: Events, skipped: Mapping[str, int
         callpaths,
         visits,
         match_messages(events, running, visits, rank_of, counts),
-        match_collectives(definitions, events, running, rank_of, counts),
+        collectives,
         teams,
         task_table(records, teams, stretches, events, nesting.enter_event),
         task_edges(records),

@@ -10,6 +10,8 @@ from tracetruth.data.events import OPERATION, RECEIVED, ROOT, SENT, Events, Kind
 from tracetruth.data.tables import Collectives, Locks
 from tracetruth.structure.grouping import combined, least, numbered, numbered_by, occurrence
 
+INCOMPLETE = "collective calls that lack a member"
+
 
 def match_collectives(
     definitions: Definitions, events: Events, running: Ints, rank_of: Ints, skipped: Counter[str]
@@ -26,7 +28,7 @@ def match_collectives(
     turn = occurrence(combined(communicator, rank))
     instance = numbered(combined(communicator, np.where(size == 0, rank, NONE), turn, details[:, OPERATION]))
     whole = np.flatnonzero(np.bincount(instance)[instance] >= size)
-    skipped["collective calls that lack a member"] = len(event) - len(whole)
+    skipped[INCOMPLETE] = len(event) - len(whole)
 
     instance = numbered_by(instance[whole], whole)
     by_instance = np.argsort(combined(instance, location[whole]), kind="stable")

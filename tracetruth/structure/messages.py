@@ -1,13 +1,16 @@
 """Matching sends with receives."""
 
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
 from tracetruth.data.columns import NONE, Ints
 from tracetruth.data.events import Events, Kind
 from tracetruth.data.tables import Messages, Visits
-from tracetruth.structure.grouping import changes, combined
+from tracetruth.structure.grouping import changes, combined, pick
+from tracetruth.structure.holes import calls_without_record
+from tracetruth.structure.lost_messages import Side, aligned
 from tracetruth.structure.message_ends import Ends, ends_at
 from tracetruth.structure.requests import request_partners
 from tracetruth.support.compiled import compiled
@@ -15,8 +18,19 @@ from tracetruth.support.compiled import compiled
 UNSENT = "receives without a send"
 
 
+class _Queues(NamedTuple):
+    """The sends or the receives, by channel: communicator, sender, receiver and tag."""
+
+    ends: Ends
+    begun: Ints
+    """The event at which each was sent or posted."""
+    channel: Ints
+    order: Ints
+    """The rows of one channel after another, each channel's as they were begun."""
+
+
 def match_messages(events: Events, running: Ints, visits: Visits, rank_of: Ints, skipped: Counter[str]) -> Messages:
-    """Within a channel (communicator, sender, receiver and tag), the n-th send meets the n-th receive to be posted."""
+    """Within a channel, the n-th send meets the n-th receive to be posted, unless records were evidently lost."""
     partner = request_partners(events, rank_of)
     sends = ends_at(events.rows_of(Kind.SEND, Kind.ISEND), events, running, partner)
     receives = ends_at(events.rows_of(Kind.RECV, Kind.IRECV), events, running, partner)
@@ -25,18 +39,23 @@ def match_messages(events: Events, running: Ints, visits: Visits, rank_of: Ints,
     posts = events.rows_of(Kind.IRECV_REQUEST)
     never_complete = events.with_details[posts[partner[posts] == NONE]]
 
-    send_channel, receive_channel = _channels(sends, receives, rank_of)
-    send_queue = _queued(send_channel, sends.event, events, rank_of)
-    receive_queue = _queued(receive_channel, receives.other_event, events, rank_of)
+    sent, posted = _queued(sends, receives, events, rank_of)
     met = np.full(len(sends), NONE)
-    _merge_queues(send_channel, send_queue, receive_channel, receive_queue, met)
+    _merge_queues(sent.channel, sent.order, posted.channel, posted.order, met)
+    if np.count_nonzero(met != NONE) < max(len(sends), len(receives)):
+        blocking = receives.visit[events.kind[receives.event] == Kind.RECV]
+        send_holes = visits.enter_event[calls_without_record(visits, sends.visit)]
+        receive_holes = np.append(visits.enter_event[calls_without_record(visits, blocking)], never_complete)
+        _realign(_sides(sent, send_holes, events, rank_of), _sides(posted, receive_holes, events, rank_of), met)
 
-    matched = int(np.count_nonzero(met != NONE))
-    skipped["sends without a receive"] = len(sends) - matched
-    skipped[UNSENT] = len(receives) - matched
+    matched = met != NONE
+    skipped["sends without a receive"] = len(sends) - int(matched.sum())
+    skipped[UNSENT] = len(receives) - int(matched.sum())
     skipped["receives that never complete"] = len(never_complete)
-    if matched < len(sends):
-        sends, met = sends.take(met != NONE), met[met != NONE]
+    return _table(sends, receives, met) if matched.all() else _table(sends.take(matched), receives, met[matched])
+
+
+def _table(sends: Ends, receives: Ends, met: Ints) -> Messages:
     return Messages(
         sender=sends.location,
         receiver=receives.location[met],
@@ -54,20 +73,20 @@ def match_messages(events: Events, running: Ints, visits: Visits, rank_of: Ints,
     )
 
 
-def _channels(sends: Ends, receives: Ends, rank_of: Ints) -> tuple[Ints, Ints]:
+def _queued(sends: Ends, receives: Ends, events: Events, rank_of: Ints) -> tuple[_Queues, _Queues]:
+    """A rank's events go by time, and each thread's as they were recorded."""
     block = np.empty((4, len(sends) + len(receives)), np.int64)
     block[:, : len(sends)] = rank_of[sends.location], sends.peer, sends.communicator, sends.tag
     block[:, len(sends) :] = receives.peer, rank_of[receives.location], receives.communicator, receives.tag
-    channel = combined(*block)
-    return channel[: len(sends)], channel[len(sends) :]
+    send_channel, receive_channel = np.split(combined(*block), [len(sends)])
 
+    def queues(ends: Ends, begun: Ints, channel: Ints) -> _Queues:
+        order = np.argsort(begun, kind="stable")
+        if not changes(rank_of).all():
+            order = order[np.argsort(events.time_ns[begun[order]], kind="stable")]
+        return _Queues(ends, begun, channel, order[np.argsort(channel[order], kind="stable")])
 
-def _queued(channel: Ints, event: Ints, events: Events, rank_of: Ints) -> Ints:
-    """The rows by channel. Within one, a rank's events go by time, and each thread's as they were recorded."""
-    order = np.argsort(event, kind="stable")
-    if not changes(rank_of).all():
-        order = order[np.argsort(events.time_ns[event[order]], kind="stable")]
-    return order[np.argsort(channel[order], kind="stable")]
+    return queues(sends, sends.event, send_channel), queues(receives, receives.other_event, receive_channel)
 
 
 @compiled
@@ -80,3 +99,22 @@ def _merge_queues(send_channel: Ints, sends: Ints, receive_channel: Ints, receiv
         if waiting < len(receives) and receive_channel[receives[waiting]] == send_channel[send]:
             met[send] = receives[waiting]
             waiting += 1
+
+
+def _sides(queues: _Queues, holes: Ints, events: Events, rank_of: Ints) -> dict[int, tuple[Ints, Side]]:
+    """Each channel's rows, and what an alignment needs of them. `holes` are events."""
+    ends, sides = queues.ends, {}
+    rank, time_ns = rank_of[events.location[holes]], events.time_ns[holes]
+    holes_ns = np.split(time_ns[np.lexsort((time_ns, rank))], np.bincount(rank, minlength=len(rank_of)).cumsum())
+    for rows in np.split(queues.order, np.flatnonzero(changes(queues.channel[queues.order])))[1:]:
+        own_holes_ns = holes_ns[rank_of[ends.location[rows[0]]]]
+        side = Side(ends.time_ns[rows], ends.nbytes[rows], events.time_ns[queues.begun[rows]], own_holes_ns)
+        sides[int(queues.channel[rows[0]])] = rows, side
+    return sides
+
+
+def _realign(sends: dict[int, tuple[Ints, Side]], receives: dict[int, tuple[Ints, Side]], met: Ints) -> None:
+    for channel in sends.keys() & receives.keys():
+        (send_rows, sent), (receive_rows, received) = sends[channel], receives[channel]
+        if (positions := aligned(sent, received)) is not None:
+            met[send_rows] = pick(receive_rows, positions)
