@@ -14,6 +14,8 @@ from tracetruth.support.hashing import content_hash
 # Processors differ in the last bit of exp and log, which can move a time stamp by a nanosecond. That is the same case.
 DIGITS = 6
 _SCORED = {"kind", "region", "resource", "ranks", "threads", "iterations", "between", "impact_s", "impact_alone_s"}
+# Fields that no generated case sets. List a new one here, or it changes the hashes in every user's baseline.
+_UNUSED_FIELDS = {"is_summed"}
 
 
 def fingerprint(case: Case) -> str:
@@ -33,7 +35,8 @@ def _digest(value: Any) -> Any:
         weighted = np.nan_to_num(value.ravel().astype(np.float64)) * (1 + np.arange(value.size) % 251)
         return [value.shape, _digest(float(weighted.sum()))]
     if dataclasses.is_dataclass(value):
-        return [_digest(getattr(value, field.name)) for field in dataclasses.fields(value)]
+        names = (field.name for field in dataclasses.fields(value))
+        return [_digest(getattr(value, name)) for name in names if name not in _UNUSED_FIELDS]
     if isinstance(value, Mapping):
         return {str(key): _digest(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

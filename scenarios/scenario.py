@@ -60,8 +60,9 @@ class Scenario:
 def _tidy(tables: Mapping[str, Any]) -> dict[str, Any]:
     tidy = plain_keys(tables)
     # `[cause]` for `[[cause]]` is an easy slip, and can only mean one thing.
-    if isinstance(tidy.get("cause"), Mapping) and "choose" not in tidy["cause"]:
-        tidy["cause"] = [tidy["cause"]]
+    for name in ("cause", "effect"):
+        if isinstance(tidy.get(name), Mapping) and "choose" not in tidy[name]:
+            tidy[name] = [tidy[name]]
     if isinstance(tidy.get("machine"), str):
         tidy["machine"] = {"preset": tidy["machine"]}
     for name, table in tidy.items():
@@ -73,7 +74,7 @@ def _tidy(tables: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _step_into(table: Any, part: str, key: str) -> Any:
-    if isinstance(table, list) and part.isdecimal():
+    if (isinstance(table, list) or table == {}) and part.isdecimal():
         if int(part) >= len(table):
             raise InputError(f"Cannot set {key}: there are {len(table)} such tables, counted from 0.")
         return table[int(part)]

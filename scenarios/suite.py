@@ -8,9 +8,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import Field, PositiveInt, ValidationInfo, field_validator
 
-from tracetruth.scenarios.scenario import Scenario, load_scenario, shipped_scenarios
+from tracetruth.scenarios.scenario import Scenario, load_scenario, shipped_recordings, shipped_scenarios
 from tracetruth.support.errors import InputError, unknown_name
 from tracetruth.support.hashing import content_hash, file_hash
 from tracetruth.support.randomness import key_of
@@ -67,6 +67,8 @@ class Suite:
 
     def changed(self, settings: Mapping[str, Any]) -> Self:
         """A copy with values set by dotted key in every scenario."""
+        if "seed" in plain_keys(settings):
+            raise InputError("The seed is not a setting here. Give it as --first-seed, or for one case as --seed.")
         if settings and not any(isinstance(entry, Generated) for entry in self.entries):
             raise InputError(f"{self.name} has only recorded runs, so there is nothing in it to set.")
         entries = (
@@ -99,7 +101,7 @@ class _SuiteFile(Settings):
 
     @field_validator("suites", "scenarios", "runs", mode="before")
     @classmethod
-    def _listed(cls, value: Any, info: Any) -> Any:
+    def _listed(cls, value: Any, info: ValidationInfo) -> Any:
         entries = value if isinstance(value, list) else [value]
         is_scenarios = info.field_name == "scenarios"
         return [{"scenario": entry} if is_scenarios and isinstance(entry, str) else entry for entry in entries]
@@ -110,7 +112,7 @@ def shipped_suites() -> dict[str, Path]:
 
 
 def load_suite(source: SuiteSource) -> Suite:
-    """A shipped suite or a suite file; or else, as a suite, one scenario or a folder of recorded runs."""
+    """A shipped suite or a suite file; or else, as a suite, one scenario or recording, or a folder of runs."""
     if isinstance(source, Suite):
         return source
     if isinstance(source, Scenario):
@@ -130,6 +132,8 @@ def _load(source: str, folder: Path, including: tuple[Path, ...]) -> Suite:
         return load_suite(load_scenario(name))
     if path.is_dir():
         return Suite(path.resolve().name, tuple(_runs_in(path)))
+    if name in shipped_recordings():
+        return Suite(name, (Recorded(name, shipped_recordings()[name]),))
     if path.suffix or len(Path(source).parts) > 1:
         raise InputError(f"The suite {path} does not exist.")
     raise unknown_name("suite or scenario", source, [*shipped_suites(), *shipped_scenarios()])

@@ -85,3 +85,12 @@ def test_the_cache_does_not_hide_a_change_in_a_machine_file(tmp_path):
         (tmp_path / "machine.toml").write_text(f"preset = 'ideal'\nspeed = {speed}")
         runtimes.append(make_case(plan(load_suite(tmp_path / "mine.toml"), 1)[0], tmp_path / "cache").truth.runtime_s)
     assert runtimes[1] == pytest.approx(runtimes[0] / 2, rel=0.1)
+
+
+def test_a_shipped_recording_is_a_suite_of_one_case():
+    assert [case.id for case in plan(load_suite("mpi01"))] == ["mpi01"]
+
+
+def test_a_seed_among_the_settings_is_refused_and_not_ignored():
+    with pytest.raises(InputError, match="--first-seed"):
+        load_suite("smoke").changed({"seed": 5})

@@ -123,7 +123,7 @@ def test_a_time_in_the_wrong_unit_ends_with_an_error(simulate, monkeypatch):
 
 def test_fixed_words_may_be_in_any_letter_case(simulate, tmp_path):
     tables = "[machine]\nplacement = 'Cyclic'\n[output]\ndata = 'Profile'\n"
-    assert simulate(f"{SCENARIO}{tables}[[effect]]\nkind = 'Speed-up'\nregion = 'solve'\nfactor = 2").code == 0
+    assert simulate(f"{SCENARIO}{tables}[Effect]\nkind = 'Speed-up'\nregion = 'solve'\nfactor = 2").code == 0
     assert (tmp_path / "out" / "data" / "profile.cubex").is_file()
 
 
@@ -138,6 +138,12 @@ def test_a_machine_in_a_file_is_the_machine_that_its_keys_give_in_the_scenario(s
     assert simulate(f"{SCENARIO}[machine]\n{preset}ranks_per_node = 1").code == 0
     assert simulate(f"{SCENARIO}[machine]\n{preset}file = 'mine.toml'", out="file").code == 0
     assert files_in(tmp_path / "file" / "data") == files_in(tmp_path / "out" / "data")
+
+
+def test_a_cause_that_is_not_there_cannot_be_changed(cli, tmp_path):
+    assert (
+        "there are 0 such tables" in cli("simulate", "halo-healthy", "--out", tmp_path, "--set", "cause.0.factor=2").err
+    )
 
 
 def test_a_machine_given_by_name_can_be_changed(simulate):

@@ -36,7 +36,7 @@ def reproduce(
     entry, *others = suite.entries
     if others:
         raise InputError(f"{suite.name} has many cases. Name one scenario or one recorded run, or use `bench`.")
-    own_seed = entry.scenario.changed(entry.settings).seed if isinstance(entry, Generated) else 1
+    own_seed = entry.scenario.seed if isinstance(entry, Generated) else 1
     [planned] = plan(suite, 1, own_seed if seed is None else seed)
     chosen = load_detectors(detectors)
     job = Job(planned, tuple(map(PackedDetector.of, chosen)), timeout_s)

@@ -92,6 +92,9 @@ def _print_curve(key: str, curve: "DetectorCurve") -> None:
         for point in curve.points
     ]
     print_table((key, "Share of runtime", "Located", "Rate (95%)", "", "False positives"), rows)
+    if not any(point.causes for point in curve.points):
+        print("These cases have no cause that it covers, so there is no limit to find.")
+        return
     if curve.limit is None:
         print(f"Neither end of this range is found {RELIABLE_RATE:.0%} of the time.")
         return
