@@ -1,5 +1,5 @@
 from tracetruth.data.truth import TrueCause
-from tracetruth.workshop.key import Key, Solution, Student, write_key
+from tracetruth.workshop.key import Solution, Student, WorkshopKey, write_key
 
 IMBALANCE = TrueCause(kind="imbalance", region="solve", line=21, ranks=(3, 4, 5), iterations=(0, 39), impact_s=0.2)
 DELAY = TrueCause(kind="delay", region="update", ranks=(1,), iterations=(7, 7), impact_s=0.1)
@@ -25,6 +25,6 @@ def key_in(folder, students):
     """Each student, given as name and folder, has the imbalance and then a healthy run."""
     solutions = (solution(IMBALANCE), solution(number=2))
     listed = tuple(Student(name=name, folder=own, solutions=solutions) for name, own in students.items())
-    key = Key(version="0", title="A course", secret="not needed here", students=listed)
+    key = WorkshopKey(version="0", title="A course", secret="not needed here", students=listed)
     write_key(key, folder)
     return key

@@ -1,4 +1,5 @@
 import csv
+import unicodedata
 
 import pytest
 from workshop_helpers import key_in
@@ -64,8 +65,9 @@ def test_broken_sheets_get_a_note_and_the_rest_are_marked(key, tmp_path, cli):
 def test_a_sheet_without_a_name_is_known_by_its_file_or_folder(key, tmp_path):
     nameless = RIGHT.replace(",student,Team North\n", "")
     (tmp_path / "in/Team North (1).csv").write_text(nameless)
-    (tmp_path / "in/équipe-süd").mkdir()
-    (tmp_path / "in/équipe-süd/answers.csv").write_text(nameless)
+    as_on_a_mac = tmp_path / "in" / unicodedata.normalize("NFD", "équipe-süd")
+    as_on_a_mac.mkdir()
+    (as_on_a_mac / "answers.csv").write_text(nameless)
     assert points(tmp_path) == [("Team North", 20), ("=1+1", None), ("Équipe Süd", 20)]
 
 
@@ -76,6 +78,13 @@ def test_a_blank_sheet_gives_way_and_two_filled_ones_are_both_shown(key, tmp_pat
     (tmp_path / "in/second.csv").write_text(RIGHT.replace("nothing", "delay"))
     first, second, *_ = grade_workshop(tmp_path, tmp_path / "in").sheets
     assert (first.points, second.points, first.notes) == (20, 10, ("This student has 2 sheets.",))
+
+
+def test_feedback_is_named_like_the_students_own_pack(tmp_path):
+    key = key_in(tmp_path, {"X": "x", "../x": "x-2"})
+    write_sheet(key.students[1], key.workshop_id, tmp_path, solved=True)
+    grade_workshop(tmp_path, tmp_path).write(tmp_path / "marks")
+    assert [path.name for path in (tmp_path / "marks/feedback").iterdir()] == ["x-2.txt"]
 
 
 def test_rows_that_were_passed_over_are_noted(key, tmp_path):

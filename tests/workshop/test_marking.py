@@ -2,7 +2,7 @@ import pytest
 from workshop_helpers import DELAY, IMBALANCE, solution
 
 from tracetruth.data.truth import TrueCause
-from tracetruth.workshop.marking import mark_exercise
+from tracetruth.workshop.marking import mark_exercise, model_answers
 
 RIGHT = {"problem": "load imbalance", "region": "Solve", "ranks": "3-5", "iterations": "all", "cost": "10%"}
 STALL = {"problem": "stall", "region": "update", "ranks": "Rank 1", "iterations": "7", "cost": "100 ms"}
@@ -90,6 +90,11 @@ def test_arrows(text, points):
 def test_a_switch(text, points):
     asked = solution(TrueCause(between=(800, 1600)), questions=("between",))
     assert mark_exercise([{"between": text}], asked).points == points
+
+
+def test_the_key_to_a_switch_at_a_large_size_earns_full_marks():
+    asked = solution(TrueCause(between=(2**20, 2**21)), questions=("between",))
+    assert mark_exercise(model_answers(asked), asked).points == 10
 
 
 @pytest.mark.parametrize(("text", "points"), [("p^2", 10), ("p^2 log p", 5), ("p^1.5", 5), ("linear", 0)])

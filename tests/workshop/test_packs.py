@@ -136,6 +136,7 @@ def test_a_region_named_like_markup_stays_text(quick, tmp_path):
     ("old", "new", "words"),
     [
         ("count = 2", "count = 3", "only 2 variants"),
+        ("count = 2", "level = 'simple'", r"not 'simple'\.$"),
         ("count = 2", "hint = []", "Did you mean 'hints'"),
         ("count = 2", "questions = ['rank']", "Did you mean 'ranks'"),
         ("count = 2", "count = 2\nquestions = ['region']", "answers none of the questions"),

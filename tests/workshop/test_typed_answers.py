@@ -40,6 +40,13 @@ def test_each_name_in_the_handout_means_its_own_kind(kind):
         ("no imbalance", {"nothing"}),
         ("just noise", {"nothing"}),
         ("the run is healthy", {"nothing"}),
+        ("nothing just jitter", {"nothing"}),
+        ("fine-grained tasks", {"task_overhead"}),
+        ("noise burst on rank 3", {"variability"}),
+        ("ok so rank 3 has more work", {"imbalance"}),
+        ("load imbalance, because the others stall", {"imbalance"}),
+        ("slow because of a lock", {"contention/lock"}),
+        ("imbalance of the critical path", {"critical_path_imbalance"}),
         ("no idea", set()),
         ("late sender", set()),
     ],
@@ -79,7 +86,9 @@ def test_members(text, members):
     assert typed.members_in(text, 4) == members
 
 
-@pytest.mark.parametrize("text", ["12.5%", "about 12,5 %", "12.5", "0.125", "250 ms", "0,25 s", "10-15%", "250000 us"])
+@pytest.mark.parametrize(
+    "text", ["12.5%", "about 12,5 %", "12.5", "0.125", "250 ms", "0,25 s", "10-15%", "250000 us", "250 msec", "1/8"]
+)
 def test_ways_to_write_an_eighth_of_two_seconds(text):
     assert typed.share_in(text, 2.0) == pytest.approx(0.125)
 
@@ -102,6 +111,8 @@ def test_ways_to_write_an_interval(text):
         ("p * log2(p)", (1, True)),
         ("n log n", (1, True)),
         ("p^2 in p", (2, False)),
+        ("square root of p", (0.5, False)),
+        ("superlinear", None),
         ("fast", None),
     ],
 )

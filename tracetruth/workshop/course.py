@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from tracetruth.scenarios.scenario import Scenario, load_scenario
-from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.support.errors import InputError, known_name
 from tracetruth.support.text import Settings, check_format, plain_keys, read_toml, validate
 from tracetruth.workshop.questions import QUESTIONS
 
 COURSE_FORMAT = 1
 SHIPPED = Path(__file__).parent
 
-_Lower = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+_QuestionName = Annotated[str, AfterValidator(lambda name: known_name("question", name, QUESTIONS))]
 
 
 class Exercise(Settings):
@@ -23,14 +23,14 @@ class Exercise(Settings):
 
     title: str
     story: str = ""
-    level: Annotated[Literal["easy", "medium", "hard"], _Lower] = "medium"
+    level: Literal["easy", "medium", "hard"] = "medium"
     method: str = ""
     minutes: PositiveInt = 15
     points: PositiveInt = 10
     hints: tuple[str, ...] = ()
     fixes: tuple[str, ...] = ()
     """Options of `tracetruth replay` that are worth trying."""
-    questions: tuple[Annotated[str, _Lower], ...] = ()
+    questions: tuple[_QuestionName, ...] = ()
     problems: int = Field(1, ge=1, le=5)
     """How many problems the sheet has room for. It is the same for every variant, so that it tells nothing."""
     count: PositiveInt = 1
@@ -45,8 +45,6 @@ class Exercise(Settings):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        for name in set(self.questions) - QUESTIONS.keys():
-            raise unknown_name("question", name, QUESTIONS)
         if self.variant and self.count > len(self.variant):
             raise ValueError(f"count is {self.count}, and there are only {len(self.variant)} variants")
         if not 0 <= self.cost[0] <= self.cost[1] <= 1:
@@ -58,7 +56,7 @@ class _CourseFile(Settings):
     format: int = COURSE_FORMAT
     title: str = "Performance analysis workshop"
     introduction: str = ""
-    exercise: tuple[Exercise, ...] = Field(min_length=1)
+    exercise: tuple[Exercise, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -83,10 +81,8 @@ def course_path(source: str | Path) -> Path:
         return path
     if path.suffix or len(path.parts) > 1:
         raise InputError(f"The course file {path} does not exist.")
-    shipped, name = {each.stem: each for each in SHIPPED.glob("*.toml")}, str(source).strip().lower()
-    if name not in shipped:
-        raise unknown_name("course", str(source), shipped)
-    return shipped[name]
+    shipped = {each.stem: each for each in SHIPPED.glob("*.toml")}
+    return shipped[known_name("course", str(source), shipped)]
 
 
 def load_course(source: str | Path) -> Course:
@@ -94,6 +90,8 @@ def load_course(source: str | Path) -> Course:
     document = plain_keys(read_toml(path))
     check_format(document, COURSE_FORMAT, str(path))
     file = validate(_CourseFile, document, str(path))
+    if not file.exercise:
+        raise InputError(f"{path} has no [[exercise]] table. `tracetruth workshop course` prints a file to start from.")
     return Course(file.title, file.introduction, file.exercise, path.parent.resolve())
 
 

@@ -11,9 +11,9 @@ import pandas as pd
 from tracetruth.formats.tables import name_key
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import new_folder
-from tracetruth.workshop.key import KEY_FILE, Key, Student, read_key
+from tracetruth.workshop.key import KEY_FILE, Student, WorkshopKey, read_key
 from tracetruth.workshop.marking import Mark, mark_exercise
-from tracetruth.workshop.roster import folder_names
+from tracetruth.workshop.roster import folder_name
 from tracetruth.workshop.sheets import Sheet, read_sheet, write_table
 
 MARKS_FILE = "marks.csv"
@@ -38,7 +38,9 @@ class MarkedSheet:
 
 @dataclass(frozen=True)
 class Grades:
-    key: Key
+    """The marks of a class."""
+
+    key: WorkshopKey
     sheets: tuple[MarkedSheet, ...]
     """In the order of the roster. Those of no known student come last."""
 
@@ -58,13 +60,14 @@ class Grades:
         return pd.DataFrame(rows)
 
     def write(self, folder: str | Path, *, force: bool = False) -> None:
-        """Write `marks.csv`, and a text for each marked sheet in `feedback/`."""
-        marked = [sheet for sheet in self.sheets if sheet.marks]
+        """Write `marks.csv`, and in `feedback/` a text for each marked student, named like their pack."""
         with new_folder(Path(folder), force=force) as draft:
             write_table(self.to_frame(), draft / MARKS_FILE)
             (draft / "feedback").mkdir()
-            for sheet, name in zip(marked, folder_names([sheet.student for sheet in marked]), strict=True):
-                (draft / "feedback" / f"{name}.txt").write_text(self._feedback(sheet), encoding="utf-8")
+            for student in self.key.students:
+                texts = [self._feedback(each) for each in self.sheets if each.marks and each.student == student.name]
+                if texts:
+                    (draft / "feedback" / f"{student.folder}.txt").write_text("\n\n".join(texts), encoding="utf-8")
 
     def _feedback(self, sheet: MarkedSheet) -> str:
         lines = [self.key.title, f"{sheet.student}: {sheet.points:g} of {self.out_of} points", *sheet.notes]
@@ -103,7 +106,7 @@ def _sheet_files(source: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in names if not is_key)
 
 
-def _marked(path: Path, key: Key) -> MarkedSheet:
+def _marked(path: Path, key: WorkshopKey) -> MarkedSheet:
     try:
         sheet = read_sheet(path)
     except InputError as error:
@@ -127,12 +130,12 @@ def _notes(sheet: Sheet, marks: tuple[Mark, ...]) -> tuple[str, ...]:
     return (*sheet.notes, *unread, *(f"There is no exercise {number}." for number in unknown), *blank)
 
 
-def _owner(stated: str, path: Path, key: Key) -> Student | None:
+def _owner(stated: str, path: Path, key: WorkshopKey) -> Student | None:
     """By the sheet's own row, or else by the name of its file or folder."""
     for student in key.students:
         if name_key(stated.lstrip("'")) == name_key(student.name.lstrip("'")):
             return student
-    for name in folder_names([path.stem]) + folder_names([path.resolve().parent.name]):
+    for name in map(folder_name, (path.stem, path.resolve().parent.name)):
         if owners := [student for student in key.students if f"-{student.folder}-" in f"-{name}-"]:
             return max(owners, key=lambda student: len(student.folder))
     return None

@@ -44,7 +44,9 @@ class Student(_Stored):
     solutions: tuple[Solution, ...]
 
 
-class Key(_Stored):
+class WorkshopKey(_Stored):
+    """What `teacher/key.json` holds: each student, with the solutions to their exercises."""
+
     format: int = KEY_FORMAT
     version: str
     title: str
@@ -58,13 +60,13 @@ class Key(_Stored):
         return "w" + hmac.digest(self.secret.encode(), b"workshop", "sha256")[:4].hex()
 
 
-def write_key(key: Key, folder: Path) -> None:
+def write_key(key: WorkshopKey, folder: Path) -> None:
     # A cause's field that was never set is not marked, so it must stay unset.
     document = {"format": KEY_FORMAT, **key.model_dump(mode="json", exclude_unset=True)}
     (folder / KEY_FILE).write_text(json_text(document), encoding="utf-8")
 
 
-def read_key(source: str | Path) -> Key:
+def read_key(source: str | Path) -> WorkshopKey:
     """From the file, the teacher's folder, or the folder above that."""
     path = Path(source)
     file = next((each for each in (path, path / KEY_FILE, path / TEACHER / KEY_FILE) if each.is_file()), None)
@@ -72,7 +74,7 @@ def read_key(source: str | Path) -> Key:
     if not isinstance(document, dict):
         raise InputError(f"{path} holds no {KEY_FILE}. Name the folder that `workshop create` wrote first.")
     check_format(document, KEY_FORMAT, str(file))
-    key = validate(Key, document, str(file))
+    key = validate(WorkshopKey, document, str(file))
     if not key.students:
         raise InputError(f"{file} lists no students.")
     return key

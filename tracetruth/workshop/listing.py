@@ -46,8 +46,8 @@ def bare_lines(source: str, function: str) -> tuple[str, ...]:
         # A definition's first line is the one after its decorators.
         kept |= _line_numbers(statement)
         for node in ast.walk(statement):
-            is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-            kept -= _line_numbers(node) if isinstance(node, ast.Expr) and is_text else set()
+            if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+                kept -= _line_numbers(node)
     return tuple(line if number in kept else "" for number, line in enumerate(lines[: max(kept, default=0)], 1))
 
 

@@ -105,7 +105,7 @@ def _profile_table(profile: Profile, metric: str) -> Table:
 
 def _sweep_table(data: Measurements) -> Table:
     columns = (
-        ", ".join(f"{name}={value:g}" for name, value in zip(data.parameters, point, strict=True))
+        ", ".join(f"{name}={value:.12g}" for name, value in zip(data.parameters, point, strict=True))
         for point in data.points
     )
     rows = (

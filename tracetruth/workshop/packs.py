@@ -16,7 +16,7 @@ from tracetruth.support.output import new_folder, refuse_existing
 from tracetruth.workshop import pages
 from tracetruth.workshop.building import Built, Job
 from tracetruth.workshop.course import Course, load_course
-from tracetruth.workshop.key import STUDENTS, TEACHER, Key, Student, write_key
+from tracetruth.workshop.key import STUDENTS, TEACHER, Student, WorkshopKey, write_key
 from tracetruth.workshop.roster import checked_names, folder_names, numbered_students, read_roster
 from tracetruth.workshop.sheets import write_sheet
 from tracetruth.workshop.workers import built_in_order
@@ -35,12 +35,13 @@ def create_workshop(
     secret: str | None = None,
     workers: int | None = None,
     force: bool = False,
-    progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Key:
+    progress: Callable[[int, int], None] | None = None,
+) -> WorkshopKey:
     """Write a pack per student into `out/students`, and the key into `out/teacher`.
 
     `course` is a file, or "half-day". `students` is a number, a roster file or a list of names. With `same`, all get
     one variant. The same `secret`, course and name give the same pack again; by default a new secret is drawn.
+    `progress` is called with the steps done and their total.
     """
     loaded, names, out = load_course(course), _names(students), Path(out)
     if secret is not None and len(secret) < _SHORTEST_SECRET:
@@ -61,7 +62,7 @@ def create_workshop(
             Student(name=name, folder=folder, solutions=tuple(each.solution for each in built[folder]))
             for name, folder in zip(names, folders, strict=True)
         )
-        key = Key(version=version("tracetruth"), title=loaded.title, secret=secret, students=listed)
+        key = WorkshopKey(version=version("tracetruth"), title=loaded.title, secret=secret, students=listed)
         _write_papers(loaded, key, built, draft)
         _level_dates(draft / STUDENTS)
         # Workshops are often built on the machine that the students log in to.
@@ -76,7 +77,12 @@ def _names(students: int | str | Path | Sequence[str]) -> list[str]:
 
 
 def _build_all(
-    course: Course, owners: dict[str, str], secret: str, draft: Path, workers: int, progress: Callable[[int, int], None]
+    course: Course,
+    owners: dict[str, str],
+    secret: str,
+    draft: Path,
+    workers: int,
+    progress: Callable[[int, int], None] | None,
 ) -> dict[str, list[Built]]:
     """`owners` has the name that each folder's variants are drawn for."""
     firsts = list(accumulate((exercise.count for exercise in course.exercises), initial=1))
@@ -91,11 +97,12 @@ def _build_all(
             if isinstance(outcome, InputError):
                 raise outcome
             built[job.pack.name] += outcome
-            progress(done, len(jobs))
+            if progress:
+                progress(done, len(jobs))
     return built
 
 
-def _write_papers(course: Course, key: Key, built: dict[str, list[Built]], draft: Path) -> None:
+def _write_papers(course: Course, key: WorkshopKey, built: dict[str, list[Built]], draft: Path) -> None:
     for student in key.students:
         own, pack, solved = built[student.folder], draft / STUDENTS / student.folder, draft / TEACHER / student.folder
         pages.write_handout(course, student, [each.task for each in own], pack)

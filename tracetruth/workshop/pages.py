@@ -13,7 +13,7 @@ from tracetruth.data.finding import KINDS
 from tracetruth.support.wording import duration
 from tracetruth.workshop.building import Built, Task
 from tracetruth.workshop.course import Course
-from tracetruth.workshop.key import STUDENTS, Key, Student
+from tracetruth.workshop.key import STUDENTS, Student, WorkshopKey
 from tracetruth.workshop.marking import model_answers
 from tracetruth.workshop.questions import QUESTIONS
 from tracetruth.workshop.sheets import sheet_name
@@ -50,5 +50,5 @@ def write_solutions(course: Course, student: Student, built: Sequence[Built], fo
     _write(folder, "solutions.html", title=course.title, name=student.name, pack=pack, exercises=built)
 
 
-def write_overview(key: Key, folder: Path) -> None:
+def write_overview(key: WorkshopKey, folder: Path) -> None:
     _write(folder, "index.html", title=key.title, students=key.students)

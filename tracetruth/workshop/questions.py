@@ -27,10 +27,6 @@ class Question:
     """None if the text cannot be read as such an answer."""
 
 
-def problem_name(cause: TrueCause) -> str:
-    return " ".join(filter(None, [cause.resource, cause.kind])).replace("_", " ")
-
-
 def _problem(text: str, cause: TrueCause, solution: Solution) -> float | None:
     named = typed.problems_in(text)
     exact = "/".join(filter(None, [cause.kind, cause.resource]))
@@ -118,6 +114,14 @@ def _arrows(text: str, cause: TrueCause, solution: Solution) -> float | None:
     return max(0.0, earned / len(true)) if given else None
 
 
+def _problem_name(cause: TrueCause, solution: Solution) -> str:
+    return " ".join(filter(None, [cause.resource, cause.kind])).replace("_", " ")
+
+
+def _region_name(cause: TrueCause, solution: Solution) -> str | None:
+    return cause.region
+
+
 def _span(cause: TrueCause, solution: Solution) -> str | None:
     first, last = cause.iterations or (0, solution.iterations - 1)
     text = "all" if last - first + 1 == solution.iterations else ranges(range(first, last + 1))
@@ -132,36 +136,31 @@ def _rank_list(cause: TrueCause, solution: Solution) -> str | None:
     return (ranges(cause.ranks) if cause.ranks else "all") if "ranks" in cause.model_fields_set else None
 
 
+def _thread_list(cause: TrueCause, solution: Solution) -> str | None:
+    return ranges(cause.threads) if cause.threads else None
+
+
+def _interval(cause: TrueCause, solution: Solution) -> str | None:
+    return f"{cause.between[0]:.12g} and {cause.between[1]:.12g}" if cause.between else None
+
+
+def _term(cause: TrueCause, solution: Solution) -> str | None:
+    lead = _lead(cause)
+    return lead[1].text(lead[0]).replace("^(1)", "") if lead else None
+
+
+def _arrow_list(cause: TrueCause, solution: Solution) -> str | None:
+    return "; ".join(f"{source} -> {target}" for source, target in _true_arrows(cause)) or None
+
+
 QUESTIONS = {
-    "problem": Question(
-        "What is wrong?", "a word from the list, or nothing", 3, lambda c, _: problem_name(c), _problem
-    ),
-    "region": Question("In which region does it arise?", "its name in the listing", 3, lambda c, _: c.region, _region),
+    "problem": Question("What is wrong?", "a word from the list, or nothing", 3, _problem_name, _problem),
+    "region": Question("In which region does it arise?", "a name from the listing", 3, _region_name, _region),
     "ranks": Question("On which ranks?", "3, or 3 to 5, or all", 2, _rank_list, _ranks),
-    "threads": Question(
-        "On which threads?", "2, or all", 2, lambda c, _: ranges(c.threads) if c.threads else None, _threads
-    ),
+    "threads": Question("On which threads?", "2, or all", 2, _thread_list, _threads),
     "iterations": Question("In which iterations (from 0)?", "7, or 10 to 19, or all", 1, _span, _iterations),
     "cost": Question("How much of the run would a fix save?", "12%, or 80 ms", 1, _share, _cost),
-    "between": Question(
-        "Between which two measured values does it change?",
-        "10 and 20",
-        3,
-        lambda c, _: f"{c.between[0]:g} and {c.between[1]:g}" if c.between else None,
-        _between,
-    ),
-    "growth": Question(
-        "How does its time grow?",
-        "p^3, or log(p)",
-        2,
-        lambda c, _: lead[1].text(lead[0]) if (lead := _lead(c)) else None,
-        _growth,
-    ),
-    "arrows": Question(
-        "What directly causes what?",
-        "a -> b; a -> c",
-        1,
-        lambda c, _: "; ".join(f"{source} -> {target}" for source, target in _true_arrows(c)) or None,
-        _arrows,
-    ),
+    "between": Question("Between which two measured values does it change?", "10 and 20", 3, _interval, _between),
+    "growth": Question("How does its time grow?", "p^3, or log(p)", 2, _term, _growth),
+    "arrows": Question("What directly causes what?", "a -> b; a -> c", 1, _arrow_list, _arrows),
 }

@@ -65,17 +65,22 @@ def checked_names(names: Sequence[str]) -> list[str]:
         raise InputError("A workshop needs at least one student, and each needs a name.")
     STUDENTS.check(len(tidy), "The roster")
     repeats = Counter(map(name_key, tidy))
-    for name in (name for name in tidy if repeats[name_key(name)] > 1):
-        raise InputError(f"The roster has {name!r} twice. Tell them apart, for example with a column `id`.")
+    if twice := [name for name in tidy if repeats[name_key(name)] > 1]:
+        raise InputError(f"The roster has {twice[0]!r} twice. Tell them apart, for example with a column `id`.")
     return tidy
 
 
+def folder_name(name: str) -> str:
+    """Its letters and digits, joined by dashes."""
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", name).casefold())
+    stem = "-".join(words)[:_LONGEST_FOLDER].strip("-") or "student"
+    return f"student-{stem}" if _RESERVED_ON_WINDOWS.fullmatch(stem) else stem
+
+
 def folder_names(names: Sequence[str]) -> list[str]:
-    """Letters, digits and dashes, and different from each other even where letter case does not count."""
+    """Different from each other, even where letter case does not count."""
     folders: dict[str, None] = {}
-    for name in names:
-        stem = "-".join(re.findall(r"[^\W_]+", name.casefold()))[:_LONGEST_FOLDER].strip("-") or "student"
-        stem = f"student-{stem}" if _RESERVED_ON_WINDOWS.fullmatch(stem) else stem
+    for stem in map(folder_name, names):
         choices = (f"{stem}-{number}" if number > 1 else stem for number in range(1, len(names) + 2))
         folders[next(choice for choice in choices if choice not in folders)] = None
     return list(folders)

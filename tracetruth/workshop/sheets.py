@@ -68,7 +68,9 @@ def read_sheet(path: Path) -> Sheet:
             about[plain(question)] = answer
             continue
         # A spreadsheet user may write an exercise's number only once.
-        number = int(float(digits[0])) if (digits := _NUMBER.search(exercise)) else None if exercise else number
+        if exercise:
+            digits = _NUMBER.search(exercise)
+            number = int(float(digits[0])) if digits else None
         label = _LABEL.fullmatch(plain(question))
         if is_blank(answer):
             continue

@@ -12,9 +12,9 @@ NOTHING = "nothing"
 _PROBLEMS = {
     "critical_path_suspension": r"suspen|(late|delayed|postponed) (start|chain|critical)|(starts?|started) (too )?late",
     "critical_path_imbalance": r"critical path (imbalance|is too long|too long)|long (task )?(chain|critical path)"
-    r"|chain.* too long",
-    "task_overhead": r"task (overhead|management|granularity)|(small|tiny) tasks|tasks.* too small",
-    "remote_memory": r"remote|numa|first touch",
+    r"|chain.* too long|imbalance (of|on|in) the critical path",
+    "task_overhead": r"task (overhead|management|granularity)|(small|tiny|fine grained) tasks|tasks.* too small",
+    "remote_memory": r"remote|numa|first touch|non ?local",
     "contention/lock": r"\block|mutex|critical section|omp critical",
     "contention/network": r"network|incast|congest|\blink",
     "contention/memory": r"memory (contention|bandwidth|bus)|contention\W+(\w+ ){0,2}memory",
@@ -33,6 +33,7 @@ _IS_NOTHING = re.compile(
 )
 _IS_NO = re.compile(r"no\b(?! (idea|clue|time))")
 _DENIAL = re.compile(r"\b(no|(?<!does )not(?! balanced)) [\w ]+?(?=\bbut\b|[^\w ]|$)")
+_REASON = re.compile(r"\b(because|since|so|which)\b.*")
 _SPELLINGS = {name.replace("_", " "): name for name in (*_PROBLEMS, NOTHING) if "/" not in name}
 _LEAST_LIKENESS = 0.8
 
@@ -42,8 +43,18 @@ _DATE = re.compile(r"20\d\d([-/.])(\d\d?)\1(\d\d?)( [\d:]+)?|(\d\d?)[/.](\d\d?)[
 _RANGE = re.compile(r"(\d+)(?:\s*(?:-+|\.\.+|:|to|through|until)\s*(?:[a-z]+\s*)?(\d+))?")
 _OPEN_END = re.compile(r"^(from|since|after|starting|>)|(\+|-|\bon|onwards?|end|last)$")
 _DECIMAL = r"(?:\d+(?:[.,]\d+)?|[.,]\d+)(?:e-?\d+)?"
-_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "milli": 1e-3, "micro": 1e-6, "sec": 1.0}
-_ARROW = re.compile(r"(<-+|-+>|=>|→|←|>|\bcauses\b)")
+_SECONDS = {
+    "s": 1.0,
+    "ms": 1e-3,
+    "msec": 1e-3,
+    "us": 1e-6,
+    "usec": 1e-6,
+    "μs": 1e-6,
+    "milli": 1e-3,
+    "micro": 1e-6,
+    "sec": 1.0,
+}
+_ARROW = re.compile(r"(<-+|-+>|=>|[→⟶➔⇒]|←|>|\bcauses\b)")
 _GROWTH_WORDS = {"quadratic": 2.0, "square": 2.0, "cubic": 3.0, "cube": 3.0, "linear": 1.0}
 
 
@@ -60,13 +71,25 @@ def is_blank(text: str) -> bool:
 def problems_in(text: str) -> set[str]:
     """The kinds that an answer names, such as `imbalance`, `contention/lock` or NOTHING; several if it hedges."""
     words = re.sub(r"[_-]+", " ", plain(text))
-    if _IS_NOTHING.match(words) and not re.search(r"\b(or|but|except)\b", words):
+    if _says_nothing(words):
         return {NOTHING}
-    parts = [part.strip() for part in re.split(r"\bor\b|[/,;|]", _DENIAL.sub("", words))]
-    found = {kind for part in parts if (kind := _problem(part))}
+    claim = _DENIAL.sub("", words)
+    found = _problems(_REASON.sub("", claim)) or _problems(claim)
     if any(kind.startswith("contention/") for kind in found):
         found.discard("contention")
     return found or ({NOTHING} if _IS_NO.match(words) else set())
+
+
+def _says_nothing(words: str) -> bool:
+    """True of `fine` and `nothing, just jitter`, but not of `fine grained locking` or `nothing but a delay`."""
+    if not _IS_NOTHING.match(words) or re.search(r"\b(or|but|except)\b", words):
+        return False
+    first_clause = re.split(r"[,;.(]| just | only ", words)[0]
+    return _problem(_DENIAL.sub("", first_clause)) in (None, NOTHING)
+
+
+def _problems(words: str) -> set[str]:
+    return {kind for part in re.split(r"\bor\b|[/,;|]", words) if (kind := _problem(part.strip()))}
 
 
 def _problem(words: str) -> str | None:
@@ -123,8 +146,10 @@ def _undated(words: str) -> str:
 
 
 def share_in(text: str, runtime_s: float) -> float | None:
-    """The share of the runtime in `12%`, `about 12,5 %`, `80 ms` or `0.12`. Of `10-14%`, the middle."""
-    pattern = rf"({_DECIMAL})(?:\s*%?\s*(?:-|to)\s*({_DECIMAL}))?\s*(%|per ?cent|milli|micro|sec|[muμ]?s\b)?"
+    """The share of the runtime in `12%`, `about 12,5 %`, `80 ms`, `1/8` or `0.12`. Of `10-14%`, the middle."""
+    if fraction := re.fullmatch(r"(\d{1,9}) ?/ ?([1-9]\d{0,8})", plain(text)):
+        return int(fraction[1]) / int(fraction[2])
+    pattern = rf"({_DECIMAL})(?:\s*%?\s*(?:-|to)\s*({_DECIMAL}))?\s*(%|per ?cent|milli|micro|[mu]?sec|[muμ]?s\b)?"
     matches = list(re.finditer(pattern, plain(text)))
     match = next((each for each in matches if each[3]), matches[0] if matches else None)
     if match is None:
@@ -146,9 +171,9 @@ def values_in(text: str) -> list[float]:
 def growth_in(text: str) -> tuple[float, bool] | None:
     """The power in `p^2`, `O(p log p)`, `p*sqrt(p)`, `1.5` or `quadratic`, and whether there is a logarithm."""
     words, logarithms = re.subn(r"log\w*?2?\s*(\(\s*[a-z]\s*\)|[a-z]\b)|logarithmic\w*", " ", plain(text))
-    words, roots = re.subn(r"(sqrt|√)\s*\(?\s*[a-z]\b\)?", " ", words)
+    words, roots = re.subn(r"(sqrt|√)\s*\(?\s*[a-z]\b\)?|square root( of [a-z]\b)?", " ", words)
     for word, power in _GROWTH_WORDS.items():
-        if word in words:
+        if re.search(rf"\b{word}(ally|ly|d)?\b", words):
             return power, bool(logarithms)
     exponent = rf"[({{]?\s*({_DECIMAL})(?:\s*/\s*([1-9]))?"
     words = re.sub(r"\b([np]) ?\* ?\1\b", r"\1^2", words)
