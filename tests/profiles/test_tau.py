@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 from profiles_helpers import cells, make_profile, row
 
-from tracetruth.data.definitions import Paradigm
+from tracetruth.data.definitions import Location, Paradigm
+from tracetruth.data.profile import Profile
 from tracetruth.formats.registry import read, write
 from tracetruth.support.errors import InputError, TracetruthWarning
 
@@ -82,3 +84,8 @@ def test_a_missing_thread_of_one_metric_is_named(tmp_path):
 def test_a_bad_line_is_quoted(tmp_path):
     with pytest.raises(InputError, match=r"profile\.0\.0\.0, line 3: .*oops"):
         read(write_timers(tmp_path, {"main": (1, "oops")}))
+
+
+def test_an_empty_profile_is_not_written(tmp_path):
+    with pytest.raises(InputError, match="at least one region"):
+        write(Profile((), (Location(0),), {"time": np.zeros((0, 1))}), tmp_path, format="tau")

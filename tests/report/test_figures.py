@@ -82,6 +82,12 @@ def test_scaling_curves_predict_at_the_target_and_plain_ones_have_only_points():
     assert len(plots.scaling_curves(sweep, models=False).axes[0].lines) == 1
 
 
+def test_a_long_formula_is_wrapped_and_not_cut():
+    name = "cells_in_each_direction_of_a_local_grid"
+    sweep = Measurements.from_records([name], [("a", "time", (n,), [7.0 + 3 * n * n]) for n in (2, 4, 8, 16, 32)])
+    assert plots.scaling_curves(sweep).axes[0].get_title() == f"a\n7 + 3 *\n{name}^(2)"
+
+
 @pytest.mark.parametrize("draw", [plots.timeline, plots.heat_map, plots.scalogram, plots.call_tree, plots.breakdown])
 def test_dollars_are_not_a_formula(draw):
     # As a formula this does not parse, so drawing it would raise.

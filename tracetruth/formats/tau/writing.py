@@ -20,6 +20,8 @@ def write_tau(profile: Profile, folder: Path) -> None:
     metrics = [metric for metric in profile.values if metric != "visits"]
     if not metrics:
         raise InputError("A TAU profile needs a metric other than visits.")
+    if not profile.callpaths:
+        raise InputError("A TAU profile needs at least one region, and this has none.")
     table = _TimerTable(profile)
     for metric in metrics:
         name = "TIME" if metric == "time" else " ".join(metric.split())
@@ -65,7 +67,8 @@ class _TimerTable:
         names = {name: timer_name(profile.region(name)) for name in rows}
         paths = [(name,) for name in rows] + [path for path in profile.callpaths if len(path) > 1]
         self._names = [CALLS.join(names[name] for name in path) for path in paths]
-        self._groups = ["TAU_CALLPATH|" * (len(path) > 1) + GROUPS[profile.region(path[-1]).paradigm] for path in paths]
+        self._groups = [GROUPS[profile.region(path[-1]).paradigm] for path in paths]
+        self._groups[len(rows) :] = [f"TAU_CALLPATH|{group}" for group in self._groups[len(rows) :]]
         active = np.any([profile.inclusive(metric) != 0 for metric in profile.values], axis=0)
         calls = profile.values.get("visits", active.astype(np.float64))
         callees = np.zeros_like(calls)

@@ -1,5 +1,6 @@
 """Scaling curves as a figure."""
 
+import textwrap
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from tracetruth.report.figures import style
 from tracetruth.report.views.scaling import Curve, Sweep, growing_parameter, models_from, sweep_view
 
 _COLUMNS = 3
+_TITLE_LETTERS = 44
 _BAND = "#cfe3f0"
 
 
@@ -63,7 +65,7 @@ def _draw(axes: Axes, sweep: Sweep, curve: Curve, with_model: bool) -> None:
             axes.axvspan(*between, color=colours.SWITCH, alpha=0.3, linewidth=0)
         axes.plot(sweep.scales, curve.outlook[:, 0], "--", color=colours.BLUE)
         axes.fill_between(sweep.scales, curve.outlook[:, 1], curve.outlook[:, 2], color=_BAND, linewidth=0, zorder=0)
-        title += f"\n{style.plain(curve.model.formula.text(3))}"
+        title += "\n" + _wrapped(curve.model.formula.text(3))
     values = [*curve.measured[:, 1], *(curve.outlook[:, 0] if with_model else ())]
     if values and 0 < 10 * min(values) < max(values):
         axes.set_yscale("log")
@@ -76,3 +78,9 @@ def _draw(axes: Axes, sweep: Sweep, curve: Curve, with_model: bool) -> None:
     axes.set_ylabel(style.plain(curve.model.metric))
     axes.set_title(title, fontsize="small")
     style.open_frame(axes)
+
+
+def _wrapped(formula: str) -> str:
+    """Whole, since a formula with a part left out reads as another one."""
+    lines = textwrap.wrap(formula.replace("^(1)", ""), _TITLE_LETTERS)
+    return "\n".join(map(style.plain, lines))

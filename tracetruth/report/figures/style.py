@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 WIDTH_INCHES = 10.0
 _LONGEST_LABEL = 48
+_LEGEND_LETTERS_PER_INCH, _HANDLE_LETTERS = 15, 8
 
 
 class Picture(Figure):
@@ -85,5 +86,6 @@ def add_legend(figure: Figure, fills: Mapping[str, str], lines: Mapping[str, Art
     handles = [*(Patch(facecolor=colour) for colour in fills.values()), *(lines or {}).values()]
     # A label that begins with an underscore would be left out.
     labels = [f" {plain(name, 32)}" for name in (*fills, *(lines or {}))]
-    columns = int(figure.get_figwidth() * 15 // (max(map(len, labels), default=0) + 6))
+    room, widths = figure.get_figwidth() * _LEGEND_LETTERS_PER_INCH, [len(label) + _HANDLE_LETTERS for label in labels]
+    columns = len(labels) if sum(widths) <= room else int(room // max(widths))
     figure.legend(handles, labels, loc="outside lower center", ncols=max(columns, 1), frameon=False, fontsize="small")
