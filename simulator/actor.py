@@ -14,8 +14,9 @@ from tracetruth.data.definitions import Location, Region
 from tracetruth.data.events import Kind
 from tracetruth.simulator.clock import Program, Steps, to_ns
 from tracetruth.simulator.counters import counts
-from tracetruth.simulator.recorder import code_of
+from tracetruth.simulator.recorder import pack_time
 from tracetruth.simulator.sharing import Flow
+from tracetruth.simulator.shorthand import Entry, packer
 from tracetruth.simulator.simulation import Simulation
 from tracetruth.simulator.source import program_line
 from tracetruth.simulator.survey import Tally
@@ -26,6 +27,7 @@ from tracetruth.support.randomness import Stream
 
 # Noise that makes a piece of work half as long again could be taken for a stall.
 _STALL_FACTOR = 1.5
+_pack_visit = packer(2)
 
 Waiting = Iterable[simpy.Event]
 """Run it with `yield from`. It is empty where the actor can work out the end by itself."""
@@ -34,14 +36,16 @@ Waiting = Iterable[simpy.Event]
 class Scope:
     """One region on one actor. Entering and leaving it are recorded."""
 
-    __slots__ = ("_actor", "changes", "enter_code", "factors", "leave_code", "name", "tally", "worked_ns")
+    __slots__ = ("_actor", "changes", "enter_code", "factors", "leave_code", "name", "tally", "visit_code", "worked_ns")
 
     def __init__(self, actor: "Actor", region: Region) -> None:
         simulation = actor.simulation
-        ref = simulation.recorder.region(region)
+        recorder = simulation.recorder
+        ref = recorder.region(region)
         self._actor = actor
         self.name = region.name
-        self.enter_code, self.leave_code = code_of(Kind.ENTER, ref), code_of(Kind.LEAVE, ref)
+        self.enter_code, self.leave_code = recorder.codes[Kind.ENTER, ref], recorder.codes[Kind.LEAVE, ref]
+        self.visit_code = recorder.patterns[Entry(Kind.ENTER, ref), Entry(Kind.LEAVE, ref, time=2)]
         self.changes = simulation.work_changes.get(region.name)
         self.factors = simulation.noise.factors(region.name, actor.rank, actor.thread)
         self.tally = Tally(region.name, actor.rank, actor.thread)
@@ -50,12 +54,12 @@ class Scope:
 
     def __enter__(self) -> None:
         actor = self._actor
-        actor.records += (actor.now_ns, self.enter_code)
+        actor.records += pack_time(self.enter_code, actor.now_ns)
         actor.open_scopes.append(self)
 
     def __exit__(self, *_: object) -> None:
         actor = self._actor
-        actor.records += (actor.now_ns, self.leave_code)
+        actor.records += pack_time(self.leave_code, actor.now_ns)
         actor.open_scopes.pop()
 
 
@@ -71,13 +75,17 @@ class Actor:
         self.log = simulation.recorder.log_of(self.location)
         self.records = self.log.records
         self.open_scopes: list[Scope] = []
-        self.last_call: Any = None
+        self.call_not_begun = ""
+        """The name of a call that has been made, until `yield from` runs it."""
+        self.waiting: tuple[Any, ...] | None = None
+        """While it is blocked: a function that says what for, and its arguments."""
         self._scopes: dict[str, Scope] = {}
         self._next_iteration = 0
         self._speed = simulation.setup.machine.speed
         self._counting = simulation.setup.counters
         self._interruptions = simulation.noise.interruptions(rank, thread)
         self._interruption = next(self._interruptions)
+        simulation.actors.append(self)
 
     def region(self, name: str | Region) -> Scope:
         """Mark a region, with `with`. One that is given by name is recorded at the line that first uses it."""
@@ -125,13 +133,14 @@ class Actor:
         if not 0 <= seconds < math.inf:
             raise InputError(f"The work in {region!r} must be a finite time and not negative, but is {seconds} s.")
         if instructions or nbytes or flops or scope.changes or self._counting:
-            self.check_last_call_ran()
-            steps = self.last_call = self._compute(scope, Work(seconds, instructions, nbytes, flops, remote), item)
-            return steps
-        start_ns = self.now_ns
-        self._interrupt(self._noisy_ns(scope, seconds / self._speed, item))
-        scope.worked_ns[self.iteration] = scope.worked_ns.get(self.iteration, 0) + self.now_ns - start_ns
-        self.records += (start_ns, scope.enter_code, self.now_ns, scope.leave_code)
+            self.announce("compute")
+            return self._compute(scope, Work(seconds, instructions, nbytes, flops, remote), item)
+        start_ns, work_ns = self.now_ns, self._noisy_ns(scope, seconds / self._speed, item)
+        if self._interruption[0] < start_ns + work_ns:
+            work_ns = self._interrupted_ns(work_ns)
+        end_ns = self.now_ns = start_ns + work_ns
+        scope.worked_ns[self.iteration] = scope.worked_ns.get(self.iteration, 0) + work_ns
+        self.records += _pack_visit(scope.visit_code, start_ns, end_ns)
         return ()
 
     def random(self, *key: int | str) -> Stream:
@@ -155,13 +164,12 @@ class Actor:
                 Flow(bus, work.nbytes, work.nbytes / alone_ns, streamed.succeed), start_ns
             )
             alone_ns = (yield streamed) - start_ns
-        self._interrupt(alone_ns)
-        self.now_ns += to_ns(work.stall_s)
+        self.now_ns += self._interrupted_ns(alone_ns) + to_ns(work.stall_s)
         scope.worked_ns[self.iteration] = scope.worked_ns.get(self.iteration, 0) + self.now_ns - start_ns
         scope.tally.nbytes += work.nbytes
         if self._counting:
             added = counts(work, (self.now_ns - start_ns) / 1e9, simulation.setup.machine)
-            self.log.increments.append((len(self.records) // 2, *added))
+            self.log.increments.append((len(self.records), *added))
         return work
 
     def move_to_iteration(self, iteration: int) -> None:
@@ -180,17 +188,19 @@ class Actor:
 
     def block(self, event: simpy.Event, describe: Callable[[], str]) -> Steps[Any]:
         """Wait for `event` and give its value; the caller then sets `now_ns`. `describe` words a deadlock."""
-        self.simulation.blocked[self.rank, self.thread] = describe
+        self.waiting = (describe,)
         value = yield event
-        del self.simulation.blocked[self.rank, self.thread]
+        self.waiting = None
         return value
 
-    def check_last_call_ran(self) -> None:
-        call = self.last_call
-        if call is not None and call.gi_frame is not None and not (call.gi_running or call.gi_suspended):
-            raise InputError(f"An earlier {call.__name__.lstrip('_')}() never ran. Write `yield from` before it.")
+    def announce(self, call: str) -> None:
+        """Note a call that needs `yield from`. Without that it would do nothing, so the next call reports it."""
+        if self.call_not_begun:
+            raise InputError(f"An earlier {self.call_not_begun}() never ran. Write `yield from` before it.")
+        self.call_not_begun = call
 
     def _compute(self, scope: Scope, work: Work, item: int | None) -> Program:
+        self.call_not_begun = ""
         with scope:
             yield from self.work(work, item)
 
@@ -201,8 +211,8 @@ class Actor:
             self._note_stall(to_ns(seconds * (factor - 1)))
         return round(seconds * factor * 1e9)
 
-    def _interrupt(self, work_ns: int) -> None:
-        """Advance by `work_ns`, and by the interruptions that fall into it. Those while it waited cost nothing."""
+    def _interrupted_ns(self, work_ns: int) -> int:
+        """Work that starts now, with the interruptions that fall into it. Those while it waited cost nothing."""
         end_ns = self.now_ns + work_ns
         while self._interruption[0] < end_ns:
             start_ns, length_ns = self._interruption
@@ -211,7 +221,7 @@ class Actor:
                 if length_ns > work_ns * (_STALL_FACTOR - 1):
                     self._note_stall(length_ns)
             self._interruption = next(self._interruptions)
-        self.now_ns = end_ns
+        return end_ns - self.now_ns
 
     def _note_stall(self, stall_ns: int) -> None:
         self.simulation.worst_noise_stall_ns = max(self.simulation.worst_noise_stall_ns, stall_ns)

@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -85,14 +86,19 @@ def _main(rank: Rank, launch_skew_ns: int) -> Program:
         if not hasattr(body, "gi_frame"):
             raise InputError("The program is not a generator. Write `yield from` before each call that takes time.")
         yield from body if setup.recorded else _within_main(rank, body, launch_skew_ns)
-        rank.check_last_call_ran()
+        rank.announce("")
     except WholeRunError:
         raise
     except Exception as error:
         file, line = failed_line(error)
         place = f"{file}, line {line}, on rank {rank.rank}" if file else f"On rank {rank.rank}"
-        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        raise InputError(f"{place}: {cause}") from error
+        raise InputError(f"{place}: {_cause_of(error)}") from error
+
+
+def _cause_of(error: Exception) -> str:
+    if isinstance(error, struct.error):
+        return "A time, size or tag is not a whole number below 2**63."
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 
 def _within_main(rank: Rank, body: Program, launch_skew_ns: int) -> Program:
@@ -126,12 +132,13 @@ def _run_clock(clock: simpy.Environment, mains: dict[simpy.Process, Program]) ->
 
 def _deadlock_report(simulation: Simulation, mains: list[Program]) -> str:
     lines = ["Deadlock: no rank can go on."]
-    for (rank, thread), describe in sorted(simulation.blocked.items())[:_MOST_BLOCKED_SHOWN]:
+    blocked = sorted((actor.rank, actor.thread, actor.waiting) for actor in simulation.actors if actor.waiting)
+    for rank, thread, (describe, *arguments) in blocked[:_MOST_BLOCKED_SHOWN]:
         file, line = suspended_line(mains[rank]) if thread == 0 else ("", 0)
         who = f"rank {rank}" + (f", thread {thread}," if thread else "")
-        lines.append(f"  {who} is {describe()}" + (f" ({file}, line {line})" if file else ""))
-    if len(simulation.blocked) > _MOST_BLOCKED_SHOWN:
-        lines.append(f"  and {len(simulation.blocked) - _MOST_BLOCKED_SHOWN} more are blocked")
+        lines.append(f"  {who} is {describe(*arguments)}" + (f" ({file}, line {line})" if file else ""))
+    if len(blocked) > _MOST_BLOCKED_SHOWN:
+        lines.append(f"  and {len(blocked) - _MOST_BLOCKED_SHOWN} more are blocked")
     ended = [rank for rank, main in enumerate(mains) if inspect.getgeneratorstate(main) == inspect.GEN_CLOSED]
     if ended:
         lines.append(f"  {numbered('rank', ended)} had already ended")

@@ -1,6 +1,7 @@
 """A machine during one run: the routes between ranks, and the links and memory buses that they share."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tracetruth.simulator.clock import Clock, to_ns
@@ -9,7 +10,8 @@ from tracetruth.simulator.placement import Placement
 from tracetruth.simulator.sharing import Flow, Resource, Sharing
 
 
-class Route(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Route:
     latency_ns: int
     overhead_ns: int
     gap_ns: int
@@ -61,7 +63,7 @@ class Hardware:
         links = self.resource("node out", node[sender]) + self.resource("node in", node[receiver])
         if crosses_switches:
             links += self.resource("switch out", switch[sender]) + self.resource("switch in", switch[receiver])
-        return route._replace(links=links)
+        return replace(route, links=links)
 
     def resource(self, sort: str, number: int) -> tuple[Resource, ...]:
         """A socket's "memory", or "node in", "node out", "switch in" or "switch out"; nothing if it is unlimited."""

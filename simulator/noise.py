@@ -5,7 +5,7 @@ Work noise is keyed by the logical piece of work and jitter by core and time, so
 
 import math
 from collections.abc import Iterator
-from itertools import count, repeat
+from itertools import chain, count, repeat
 from typing import Annotated
 
 import numpy as np
@@ -69,7 +69,7 @@ class NoiseSource:
 
     def factors(self, region: str, rank: int, thread: int) -> Iterator[float]:
         """What each successive piece of a region's work on one location is multiplied by."""
-        return self._factor_series(region, rank, thread) if self._sigma else repeat(1.0)
+        return chain.from_iterable(self._factor_series(region, rank, thread)) if self._sigma else repeat(1.0)
 
     def item_factor(self, region: str, rank: int, item: int) -> float:
         """The factor for a numbered piece of work, such as a task, whichever thread runs it and whenever."""
@@ -90,12 +90,12 @@ class NoiseSource:
                 self._jitter_blocks[thread, block] = self._draw_interruptions(thread, block)
             yield from self._jitter_blocks[thread, block][rank].tolist()
 
-    def _factor_series(self, region: str, rank: int, thread: int) -> Iterator[float]:
+    def _factor_series(self, region: str, rank: int, thread: int) -> Iterator[list[float]]:
         blocks = self._factor_blocks.setdefault((region, thread), [])
         for block in count():
             if block == len(blocks):
                 blocks.append(self._draw_factors(region, thread, block))
-            yield from blocks[block][rank].tolist()
+            yield blocks[block][rank].tolist()
 
     def _uniforms(self, kinds: int, rows: int, *key: int | str) -> Floats:
         # Laid out row by row, so that a rank's numbers do not depend on how many ranks there are.

@@ -1,7 +1,7 @@
 """The simulator's tracer. It collects the events that a real one would, and nothing else."""
 
-import struct
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -10,47 +10,44 @@ from tracetruth.data.columns import Ints
 from tracetruth.data.definitions import Communicator, Definitions, Location, Paradigm, Region
 from tracetruth.data.events import DETAILS_PER_EVENT, FIRST_WITH_DETAILS, Events, Kind
 from tracetruth.simulator.counters import COUNTERS, CYCLES
+from tracetruth.simulator.shorthand import Decoder, Entry, Patterns, packer
 from tracetruth.support import limits
-from tracetruth.support.errors import InputError
 
 T = TypeVar("T")
 
-_KIND_BITS = 8
-_EVENT_BYTES = 16
+pack_time = packer(1)
+pack_detailed = packer(1 + DETAILS_PER_EVENT)
 
 
-def code_of(kind: int, ref: int = 0) -> int:
-    """An event's kind and ref as one number, which the hot paths work out once and append many times."""
-    return ref << _KIND_BITS | kind
+class EventCodes(dict[tuple[int, int], int]):
+    """By kind and ref, the code of a record of one event: its time, and then its details if it has any."""
+
+    def __init__(self, patterns: Patterns) -> None:
+        self._patterns = patterns
+
+    def __missing__(self, key: tuple[int, int]) -> int:
+        entry = Entry(*key, details=(2, 3, 4, 5)) if key[0] >= FIRST_WITH_DETAILS else Entry(*key)
+        code = self[key] = self._patterns[entry,]
+        return code
 
 
 class Log:
-    """One location's events, in flat lists because appending to those is the cheapest thing that Python does."""
+    """One location's events. The hot paths look their codes up once, and append to `records` themselves."""
 
-    __slots__ = ("details", "increments", "packed", "records")
+    __slots__ = ("_codes", "increments", "records")
 
-    def __init__(self) -> None:
-        self.records: list[int] = []
-        """Time and code, time and code, and so on."""
-        self.details: list[int] = []
+    def __init__(self, codes: EventCodes) -> None:
+        self._codes = codes
+        self.records = bytearray()
         self.increments: list[tuple[float, ...]] = []
-        """For each piece of work: how many events precede it, then what it adds to each counter."""
-        self.packed = (b"", b"")
+        """For each piece of work: the length of `records` at its end, then what it adds to each counter."""
 
-    def add(self, time_ns: int, kind: Kind, ref: int = 0, *details: int) -> None:
-        self.records += (time_ns, code_of(kind, ref))
+    def add(self, time_ns: int, kind: int, ref: int = 0, *details: int) -> None:
+        """Details that are left out at the end are 0."""
         if kind >= FIRST_WITH_DETAILS:
-            self.details += (*details, 0, 0, 0, 0)[:DETAILS_PER_EVENT]
-
-    def pack(self) -> None:
-        """Turn the lists into bytes, a fifth of their size. `struct` does that several times as fast as NumPy."""
-        try:
-            records, details = (struct.pack(f"{len(each)}q", *each) for each in (self.records, self.details))
-        except struct.error as error:
-            raise InputError("A time, size or tag of this run is not a whole number below 2**63.") from error
-        self.packed = records, details
-        self.records.clear()
-        self.details.clear()
+            self.records += pack_detailed(self._codes[kind, ref], time_ns, *(*details, 0, 0, 0, 0)[:DETAILS_PER_EVENT])
+        else:
+            self.records += pack_time(self._codes[kind, ref], time_ns)
 
 
 class _Numbering(Generic[T]):
@@ -74,16 +71,21 @@ class Recorder:
         self._communicators = _Numbering(known.communicators)
         self._parameters = _Numbering(known.parameters)
         self._teams: dict[tuple[Location, ...], int] = {}
+        self.patterns = Patterns()
+        self.codes = EventCodes(self.patterns)
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self.patterns)
 
     def stop(self) -> int:
         """End the recording, and give the nanoseconds from its first event to its last."""
-        times_ns = [time_ns for log in self._logs.values() for time_ns in log.records[:1] + log.records[-2:-1]]
-        for log in self._logs.values():
-            log.pack()
-        return max(times_ns, default=0) - min(times_ns, default=0)
+        self._extents = {location: self._decoder.extent(log.records) for location, log in self._logs.items()}
+        used = [extent for extent in self._extents.values() if extent.events]
+        return max((each.last_ns for each in used), default=0) - min((each.first_ns for each in used), default=0)
 
     def log_of(self, location: Location) -> Log:
-        return self._logs.setdefault(location, Log())
+        return self._logs.setdefault(location, Log(self.codes))
 
     def region(self, region: Region) -> int:
         return self._regions.number(region)
@@ -115,27 +117,21 @@ class Recorder:
             tuple(self._parameters.items),
         )
         logs = [self._logs[location] for location in locations]
-        events = _to_events(logs)
-        return definitions, _with_readings(events, logs, cycles_per_s) if cycles_per_s else events
+        extents = [self._extents[location] for location in locations]
+        limits.EVENTS.check(sum(extent.events for extent in extents), "The simulated trace")
+        events = self._decoder.expand([log.records for log in logs], extents)
+        return definitions, _with_readings(events, logs, self._decoder, cycles_per_s) if cycles_per_s else events
 
 
-def _to_events(logs: list[Log]) -> Events:
-    starts = np.cumsum([0] + [len(log.packed[0]) // _EVENT_BYTES for log in logs], dtype=np.int64)
-    limits.EVENTS.check(int(starts[-1]), "The simulated trace")
-    records, details = (np.frombuffer(b"".join(log.packed[part] for log in logs), np.int64) for part in (0, 1))
-    codes = records[1::2]
-    kind, ref = (codes & (1 << _KIND_BITS) - 1).astype(np.int8), (codes >> _KIND_BITS).astype(np.int32)
-    return Events(starts, records[0::2].copy(), kind, ref, details.reshape(-1, DETAILS_PER_EVENT))
-
-
-def _with_readings(events: Events, logs: list[Log], cycles_per_s: float) -> Events:
+def _with_readings(events: Events, logs: list[Log], decoder: Decoder, cycles_per_s: float) -> Events:
     """The events with each counter read before every ENTER and LEAVE, as Score-P does."""
     counters = len(COUNTERS)
     totals = np.zeros((len(events), counters))
     for log, start, end in zip(logs, events.starts[:-1], events.starts[1:], strict=True):
         if log.increments:
             increments = np.array(log.increments)
-            np.add.at(totals, start + increments[:, 0].astype(np.int64), increments[:, 1:])
+            next_event = start + decoder.events_before(log.records, increments[:, 0].astype(np.int64))
+            np.add.at(totals, next_event, increments[:, 1:])
             totals[start:end] = totals[start:end].cumsum(axis=0)
     # Cycles run on while a thread waits, since MPI and OpenMP spin.
     totals[:, COUNTERS.index(CYCLES)] = events.time_ns * (cycles_per_s / 1e9)

@@ -42,8 +42,7 @@ class Simulation:
         """The program's own, by name."""
         self.tallies: list[Tally] = []
         self.iterations = 0
-        self.blocked: dict[tuple[int, int], Callable[[], str]] = {}
-        """For each rank and thread that is waiting, a function that says what for."""
+        self.actors: list[Any] = []
         self.order_matters = False
         """Set once timing has decided a match or a schedule, so that a twin may decide otherwise."""
         self.worst_noise_stall_ns = 0

@@ -37,15 +37,26 @@ class _Step(NamedTuple):
     sender: int | None
 
 
-class _Plan:
-    def __init__(self, hardware: Hardware, members: Ints, rounds: Callable[[], Iterable[Round]]) -> None:
+class Plan:
+    """A collective's rounds on one communicator."""
+
+    def __init__(self, hardware: Hardware, members: Ints, rounds: Callable[[], Iterable[Round]], at_once: bool) -> None:
+        self._at_once = at_once
         self._hardware = hardware
         self._members = members
         self._rounds = rounds
         self._priced: list[_PricedRound] | None = None
 
+    def run(self, actor: Endpoint, comm: Comm, meeting: Meeting) -> Program:
+        """Take this rank through the collective, which it has just joined."""
+        if self._at_once:
+            yield actor.attend(comm.group, meeting, self._exits_ns)
+            actor.now_ns, actor.waiting = meeting.outcome[comm.rank], None
+        else:
+            yield from _transfer_by_transfer(actor, comm.group, meeting, self._steps[actor.rank])
+
     @cached_property
-    def steps(self) -> dict[int, list[_Step]]:
+    def _steps(self) -> dict[int, list[_Step]]:
         """By world rank."""
         steps: dict[int, list[_Step]] = {member: [] for member in self._members.tolist()}
         for round_ in self._rounds():
@@ -56,10 +67,10 @@ class _Plan:
                 steps[member].append(_Step(sends_to.get(member), sizes.get(member, 0), hears.get(member)))
         return steps
 
-    def exits_ns(self, arrivals_ns: dict[int, int]) -> list[int]:
-        """The arithmetic of `Endpoint` and `Mailbox`, on whole columns."""
+    def _exits_ns(self, meeting: Meeting) -> list[int]:
+        """The arithmetic of `Endpoint` and `Channel`, on whole columns."""
         time_ns = np.zeros(len(self._members), np.int64)
-        time_ns[list(arrivals_ns)] = list(arrivals_ns.values())
+        time_ns[list(meeting.arrivals_ns)] = list(meeting.arrivals_ns.values())
         for senders, receivers, overhead_ns, latency_ns, answer_ns, wire_ns, eager in self._priced or self._price():
             posted_ns = time_ns[senders] + overhead_ns
             cleared_ns = np.maximum(posted_ns + latency_ns, time_ns[receivers]) + answer_ns
@@ -72,7 +83,8 @@ class _Plan:
     def _price(self) -> Iterator[_PricedRound]:
         hardware = self._hardware
         routes = [hardware.within_node, hardware.within_switch, hardware.between_switches]
-        latency_ns, overhead_ns, _, ns_per_byte, answer_ns, _ = map(np.array, zip(*routes, strict=True))
+        costs = [(route.latency_ns, route.overhead_ns, route.ns_per_byte, route.answer_ns) for route in routes]
+        latency_ns, overhead_ns, ns_per_byte, answer_ns = map(np.array, zip(*costs, strict=True))
         node = np.array(hardware.placement.node)[self._members]
         switch = np.array(hardware.placement.switch)[self._members]
         kept, transfers = [], 0
@@ -88,30 +100,19 @@ class _Plan:
         self._priced = kept if transfers <= _MOST_TRANSFERS_KEPT else None
 
 
-def run_collective(actor: Endpoint, comm: Comm, meeting: Meeting, operation: str, nbytes: int, root: int) -> Program:
-    """Take this rank through a collective that it has just joined."""
-    group, hardware = comm.group, actor.simulation.hardware
-    plan = group.plans.get((operation, nbytes, root))
-    if plan is None:
-        rounds = partial(rounds_of, operation, comm.size, nbytes, hardware.machine.collectives)
-        plan = group.plans[operation, nbytes, root] = _Plan(hardware, np.roll(group.members, -root), rounds)
-    if operation in _SYNCHRONISING and not hardware.shares_links:
-        if len(meeting.arrivals_ns) == group.size:
-            meeting.complete.succeed(plan.exits_ns(meeting.arrivals_ns))
-        exits_ns = yield from actor.block(meeting.complete, partial(describe_meeting, group, meeting))
-        actor.now_ns = exits_ns[comm.rank]
-    else:
-        yield from _transfer_by_transfer(actor, group, meeting, plan.steps[actor.rank])
+def plan_of(hardware: Hardware, group: Group, operation: str, nbytes: int, root: int) -> Plan:
+    if (operation, nbytes, root) not in group.plans:
+        rounds = partial(rounds_of, operation, group.size, nbytes, hardware.machine.collectives)
+        at_once = operation in _SYNCHRONISING and not hardware.shares_links
+        group.plans[operation, nbytes, root] = Plan(hardware, np.roll(group.members, -root), rounds, at_once)
+    plan: Plan = group.plans[operation, nbytes, root]
+    return plan
 
 
 def _transfer_by_transfer(actor: Endpoint, group: Group, meeting: Meeting, steps: list[_Step]) -> Program:
     context = -1 - group.ref
     for receiver, nbytes, sender in steps:
-        requests = [] if sender is None else [actor.start_receive(context, sender, 0)]
+        requests = [] if sender is None else [actor.channel_from(context, sender).post(0, actor.now_ns)]
         if receiver is not None:
-            requests.append(actor.start_send(context, receiver, 0, nbytes))
+            requests.append(actor.start_send(actor.channel_to(context, receiver), 0, nbytes))
         yield from actor.finish(requests, f"{meeting.call} on {group.name}")
-
-
-def describe_meeting(group: Group, meeting: Meeting) -> str:
-    return f"in {meeting.call} on {group.name}, waiting for {group.absent(meeting)}"

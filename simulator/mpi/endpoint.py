@@ -1,32 +1,14 @@
 """An actor's end of the network: posting and awaiting transfers, without recording anything."""
 
 from collections.abc import Callable, Sequence
-from functools import partial, wraps
-from typing import Any, TypeVar, cast
-
-import simpy
+from functools import partial
+from typing import Any
 
 from tracetruth.simulator.actor import Actor
-from tracetruth.simulator.clock import Program
-from tracetruth.simulator.hardware import Route
-from tracetruth.simulator.mpi.matching import Request, last_byte_left
-from tracetruth.simulator.mpi.world import Comm, World
+from tracetruth.simulator.clock import Bell, Program
+from tracetruth.simulator.mpi.matching import Channel, Request, last_byte_left
+from tracetruth.simulator.mpi.world import Comm, Group, Meeting, World
 from tracetruth.simulator.simulation import Simulation
-
-Method = TypeVar("Method", bound=Callable[..., Any])
-
-
-def blocking(method: Method) -> Method:
-    """Mark a call that needs `yield from`. Without it the call would do nothing, so its absence is reported."""
-
-    @wraps(method)
-    def call(self: "Endpoint", *arguments: Any, **keywords: Any) -> Any:
-        if self.last_call is not None and self.last_call.gi_frame is not None:
-            self.check_last_call_ran()
-        self.last_call = method(self, *arguments, **keywords)
-        return self.last_call
-
-    return cast(Method, call)
 
 
 class Endpoint(Actor):
@@ -35,58 +17,67 @@ class Endpoint(Actor):
         self.size = simulation.setup.ranks
         self.state = simulation.part(World)
         self.world = Comm(self.state.groups[0], rank)
-        self.calls = self.state.calls
-        self.details = self.log.details
-        self.mailbox = self.state.mailboxes[rank]
-        self._request_numbers = self.state.request_numbers
-        self._mailboxes = self.state.mailboxes
-        self._routes: dict[int, Route] = {}
+        self.bell = Bell(simulation.clock)
         self._eager_limit = simulation.setup.machine.eager_limit_bytes
         self._next_injection_ns = 0
 
-    def start_send(self, context: int, receiver: int, tag: int, nbytes: int, synchronous: bool = False) -> Request:
-        try:
-            route = self._routes[receiver]
-        except KeyError:
-            route = self._routes[receiver] = self.simulation.hardware.route(self.rank, receiver)
-        latency_ns, overhead_ns, gap_ns, ns_per_byte, _, links = route
-        now_ns = self.now_ns = self.now_ns + overhead_ns
-        send = Request(True, (context, self.rank, tag), receiver, now_ns)
-        send.route, send.size, send.arrival_ns = route, nbytes, None
-        send.sequence = self.state.sends = self.state.sends + 1
-        send.eager = nbytes < self._eager_limit and not synchronous
-        if send.eager:
+    def channel_to(self, context: int, receiver: int) -> Channel:
+        return self.state.mailboxes[receiver][context, self.rank]
+
+    def channel_from(self, context: int, sender: int) -> Channel:
+        return self.state.mailboxes[self.rank][context, sender]
+
+    def start_send(
+        self, channel: Channel, tag: int, nbytes: int, payload: Any = None, synchronous: bool = False
+    ) -> Request:
+        if nbytes != channel.nbytes:
+            channel.price(nbytes)
+        send = Request()
+        send.sending, send.channel, send.tag = True, channel, tag
+        send.nbytes, send.payload, send.overhead_ns = channel.nbytes, payload, 0
+        now_ns = self.now_ns = send.posted_ns = self.now_ns + channel.overhead_ns
+        send.number = self.state.last_send = self.state.last_send + 2
+        if synchronous or send.nbytes >= self._eager_limit:
+            send.done_ns = send.arrival_ns = send.partner = send.waiter = None
+        else:
             send.done_ns = now_ns
-            wire_ns = round(nbytes * ns_per_byte)
             # A collective's rounds pace its messages, so LogGP's gap is left to the program's own.
-            if context >= 0:
-                now_ns = now_ns if now_ns > self._next_injection_ns else self._next_injection_ns
-                self._next_injection_ns = now_ns + (gap_ns if gap_ns > wire_ns or links else wire_ns)
-            if links:
-                self.simulation.hardware.transfer(route, nbytes, now_ns, partial(last_byte_left, send))
+            if channel.context >= 0:
+                if now_ns < self._next_injection_ns:
+                    now_ns = self._next_injection_ns
+                self._next_injection_ns = now_ns + channel.busy_ns
+            if channel.flight_ns is not None:
+                send.arrival_ns = now_ns + channel.flight_ns
             else:
-                send.arrival_ns = now_ns + wire_ns + latency_ns
-        self._mailboxes[receiver].deliver(send)
+                send.arrival_ns = send.partner = None
+                self.simulation.hardware.transfer(channel.route, send.nbytes, now_ns, partial(last_byte_left, send))
+        channel.deliver(send)
         return send
 
-    def start_receive(self, context: int, sender: int, tag: int) -> Request:
-        receive = Request(False, (context, sender, tag), sender, self.now_ns)
-        self.mailbox.post(receive)
-        return receive
-
-    def finish(self, requests: Sequence[Request], call: str) -> Program:
+    def finish(self, requests: Sequence[Request | None], call: str) -> Program:
         """Wait until all requests are complete, then pay the overhead of each receive."""
         latest_ns, overhead_ns = self.now_ns, 0
         for request in requests:
-            while request.done_ns is None:
-                request.waiter = simpy.Event(self.simulation.clock)
-                yield from self.block(request.waiter, partial(describe_wait, call, requests))
-            if request.done_ns > latest_ns:
-                latest_ns = request.done_ns
-            if not request.sending and request.partner is not None:
-                overhead_ns += request.partner.route.overhead_ns
-        self.now_ns = latest_ns + overhead_ns
+            if request is not None:
+                while request.done_ns is None:
+                    request.waiter, self.waiting = self.bell.ring, (describe_wait, call, requests)
+                    yield self.bell
+                if request.done_ns > latest_ns:
+                    latest_ns = request.done_ns
+                overhead_ns += request.overhead_ns
+        self.now_ns, self.waiting = latest_ns + overhead_ns, None
+
+    def attend(self, group: Group, meeting: Meeting, conclude: Callable[[Meeting], Any]) -> Bell:
+        """What to yield, to wait for all members. The last to come works out the meeting's `outcome`."""
+        meeting.bells.append(self.bell)
+        self.waiting = Group.describe_wait, group, meeting
+        if len(meeting.bells) == group.size:
+            meeting.outcome = conclude(meeting)
+            # Last in, first out: the latest to come are still in the processor's cache.
+            self.simulation.clock.ringing += reversed(meeting.bells)
+        return self.bell
 
 
-def describe_wait(call: str, requests: Sequence[Request]) -> str:
-    return f"in {call}, waiting for {' and '.join(str(request) for request in requests if request.done_ns is None)}"
+def describe_wait(call: str, requests: Sequence[Request | None]) -> str:
+    pending = (str(request) for request in requests if request is not None and request.done_ns is None)
+    return f"in {call}, waiting for {' and '.join(pending)}"

@@ -1,124 +1,158 @@
 """Messages between their send and their receive: protocols, matching and completion."""
 
-from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import simpy
-
-from tracetruth.simulator.hardware import Route
 from tracetruth.simulator.simulation import Simulation
 
 ANY_SOURCE = -1
 ANY_TAG = -1
 
-Channel = tuple[int, int, int]
-"""A context, the sender's world rank and a tag. A context is a communicator, or its negative twin for collectives."""
-
 
 class Request:
     """One side of a message. A completed receive also holds its `source`, `tag`, `nbytes` and `payload`."""
 
+    # Whoever starts a request fills it in, since a constructor would add a tenth to the cost of a message.
     __slots__ = (
-        "arrival_ns", "channel", "done_ns", "eager", "group", "number", "partner", "peer", "posted_ns",
-        "route", "sending", "sequence", "size", "value", "waiter",
+        "arrival_ns", "channel", "done_ns", "nbytes", "number", "overhead_ns", "partner", "payload", "posted_ns",
+        "sending", "tag", "waiter",
     )  # fmt: skip
 
+    sending: bool
+    channel: "Channel"
+    tag: int
+    nbytes: int
+    payload: Any
+    posted_ns: int
+    done_ns: int | None
+    """When it can complete. None until the other side, or a shared link, has decided that."""
+    overhead_ns: int
+    """What completing it still costs."""
+    waiter: Callable[[], object] | None
+    """Called once `done_ns` is known."""
+    number: int
+    """What the tracer calls it; 0 for a blocking receive, and -1 once it has been waited for."""
     arrival_ns: int | None
-    eager: bool
-    group: Any
-    route: Route
-    sequence: int
-    size: int
-    value: Any
-
-    def __init__(self, sending: bool, channel: Channel, peer: int, posted_ns: int) -> None:
-        self.sending = sending
-        self.channel = channel
-        self.peer = peer
-        self.posted_ns = posted_ns
-        self.done_ns: int | None = None
-        """When it can complete. None until the other side, or a shared link, has decided that."""
-        self.number = 0
-        """What the tracer calls it; 0 for a blocking call's, and -1 once it has been waited for."""
-        self.partner: Request | None = None
-        self.waiter: simpy.Event | None = None
+    """Of a send, once that is known."""
+    partner: "Request | None"
+    """Of a send that has been matched before its arrival is known."""
 
     @property
     def source(self) -> int:
         """The sender's rank in the communicator."""
-        rank: int = self.group.rank_of[self._send.channel[1]]
+        rank: int = self.channel.group.rank_of[self.channel.sender]
         return rank
-
-    @property
-    def tag(self) -> int:
-        return self._send.channel[2]
-
-    @property
-    def nbytes(self) -> int:
-        return self._send.size
-
-    @property
-    def payload(self) -> Any:
-        return self._send.value
-
-    @property
-    def _send(self) -> "Request":
-        return self if self.sending or self.partner is None else self.partner
 
     def resolve(self, done_ns: int) -> None:
         self.done_ns = done_ns
-        if self.waiter is not None and not self.waiter.triggered:
-            self.waiter.succeed()
+        if self.waiter is not None:
+            self.waiter()
 
     def __str__(self) -> str:
-        peer = "any rank" if self.peer == ANY_SOURCE else f"rank {self.peer}"
-        tag = "any tag" if self.channel[2] == ANY_TAG else f"tag {self.channel[2]}"
-        if self.channel[0] < 0:
+        rank = self.channel.receiver if self.sending else self.channel.sender
+        peer = "any rank" if rank == ANY_SOURCE else f"rank {rank}"
+        tag = "any tag" if self.tag == ANY_TAG else f"tag {self.tag}"
+        if self.channel.context < 0:
             return peer
-        return f"{peer} to receive {self.size} bytes ({tag})" if self.sending else f"a message from {peer} ({tag})"
+        return f"{peer} to receive {self.nbytes} bytes ({tag})" if self.sending else f"a message from {peer} ({tag})"
 
 
-class Mailbox:
-    """Matches the messages to one rank with its receives, first come first served.
+class Channel:
+    """The messages from one world rank to another in a context: a communicator, or its negative twin for collectives.
 
-    Without wildcards the outcome does not depend on time, so both sides match as soon as their actors get there.
-    From the first wildcard on, both are put off until global time reaches them.
+    They cannot overtake each other, so which receive gets which does not depend on time, and both sides are matched
+    as soon as their actors get there. Only a receive from any source changes that; see `Mailbox`.
     """
 
-    def __init__(self, simulation: Simulation) -> None:
-        self._simulation = simulation
-        self._unmatched: defaultdict[Channel, list[Request]] = defaultdict(list)
-        """Each channel's are all sends or all receives."""
-        self._in_time_order = False
+    __slots__ = (
+        "busy_ns", "context", "flight_ns", "group", "mailbox", "nbytes", "overhead_ns", "receiver", "receives", "route",
+        "sender", "sends",
+    )  # fmt: skip
+
+    group: Any
+    """Its communicator, if the program's own calls use it."""
+
+    def __init__(self, mailbox: "Mailbox", context: int, sender: int, receiver: int) -> None:
+        self.mailbox, self.context, self.sender, self.receiver = mailbox, context, sender, receiver
+        if sender != ANY_SOURCE:
+            self.route = mailbox.simulation.hardware.route(sender, receiver)
+            self.overhead_ns = self.route.overhead_ns
+        self.nbytes = -1
+        self.sends: list[Request] = []
+        self.receives: list[Request] = []
+
+    def price(self, nbytes: int) -> None:
+        """Work out an eager message of this size. The next is most often of the same."""
+        route, self.nbytes = self.route, int(nbytes)
+        wire_ns = round(self.nbytes * route.ns_per_byte)
+        self.busy_ns = route.gap_ns if route.links else max(route.gap_ns, wire_ns)
+        self.flight_ns = None if route.links else wire_ns + route.latency_ns
+
+    def deliver(self, send: Request) -> None:
+        if self.receives:
+            for receive in self.receives:
+                if receive.tag == send.tag or receive.tag == ANY_TAG:
+                    self.receives.remove(receive)
+                    return _pair(send, receive)
+        return self.mailbox.deliver(send) if self.mailbox.in_time_order else self.sends.append(send)
+
+    def post(self, tag: int, now_ns: int) -> Request:
+        """Start a receive."""
+        receive = Request()
+        receive.sending, receive.channel, receive.tag = False, self, tag
+        receive.posted_ns = now_ns
+        receive.done_ns = receive.waiter = None
+        if self.sends:
+            for send in self.sends:
+                if tag == send.tag or tag == ANY_TAG:
+                    self.sends.remove(send)
+                    _pair(send, receive)
+                    return receive
+        if self.mailbox.in_time_order:
+            self.mailbox.post(receive)
+        else:
+            self.receives.append(receive)
+        return receive
+
+
+class Mailbox(dict[tuple[int, int], Channel]):
+    """The channels to one rank, by context and sender.
+
+    From the rank's first receive from any source on, its messages are matched here, first come first served. For that,
+    both sides are put off until global time reaches them.
+    """
+
+    __slots__ = ("_arrived", "_posted", "_rank", "in_time_order", "simulation")
+
+    def __init__(self, simulation: Simulation, rank: int) -> None:
+        self.simulation = simulation
+        self.in_time_order = False
+        self._rank = rank
         self._arrived: list[Request] = []
         self._posted: list[Request] = []
 
+    def __missing__(self, key: tuple[int, int]) -> Channel:
+        context, sender = key
+        if sender == ANY_SOURCE and not self.in_time_order:
+            self._order_by_time()
+        channel = self[key] = Channel(self, context, sender, self._rank)
+        return channel
+
     def deliver(self, send: Request) -> None:
-        if self._in_time_order:
-            self._simulation.clock.call_at(_announced_ns(send), partial(self._arrive, send))
-        elif (queue := self._unmatched[send.channel]) and not queue[0].sending:
-            self._pair(send, queue.pop(0))
-        else:
-            queue.append(send)
+        self.simulation.clock.call_at(_announced_ns(send), partial(self._arrive, send))
 
     def post(self, receive: Request) -> None:
-        if self._in_time_order or receive.peer == ANY_SOURCE or receive.channel[2] == ANY_TAG:
-            self._order_by_time()
-            self._simulation.clock.call_at(receive.posted_ns, partial(self._post_now, receive))
-        elif (queue := self._unmatched[receive.channel]) and queue[0].sending:
-            self._pair(queue.pop(0), receive)
-        else:
-            queue.append(receive)
+        self.simulation.clock.call_at(receive.posted_ns, partial(self._post_now, receive))
 
     def _order_by_time(self) -> None:
-        if self._in_time_order:
-            return
-        self._in_time_order = self._simulation.order_matters = True
-        unmatched = [request for queue in self._unmatched.values() for request in queue]
-        self._posted = [request for request in unmatched if not request.sending]
-        sends = [request for request in unmatched if request.sending]
-        for send in sorted(sends, key=lambda send: (_announced_ns(send), send.sequence)):
+        self.in_time_order = self.simulation.order_matters = True
+        sends: list[Request] = []
+        for channel in self.values():
+            sends += channel.sends
+            self._posted += channel.receives
+            channel.sends, channel.receives = [], []
+        for send in sorted(sends, key=lambda send: (_announced_ns(send), send.number)):
             self.deliver(send)
 
     def _arrive(self, send: Request) -> None:
@@ -127,7 +161,7 @@ class Mailbox:
             self._arrived.append(send)
         else:
             self._posted.remove(receive)
-            self._pair(send, receive)
+            _pair(send, receive)
 
     def _post_now(self, receive: Request) -> None:
         send = next((send for send in self._arrived if _accepts(receive, send)), None)
@@ -135,36 +169,39 @@ class Mailbox:
             self._posted.append(receive)
         else:
             self._arrived.remove(send)
-            self._pair(send, receive)
+            _pair(send, receive)
 
-    def _pair(self, send: Request, receive: Request) -> None:
-        receive.partner = send
-        if not send.eager:
-            # The receiver answers the announcement, and the data leaves when the answer is back.
-            start_ns = max(_announced_ns(send), receive.posted_ns) + send.route.answer_ns
-            send.partner = receive
-            self._simulation.hardware.transfer(send.route, send.size, start_ns, partial(last_byte_left, send))
-        elif send.arrival_ns is None:
-            send.partner = receive
-        elif receive.waiter is None:
-            receive.done_ns = send.arrival_ns
-        else:
-            receive.resolve(send.arrival_ns)
+
+def _pair(send: Request, receive: Request) -> None:
+    channel = receive.channel = send.channel
+    receive.tag, receive.nbytes, receive.payload = send.tag, send.nbytes, send.payload
+    receive.overhead_ns = channel.overhead_ns
+    if send.arrival_ns is not None:
+        receive.done_ns = send.arrival_ns
+        if receive.waiter is not None:
+            receive.waiter()
+        return
+    send.partner = receive
+    if send.done_ns is None:
+        # A rendezvous: the receiver answers the announcement, and the data leaves when the answer is back.
+        route, hardware = channel.route, channel.mailbox.simulation.hardware
+        start_ns = max(_announced_ns(send), receive.posted_ns) + route.answer_ns
+        hardware.transfer(route, send.nbytes, start_ns, partial(last_byte_left, send))
 
 
 def last_byte_left(send: Request, time_ns: int) -> None:
-    send.arrival_ns = time_ns + send.route.latency_ns
-    if not send.eager:
+    send.arrival_ns = time_ns + send.channel.route.latency_ns
+    if send.done_ns is None:
         send.resolve(time_ns)
     if send.partner is not None:
         send.partner.resolve(send.arrival_ns)
-        send.partner = None
 
 
 def _announced_ns(send: Request) -> int:
-    return send.posted_ns + send.route.latency_ns
+    return send.posted_ns + send.channel.route.latency_ns
 
 
 def _accepts(receive: Request, send: Request) -> bool:
-    context, source, tag = receive.channel
-    return context == send.channel[0] and source in (ANY_SOURCE, send.channel[1]) and tag in (ANY_TAG, send.channel[2])
+    wanted, used = receive.channel, send.channel
+    is_from_there = wanted is used or (wanted.sender == ANY_SOURCE and wanted.context == used.context)
+    return is_from_there and receive.tag in (ANY_TAG, send.tag)

@@ -3,68 +3,58 @@
 from collections.abc import Hashable
 from functools import lru_cache, partial
 from math import isqrt
+from typing import NamedTuple
 
 from tracetruth.data.definitions import Operation, Role
-from tracetruth.data.events import Kind
 from tracetruth.simulator.clock import Program, Steps
-from tracetruth.simulator.collectives.execution import describe_meeting, run_collective
-from tracetruth.simulator.mpi.endpoint import blocking
-from tracetruth.simulator.mpi.point_to_point import PointToPoint, no_such_rank
-from tracetruth.simulator.mpi.world import ROLES, Comm, Group, Meeting
+from tracetruth.simulator.collectives.execution import Plan, plan_of
+from tracetruth.simulator.mpi.point_to_point import PointToPoint, member
+from tracetruth.simulator.mpi.records import ROLES, pack_call
+from tracetruth.simulator.mpi.world import Comm, Group, Meeting
 from tracetruth.support.errors import InputError
 
-_COLLECTIVE_BEGIN, _COLLECTIVE_END = int(Kind.COLLECTIVE_BEGIN), int(Kind.COLLECTIVE_END)
+
+class _Call(NamedTuple):
+    """A collective with its arguments, on one communicator."""
+
+    text: str
+    plan: Plan
+    code: int
+    details: tuple[int, int, int, int]
+    roots_details: tuple[int, int, int, int]
 
 
 class Rank(PointToPoint):
     """One MPI rank: `rank` of `size`. In a collective, `nbytes` is what each rank gives to or gets from each other."""
 
-    @blocking
     def barrier(self, *, comm: Comm | None = None) -> Program:
         return self._collective("barrier", 0, None, comm)
 
-    @blocking
     def bcast(self, nbytes: int = 8, *, root: int = 0, comm: Comm | None = None) -> Program:
         return self._collective("bcast", nbytes, root, comm)
 
-    @blocking
     def reduce(self, nbytes: int = 8, *, root: int = 0, comm: Comm | None = None) -> Program:
         return self._collective("reduce", nbytes, root, comm)
 
-    @blocking
     def gather(self, nbytes: int = 8, *, root: int = 0, comm: Comm | None = None) -> Program:
         return self._collective("gather", nbytes, root, comm)
 
-    @blocking
     def scatter(self, nbytes: int = 8, *, root: int = 0, comm: Comm | None = None) -> Program:
         return self._collective("scatter", nbytes, root, comm)
 
-    @blocking
     def allreduce(self, nbytes: int = 8, *, comm: Comm | None = None) -> Program:
         return self._collective("allreduce", nbytes, None, comm)
 
-    @blocking
     def allgather(self, nbytes: int = 8, *, comm: Comm | None = None) -> Program:
         return self._collective("allgather", nbytes, None, comm)
 
-    @blocking
     def alltoall(self, nbytes: int = 8, *, comm: Comm | None = None) -> Program:
         return self._collective("alltoall", nbytes, None, comm)
 
-    @blocking
     def split(self, color: Hashable, key: int = 0, *, comm: Comm | None = None) -> Steps[Comm]:
         """MPI_Comm_split: a communicator of the ranks with this `color`, ordered by `key` and then by rank."""
-        comm = comm or self.world
-        enter, leave = self.calls["MPI_Comm_split"]
-        self.records += (self.now_ns, enter, self.now_ns, _COLLECTIVE_BEGIN)
-        meeting = comm.group.join(comm.rank, "MPI_Comm_split", self.now_ns)
-        meeting.values[comm.rank] = color, key
-        if len(meeting.values) == comm.size:
-            meeting.complete.succeed((max(meeting.arrivals_ns.values()), self._split_groups(comm, meeting)))
-        self.now_ns, groups = yield from self.block(meeting.complete, partial(describe_meeting, comm.group, meeting))
-        self.log.add(self.now_ns, Kind.COLLECTIVE_END, comm.group.ref, Operation.CREATE_HANDLE, -1)
-        self.records += (self.now_ns, leave)
-        return Comm(groups[color], groups[color].rank_of[self.rank])
+        self.announce("split")
+        return self._split(comm or self.world, color, key)
 
     @property
     def grid(self) -> tuple[int, int]:
@@ -82,43 +72,54 @@ class Rank(PointToPoint):
         return [rank for rank in dict.fromkeys(ranks) if rank != self.rank]
 
     def _collective(self, operation: str, nbytes: int, root: int | None, comm: Comm | None) -> Program:
+        self.announce(operation)
         comm = comm or self.world
-        group = comm.group
-        if root is not None and not 0 <= root < comm.size:
-            raise no_such_rank(group, root)
-        name, call, number = _describe(operation, nbytes, root)
-        enter, leave = self.calls[name]
-        self.records += (self.now_ns, enter, self.now_ns, _COLLECTIVE_BEGIN)
-        meeting = group.join(comm.rank, call, self.now_ns)
-        yield from run_collective(self, comm, meeting, operation, int(nbytes), root or 0)
-        # Score-P counts the bytes for every partner, the rank itself included.
-        sent = received = int(nbytes) * group.size
-        if root is not None:
-            at_root = sent if comm.rank == root else 0
-            sent, received = (at_root, int(nbytes)) if ROLES[name] is Role.COLL_ONE2ALL else (int(nbytes), at_root)
-        self.records += (self.now_ns, group.codes[_COLLECTIVE_END], self.now_ns, leave)
-        self.details += (number, -1 if root is None else group.members[root], sent, received)
+        call = comm.group.calls.get((operation, nbytes, root)) or self._prepare(comm.group, operation, nbytes, root)
+        return self._take_part(comm, call, call.roots_details if comm.rank == root else call.details)
 
-    def _split_groups(self, comm: Comm, meeting: Meeting) -> dict[Hashable, Group]:
+    def _take_part(self, comm: Comm, call: _Call, details: tuple[int, int, int, int]) -> Program:
+        self.call_not_begun, start_ns = "", self.now_ns
+        yield from call.plan.run(self, comm, comm.group.join(comm.rank, call.text, start_ns))
+        self.records += pack_call(call.code, start_ns, self.now_ns, *details)
+
+    def _prepare(self, group: Group, operation: str, nbytes: int, root: int | None) -> _Call:
+        if nbytes < 0:
+            raise InputError(f"A collective needs a size of 0 or more, not {nbytes} bytes.")
+        name, own = f"MPI_{operation.capitalize()}", int(nbytes)
+        head = int(Operation[operation.upper()]), -1 if root is None else member(group, root)
+        # Score-P counts the bytes for every partner, the rank itself included.
+        everyones = own * group.size
+        if root is None:
+            text = name if operation == "barrier" else f"{name}({own} bytes)"
+            sent_and_received = at_root = everyones, everyones
+        else:
+            text = f"{name}({own} bytes, root {root})"
+            from_root = ROLES[name] is Role.COLL_ONE2ALL
+            sent_and_received, at_root = ((0, own), (everyones, own)) if from_root else ((own, 0), (own, everyones))
+        plan = plan_of(self.simulation.hardware, group, operation, own, root or 0)
+        call = _Call(text, plan, group.codes[name], (*head, *sent_and_received), (*head, *at_root))
+        group.calls[operation, nbytes, root] = call
+        return call
+
+    def _split(self, comm: Comm, color: Hashable, key: int) -> Steps[Comm]:
+        self.call_not_begun, start_ns, code = "", self.now_ns, comm.group.codes["MPI_Comm_split"]
+        meeting = comm.group.join(comm.rank, "MPI_Comm_split", start_ns)
+        meeting.values[comm.rank] = color, key
+        yield self.attend(comm.group, meeting, partial(self._split_groups, comm))
+        (self.now_ns, groups), self.waiting = meeting.outcome, None
+        self.records += pack_call(code, start_ns, self.now_ns, Operation.CREATE_HANDLE, -1, 0, 0)
+        return Comm(groups[color], groups[color].rank_of[self.rank])
+
+    def _split_groups(self, comm: Comm, meeting: Meeting) -> tuple[int, dict[Hashable, Group]]:
+        """When all leave, and the new communicators by colour."""
         members: dict[Hashable, list[int]] = {}
         for rank, (color, _) in sorted(meeting.values.items(), key=lambda entry: (entry[1][1], entry[0])):
             members.setdefault(color, []).append(comm.group.members[rank])
-        return {color: self.state.new_group(ranks) for color, ranks in members.items()}
+        groups = {color: self.state.new_group(ranks) for color, ranks in members.items()}
+        return max(meeting.arrivals_ns.values()), groups
 
 
 @lru_cache
 def _squarest_grid(ranks: int) -> tuple[int, int]:
     rows = next(rows for rows in range(isqrt(ranks), 0, -1) if ranks % rows == 0)
     return rows, ranks // rows
-
-
-@lru_cache
-def _describe(operation: str, nbytes: int, root: int | None) -> tuple[str, str, int]:
-    """A collective's function name, the call with its arguments, and its number in a trace."""
-    if nbytes < 0:
-        raise InputError(f"A collective needs a size of 0 or more, not {nbytes} bytes.")
-    name, number = f"MPI_{operation.capitalize()}", int(Operation[operation.upper()])
-    if operation == "barrier":
-        return name, name, number
-    arguments = f"{int(nbytes)} bytes" + ("" if root is None else f", root {root}")
-    return name, f"{name}({arguments})", number

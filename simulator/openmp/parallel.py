@@ -31,11 +31,10 @@ def parallel(mpi: Rank, body: Callable[..., None], *arguments: Any, threads: int
         raise InputError(f"A team can have 1 to {cores} threads, not {threads}. Set `threads` under [program].")
     if inspect.isgeneratorfunction(body):
         raise InputError("The body of a parallel region must not yield. For MPI calls in it, use omp.call().")
-    mpi.check_last_call_ran()
     team = Team(mpi, threads or cores, mpi.simulation.part(Runtime).process(mpi).items)
     body(team, *arguments)
-    mpi.last_call = region = parallel_region(mpi, team.plan, team.size, Line(*program_line()))
-    return region
+    mpi.announce("parallel")
+    return parallel_region(mpi, team.plan, team.size, Line(*program_line()))
 
 
 def repeated(mpi: Rank, iterations: int, body: Callable[[Team], None]) -> Program:
@@ -48,6 +47,7 @@ def repeated(mpi: Rank, iterations: int, body: Callable[[Team], None]) -> Progra
 
 def parallel_region(mpi: Rank, plan: Block, size: int, line: Line) -> Program:
     """Run a plan, after the run's causes have changed it in place."""
+    mpi.call_not_begun = ""
     simulation = mpi.simulation
     runtime = simulation.part(Runtime)
     process = runtime.process(mpi)

@@ -9,7 +9,7 @@ from tracetruth.data.columns import Flags, Ints
 from tracetruth.data.definitions import FROM_ROOT, TO_ROOT, Operation
 from tracetruth.data.trace import Trace
 from tracetruth.simulator.clock import Program
-from tracetruth.simulator.collectives.execution import run_collective
+from tracetruth.simulator.collectives.execution import plan_of
 from tracetruth.simulator.mpi.endpoint import Endpoint
 from tracetruth.simulator.mpi.matching import Request
 from tracetruth.simulator.mpi.world import Comm, Group, World
@@ -115,9 +115,10 @@ class Network:
 
     def run(self, actor: Endpoint, call: Call) -> Program:
         for number, sender in call.posts:
-            self._requests[number, False] = actor.start_receive(0, sender, number)
+            self._requests[number, False] = actor.channel_from(0, sender).post(number, actor.now_ns)
         for number, receiver, nbytes, synchronous in call.sends:
-            self._requests[number, True] = actor.start_send(0, receiver, number, nbytes, synchronous)
+            channel = actor.channel_to(0, receiver)
+            self._requests[number, True] = actor.start_send(channel, number, nbytes, synchronous=synchronous)
         requests = [self._requests.pop(side) for side in call.completes if side in self._requests]
         yield from actor.finish(requests, "a recorded call")
         if collective := call.collective:
@@ -125,7 +126,8 @@ class Network:
             comm = Comm(group, group.rank_of[actor.rank])
             meeting = group.join(comm.rank, collective.operation, actor.now_ns)
             root = group.rank_of[collective.root]
-            yield from run_collective(actor, comm, meeting, collective.operation, collective.nbytes, root)
+            plan = plan_of(self._simulation.hardware, group, collective.operation, collective.nbytes, root)
+            yield from plan.run(actor, comm, meeting)
 
     def _group(self, collective: Collective) -> Group:
         if collective.communicator not in self._groups:

@@ -14,7 +14,6 @@ from tracetruth.data.events import FIRST_WITH_DETAILS, Kind
 from tracetruth.simulator.clock import Program, Steps
 from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.openmp.replay import RecordedTeams
-from tracetruth.simulator.recorder import code_of
 from tracetruth.simulator.replay.calls import Network
 from tracetruth.simulator.replay.readings import Readings
 from tracetruth.simulator.replay.script import Script
@@ -150,9 +149,7 @@ class Player:
 
     def _write(self, event: int, time_ns: int) -> None:
         kind, ref, log = self._kind[event], self._ref[event], self._actor.log
-        log.records += (time_ns, code_of(kind, ref))
-        if kind >= FIRST_WITH_DETAILS:
-            details = next(self._details)
-            if kind == Kind.COUNTER and self._script.trace.definitions.counters[ref].accumulated:
-                details[0] = self._readings.adjusted(ref, details[0])
-            log.details += details
+        details = next(self._details) if kind >= FIRST_WITH_DETAILS else []
+        if kind == Kind.COUNTER and self._script.trace.definitions.counters[ref].accumulated:
+            details[0] = self._readings.adjusted(ref, details[0])
+        log.add(time_ns, kind, ref, *details)

@@ -1,0 +1,62 @@
+"""The events that Score-P records for MPI's calls, as patterns of the logs' shorthand."""
+
+from tracetruth.data.definitions import Paradigm, Region, Role
+from tracetruth.data.events import Kind
+from tracetruth.simulator.recorder import Recorder
+from tracetruth.simulator.shorthand import Entry, packer
+
+ROLES = {
+    "MPI_Barrier": Role.BARRIER,
+    "MPI_Comm_split": Role.COLL_OTHER,
+    **dict.fromkeys(("MPI_Bcast", "MPI_Scatter"), Role.COLL_ONE2ALL),
+    **dict.fromkeys(("MPI_Reduce", "MPI_Gather"), Role.COLL_ALL2ONE),
+    **dict.fromkeys(("MPI_Allreduce", "MPI_Allgather", "MPI_Alltoall"), Role.COLL_ALL2ALL),
+}
+
+pack_call = packer(6)
+"""An MPI_Isend or a collective: its code, start, end and four details."""
+pack_request = packer(2)
+"""An MPI_Irecv, or the completion of a send: its code, time and the request's number."""
+_DETAILS, _REQUEST = (3, 4, 5, 6), (0, 0, 0, 2)
+
+
+def _region(recorder: Recorder, name: str) -> int:
+    # Scalasca knows MPI's regions by this file name.
+    return recorder.region(Region(name, Paradigm.MPI, ROLES.get(name, Role.POINT2POINT), file="MPI"))
+
+
+class Brackets(dict[str, tuple[int, int]]):
+    """The codes for entering and leaving each MPI function, whose region is defined when it is first called."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+
+    def __missing__(self, name: str) -> tuple[int, int]:
+        codes, region = self._recorder.codes, _region(self._recorder, name)
+        self[name] = codes[Kind.ENTER, region], codes[Kind.LEAVE, region]
+        return self[name]
+
+
+class Codes(dict[str, int]):
+    """One communicator's codes: of single events, and by name of the calls that are logged as one record."""
+
+    __slots__ = ("_communicator", "_recorder", "irecv", "isend_complete", "recv", "send")
+
+    def __init__(self, recorder: Recorder, communicator: int) -> None:
+        self._recorder = recorder
+        self._communicator = communicator
+        self.send = recorder.codes[Kind.SEND, communicator]
+        self.recv = recorder.codes[Kind.RECV, communicator]
+        self.irecv = recorder.codes[Kind.IRECV, communicator]
+        self.isend_complete = recorder.patterns[Entry(Kind.ISEND_COMPLETE, details=_REQUEST),]
+
+    def __missing__(self, name: str) -> int:
+        region, communicator = _region(self._recorder, name), self._communicator
+        if name == "MPI_Irecv":
+            inside, end = [Entry(Kind.IRECV_REQUEST, details=_REQUEST)], 1
+        elif name == "MPI_Isend":
+            inside, end = [Entry(Kind.ISEND, communicator, details=_DETAILS)], 2
+        else:
+            inside, end = [Entry(Kind.COLLECTIVE_BEGIN), Entry(Kind.COLLECTIVE_END, communicator, 2, _DETAILS)], 2
+        self[name] = self._recorder.patterns[Entry(Kind.ENTER, region), *inside, Entry(Kind.LEAVE, region, end)]
+        return self[name]
