@@ -1,6 +1,6 @@
-"""The simulator beside SimGrid's replay (Debian `libsimgrid-dev`): predicted runtimes, speed and memory.
+"""The simulator beside SimGrid's replay (Debian `libsimgrid-dev`): the runtimes that each predicts.
 
-python benchmarks/simgrid.py [agreement] [speed] [scale]
+python benchmarks/simgrid.py
 """
 
 import re
@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tracetruth.simulator.engine import run
-from tracetruth.simulator.machine import LogGP, Machine, load_machine
+from tracetruth.simulator.machine import LogGP, Machine
 from tracetruth.simulator.noise import Noise
 from tracetruth.simulator.setup import Setup
 
@@ -78,6 +78,8 @@ def platform(ranks, shared):
 
 def simgrid(pattern, ranks, iterations, nbytes, shared):
     """The predicted runtime, and the CPU time of the whole replay."""
+    if not shutil.which("smpirun"):
+        sys.exit("smpirun is not on the PATH. On Debian: apt-get install libsimgrid-dev")
     sends_to, hears_from = partners(pattern, ranks)
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -112,38 +114,5 @@ def agreement():
         print(f"| {pattern} | {links} | {own_s * 1e3:.2f} ms | {peer_s * 1e3:.2f} ms | {own_s / peer_s - 1:+.1%} |")
 
 
-def speed():
-    machine = load_machine("cluster")
-    ours("halo", 16, 2, 1024, machine, Noise())
-    print("| Ranks | tracetruth, MPI calls/s | SimGrid | Ratio |\n|---|---|---|---|")
-    for ranks, iterations in ((256, 200), (1024, 50)):
-        own_s = min(ours("halo", ranks, iterations, 1024, machine, Noise())[1] for _ in range(3))
-        peer_s = min(simgrid("halo", ranks, iterations, 1024, shared=True)[1] for _ in range(3))
-        calls = 10 * ranks * iterations
-        print(f"| {ranks:,} | {calls / own_s:,.0f} | {calls / peer_s:,.0f} | {peer_s / own_s:.1f} |")
-
-
-def scale():
-    """Each size in a process of its own, so that the peak memory is its own."""
-    print("| Ranks | Iterations | CPU time | Peak memory |\n|---|---|---|---|")
-    for ranks, iterations in ((1600, 10), (16384, 10), (1600, 100)):
-        subprocess.run([sys.executable, __file__, "one", str(ranks), str(iterations)], check=True)
-
-
-def one(ranks, iterations):
-    ours("halo", 16, 2, 1024, load_machine("cluster"), Noise())
-    cpu_s = ours("halo", ranks, iterations, 1024, load_machine("cluster"), Noise())[1]
-    # getrusage would give the peak of the parent process, if that is larger.
-    peak_mb = int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-    print(f"| {ranks:,} | {iterations} | {cpu_s:.2f} s | {peak_mb:,.0f} MB |", flush=True)
-
-
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["one"]:
-        one(*map(int, sys.argv[2:]))
-    elif not shutil.which("smpirun"):
-        sys.exit("smpirun is not on the PATH. On Debian: apt-get install libsimgrid-dev")
-    else:
-        for part in sys.argv[1:] or ("agreement", "speed", "scale"):
-            {"agreement": agreement, "speed": speed, "scale": scale}[part]()
-            print(flush=True)
+    agreement()

@@ -1,20 +1,14 @@
-"""Reading and writing OTF2, beside the `otf2` package's reader and writer.
+"""The rows of `speed.py` on reading and writing OTF2, beside the `otf2` package's reader and writer.
 
-    python benchmarks/otf2_speed.py [--events 10e6] [--ranks 256] [--peer-events 5e5] [--repeats 3]
-
-Times are CPU seconds, with those of child processes, after a warm-up on a tiny trace. The trace is a simulated halo
-exchange. The peer is timed on its first `--peer-events` events, without opening the archive or making definitions.
-Its reader only iterates; ours also nests the regions, builds the call tree and matches the messages.
+The trace is a simulated halo exchange. The peer is timed on its first events, without opening the archive or making
+definitions. Its reader only iterates; ours also nests the regions, builds the call tree and matches the messages.
 """
 
-import argparse
 import itertools
 import multiprocessing
 import os
-import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import otf2
@@ -25,6 +19,10 @@ from tracetruth.simulator.engine import run
 from tracetruth.simulator.noise import Noise
 from tracetruth.simulator.programs.halo import halo
 from tracetruth.simulator.setup import Setup
+
+RANKS = 256
+PEER_EVENTS = 500_000
+REPEATS = 3
 
 
 def timed(work):
@@ -111,32 +109,17 @@ def our_writes_per_s(trace, folder):
     return len(trace.events) / timed(lambda: write(trace, folder))[1]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--events", type=float, default=10e6)
-    parser.add_argument("--ranks", type=int, default=256)
-    parser.add_argument("--peer-events", type=float, default=5e5)
-    parser.add_argument("--repeats", type=int, default=3)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, most = Path(scratch), int(options.peer_events)
-        write(halo_trace(4, 1000), folder / "warm-up")
-        trace = halo_trace(options.ranks, options.events)
-        print(f"{len(trace.events):,} events, {trace.ranks:,} ranks, {len(trace.messages):,} messages\n")
-        writes, reads = [], []
-        for repeat in range(options.repeats):
-            anchor = folder / f"ours-{repeat}" / "traces.otf2"
-            peer = peer_writes_per_s(trace, folder / f"peer-{repeat}", most)
-            writes.append((our_writes_per_s(trace, anchor.parent), peer))
-            peer = in_new_process(peer_reads_per_s, anchor, most)
-            reads.append((in_new_process(our_reads_per_s, anchor, folder / "warm-up"), peer))
-    print("| | tracetruth, events/s | `otf2` package, events/s | Times as fast: median | Each repeat |")
-    print("|---|---|---|---|---|")
-    for work, rates in (("Write", writes), ("Read", reads)):
-        (ours, peer), ratios = np.median(rates, axis=0), [ours / peer for ours, peer in rates]
-        each = ", ".join(f"{ratio:.1f}" for ratio in ratios)
-        print(f"| {work} | {ours:,.0f} | {peer:,.0f} | {np.median(ratios):.1f} | {each} |")
-
-
-if __name__ == "__main__":
-    main()
+def rows(folder, events):
+    write(halo_trace(4, 1000), folder / "warm-up")
+    trace = halo_trace(RANKS, events)
+    writes, reads = [], []
+    for repeat in range(REPEATS):
+        anchor = folder / f"ours-{repeat}" / "traces.otf2"
+        peer = peer_writes_per_s(trace, folder / f"peer-{repeat}", PEER_EVENTS)
+        writes.append((our_writes_per_s(trace, anchor.parent), peer))
+        peer = in_new_process(peer_reads_per_s, anchor, PEER_EVENTS)
+        reads.append((in_new_process(our_reads_per_s, anchor, folder / "warm-up"), peer))
+    for work, rates, target in (("Read", reads, 15), ("Write", writes, 10)):
+        (ours, peer), ratio = np.median(rates, axis=0), np.median([ours / peer for ours, peer in rates])
+        cells = f"{work} {len(trace.events):,} OTF2 events", f"{ours:,.0f} events/s", f"`otf2`: {peer:,.0f}"
+        yield *cells, f"{ratio:.1f} times", f"{target} times", ratio >= target

@@ -1,0 +1,34 @@
+"""Every speed target, each beside its peer in the same run. It takes about ten minutes; use an idle machine.
+
+    python benchmarks/speed.py [simulator] [otf2] [analysis] [--events 10e6]
+
+Times are CPU seconds, with those of child processes. The simulator's peer is Debian's `libsimgrid-dev`.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import speed_analysis
+import speed_otf2
+import speed_simulator
+
+PARTS = {"simulator": speed_simulator, "otf2": speed_otf2, "analysis": speed_analysis}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--events", type=float, default=10e6, help="of the large trace")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"no part is named {', '.join(sorted(unknown))}")
+    print("| Work | tracetruth | Beside it | Result | Target | Met |\n|---|---|---|---|---|---|")
+    for name in options.parts or PARTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            for *cells, is_met in PARTS[name].rows(Path(scratch), options.events):
+                print(f"| {' | '.join(cells)} | {'yes' if is_met else '**no**'} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
