@@ -15,6 +15,8 @@ from tracetruth.simulator.work import WorkChange
 
 @dataclass(frozen=True)
 class Setup:
+    """Everything that decides a run. A cause gives a changed copy, through the `with_` methods."""
+
     program: Callable[..., Program]
     """Called once for each rank, with the rank and the parameters."""
     ranks: int

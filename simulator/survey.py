@@ -32,6 +32,8 @@ class Tally:
 
 @dataclass(frozen=True)
 class Survey:
+    """What a run did where and when, for causes to check their places against."""
+
     runtime_s: float
     ranks: int
     threads: int

@@ -7,6 +7,8 @@ OUTSIDE_LOOP = -1
 
 
 class Work(NamedTuple):
+    """A piece of work, which the machine turns into a time."""
+
     seconds: float = 0.0
     """Time on a core of speed 1, for work that is not given as instructions."""
     instructions: float = 0.0

@@ -12,11 +12,11 @@ from tracetruth.data.finding import Members, Span
 from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.background import ROOM_TO_SPARE, BackgroundLoad
 from tracetruth.simulator.cause import CAUSES, Cause
+from tracetruth.simulator.causes.victims import check_place, dominant_region
 from tracetruth.simulator.hardware import Bottleneck
 from tracetruth.simulator.machine import UNLIMITED
 from tracetruth.simulator.setup import Setup
 from tracetruth.simulator.survey import Survey
-from tracetruth.simulator.victims import check_place, dominant_region
 from tracetruth.structure.work import find_work
 from tracetruth.support.errors import InputError
 
