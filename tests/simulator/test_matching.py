@@ -90,3 +90,22 @@ def test_peers_are_ranks_within_a_sub_communicator():
     trace = simulated(program, 4).trace
     assert sorted(zip(trace.messages.sender, trace.messages.receiver, strict=True)) == [(2, 0), (3, 1)]
     assert [visits_of(trace, "MPI_Barrier", rank)[0][1] for rank in range(4)] == [0, 10 * MS, 0, 10 * MS]
+
+
+def test_any_tag_takes_one_senders_messages_in_order_and_leaves_the_rest_to_any_source():
+    got = []
+
+    def program(mpi):
+        if mpi.rank == 0:
+            for source, tag in ((1, 6), (1, ANY_TAG), (ANY_SOURCE, ANY_TAG), (ANY_SOURCE, ANY_TAG)):
+                message = yield from mpi.recv(source, tag=tag)
+                got.append((message.source, message.tag, message.nbytes))
+        elif mpi.rank == 1:
+            for tag in (5, 6, 7):
+                yield from mpi.send(0, 10 * tag, tag=tag)
+        else:
+            yield from mpi.compute("late", 1.0)
+            yield from mpi.send(0, 1, tag=5)
+
+    simulated(program, 3)
+    assert got == [(1, 6, 60), (1, 5, 50), (1, 7, 70), (2, 5, 1)]

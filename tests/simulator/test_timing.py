@@ -96,3 +96,22 @@ def test_a_collective_worked_out_at_once_equals_its_transfers(operation, nbytes)
     # Links that are shared, but never full, make the engine go transfer by transfer.
     stepwise = WIRED.model_copy(update={"link_bandwidth": 1e15})
     assert simulated(program, 7, WIRED).trace == simulated(program, 7, stepwise).trace
+
+
+def test_each_message_to_a_peer_takes_the_time_of_its_own_size():
+    def program(mpi):
+        for nbytes in (1000, 3000, 1000):
+            yield from ping_pong(mpi, nbytes)
+
+    assert simulated(program, 2, WIRED).runtime_s == 20 * (3 * (2 * O + L) + 5000) / 1e9
+
+
+def test_a_request_that_has_been_waited_for_costs_and_records_nothing_more():
+    def program(mpi):
+        request = mpi.isend(1) if mpi.rank == 0 else mpi.irecv(0)
+        yield from mpi.wait(request)
+        yield from mpi.waitall([request, None])
+
+    trace = simulated(program, 2, WIRED).trace
+    assert visits_of(trace, "MPI_Waitall", 1) == [(2 * O + L, 2 * O + L)]
+    assert (len(trace.messages), trace.skipped) == (1, {})
