@@ -23,7 +23,9 @@ _LEAST_FACTOR = 1.05
 _LEAST_FACTOR_EVERYWHERE = 1.15
 """For ranks that are about as much slower in their other regions, which points to the core and not to the work."""
 _LEAST_FACTOR_ONCE = 1.25
-"""For a run with too few iterations to show its noise."""
+"""For a region that runs too seldom to show its noise."""
+_FEWEST_FOR_NOISE = 4
+"""Iterations in which the region runs."""
 _MARGIN_SIGMAS = 2.5
 """Beyond the largest deviation that noise alone gives among that many ranks."""
 
@@ -34,6 +36,12 @@ class _Split:
     level_s: Floats
     sigmas: float
     """How far the heavy ranks are above the others, in standard errors of one rank's level."""
+    active: Ints
+    """The iterations in which the region runs."""
+
+    @property
+    def shows_noise(self) -> bool:
+        return len(self.active) >= _FEWEST_FOR_NOISE
 
     @property
     def factor(self) -> float:
@@ -51,15 +59,17 @@ def steady_imbalances(work_s: Mapping[str, Floats]) -> Iterator[Suspect]:
         for ranks in (ranks for ranks in roles if len(ranks) > 1):
             if split := _split(by_rank[ranks]):
                 elsewhere = _usual_factor(np.delete(totals_s[:, ranks], row, axis=0), split.heavy)
-                if split.factor >= _least_factor(elsewhere, by_rank.shape[1]):
-                    yield _suspect(region, by_rank, ranks, split, elsewhere)
+                if split.factor >= _least_factor(split, elsewhere):
+                    is_one_off = len(split.active) == 1 and by_rank.shape[1] >= _FEWEST_FOR_NOISE
+                    suspect = _imbalance(region, by_rank, ranks, split, elsewhere)
+                    yield _as_delay(suspect, by_rank, ranks, split) if is_one_off else suspect
 
 
 def _split(work_s: Floats) -> _Split | None:
-    active = work_s[:, work_s.any(axis=0)]
-    if not active.size:
+    active = np.flatnonzero(work_s.any(axis=0))
+    if not len(active):
         return None
-    parts = np.array_split(active, min(_BLOCKS, active.shape[1]), axis=1)
+    parts = np.array_split(work_s[:, active], min(_BLOCKS, len(active)), axis=1)
     blocks_s = np.column_stack([part.mean(axis=1) for part in parts])
     # What all ranks do alike, such as a costlier phase of the run, is no noise between them.
     blocks_s *= blocks_s.mean() / blocks_s.mean(axis=0)
@@ -73,7 +83,7 @@ def _split(work_s: Floats) -> _Split | None:
     error_s = 1.25 * scatter_s / np.sqrt(max(len(parts) - 1, 1))
     sigmas = (level_s[heavy].mean() - level_s[~heavy].mean()) / max(error_s, 1e-12)
     needed = np.sqrt(2 * np.log(len(level_s))) + _MARGIN_SIGMAS * np.sqrt(2)
-    return _Split(heavy, level_s, float(sigmas)) if sigmas >= needed else None
+    return _Split(heavy, level_s, float(sigmas), active) if sigmas >= needed else None
 
 
 def _upper_class(levels: Floats) -> Flags:
@@ -92,16 +102,16 @@ def _usual_factor(totals_s: Floats, heavy: Flags) -> float:
     return float(np.quantile(heavy_s[shared] / light_s[shared], 0.5, method="lower")) if shared.any() else 1.0
 
 
-def _least_factor(elsewhere: float, iterations: int) -> float:
-    if iterations < _BLOCKS // 2:
+def _least_factor(split: _Split, elsewhere: float) -> float:
+    if not split.shows_noise:
         return _LEAST_FACTOR_ONCE
     return float(np.clip(_LEAST_FACTOR * elsewhere, _LEAST_FACTOR, _LEAST_FACTOR_EVERYWHERE))
 
 
-def _suspect(region: str, work_s: Floats, ranks: Ints, split: _Split, elsewhere: float) -> Suspect:
+def _imbalance(region: str, work_s: Floats, ranks: Ints, split: _Split, elsewhere: float) -> Suspect:
     kept = np.ones(len(work_s))
     kept[ranks] = np.divide(split.level_s.mean(), split.level_s, out=kept[ranks], where=split.level_s > 0)
-    culprits, iterations = ranks[split.heavy].tolist(), work_s.shape[1]
+    culprits = ranks[split.heavy].tolist()
     verb = "spends" if len(culprits) == 1 else "spend"
     heavy_s, light_s = (float(split.level_s[which].mean()) for which in (split.heavy, ~split.heavy))
     comparison = f"{split.factor:.3g} times as long in {region} as the others"
@@ -115,8 +125,9 @@ def _suspect(region: str, work_s: Floats, ranks: Ints, split: _Split, elsewhere:
         kind="imbalance",
         region=region,
         ranks=tuple(culprits),
-        iterations=(0, iterations - 1) if iterations > 1 else None,
-        confidence=_confidence(split, iterations),
+        iterations=(0, work_s.shape[1] - 1) if work_s.shape[1] > 1 else None,
+        # With few iterations, the excess may as well be a stall.
+        confidence=round(min(0.99, 1 - 1 / split.sigmas), 2) if split.shows_noise else 0.5,
         explanation=f"{numbered('rank', culprits).capitalize()} {verb} {comparison}.",
         advice=advice,
         evidence={"work_per_iteration_s": round(heavy_s, 9), "others_work_per_iteration_s": round(light_s, 9)}
@@ -125,6 +136,16 @@ def _suspect(region: str, work_s: Floats, ranks: Ints, split: _Split, elsewhere:
     return Suspect(finding, work_s * (1 - kept[:, None]))
 
 
-def _confidence(split: _Split, iterations: int) -> float:
-    """A score that rises with the margin over the noise. With few iterations, the excess may as well be a stall."""
-    return 0.5 if iterations < _BLOCKS // 2 else round(min(0.99, 1 - 1 / split.sigmas), 2)
+def _as_delay(imbalance: Suspect, work_s: Floats, ranks: Ints, split: _Split) -> Suspect:
+    """Extra work in a region that runs in one iteration of many, such as a restart file, is a one-off stall."""
+    iteration, finding = int(split.active[0]), imbalance.finding
+    usual_s, peak_s = (float(split.level_s[which].mean()) for which in (~split.heavy, split.heavy))
+    excess_s = np.zeros_like(work_s)
+    excess_s[ranks[split.heavy], iteration] = split.level_s[split.heavy] - usual_s
+    changes = {
+        "kind": "delay",
+        "iterations": (iteration, iteration),
+        "advice": f"Overlap {finding.region} with other work, or share it among the ranks.",
+        "evidence": {"shape": "stall", "usual_s": round(usual_s, 9), "peak_s": round(peak_s, 9)},
+    }
+    return Suspect(finding.model_copy(update=changes), excess_s)

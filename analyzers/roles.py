@@ -25,11 +25,15 @@ def _roles(work_s: Floats) -> list[Ints]:
     roles = []
     while len(left):
         _, firsts, counts = np.unique(runs[:, left], axis=1, return_index=True, return_counts=True)
-        typical = left[firsts[np.argmax(counts)]]
+        commonest = left[firsts[counts == counts.max()]]
+        typical = commonest[np.argmin(work_s[:, commonest].sum(axis=0))]
+        least_s = _LEAST_COMMON_SHARE * work_s[:, typical].sum()
         own_s = work_s[runs[:, typical]][:, left].sum(axis=0)
         typical_s = work_s[:, typical] @ runs[:, left]
         same = own_s >= _LEAST_COMMON_SHARE * work_s[:, left].sum(axis=0)
-        same &= typical_s >= _LEAST_COMMON_SHARE * work_s[:, typical].sum()
+        same &= typical_s >= least_s
+        # A rank that does the typical rank's work too is its peer, however much it does on top.
+        same |= np.minimum(work_s[:, left], work_s[:, [typical]]).sum(axis=0) >= least_s
         same |= left == typical
         roles.append(left[same])
         left = left[~same]

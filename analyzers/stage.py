@@ -1,8 +1,10 @@
 """The stages of a trace's diagnosis. Each sees only the work that those before it have not explained."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.finding import Finding
@@ -20,6 +22,16 @@ class Change:
     stretches: Ints
     removed_ns: Ints | Floats
     """Negative where work would move to."""
+
+    @staticmethod
+    def joined(changes: Sequence["Change"]) -> "Change":
+        stretches = np.concatenate([change.stretches for change in changes])
+        return Change(stretches, np.concatenate([change.removed_ns for change in changes], dtype=np.float64))
+
+    @property
+    def most_saved_s(self) -> float:
+        """All the time that it removes, which bounds the wall time that it saves."""
+        return float(np.maximum(self.removed_ns, 0).sum()) / 1e9
 
 
 @dataclass(frozen=True, eq=False)

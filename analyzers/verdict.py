@@ -1,10 +1,12 @@
 """From the stages' claims to findings: what each fix would save, where its code is, and how it shows."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from tracetruth.analyzers.contention.memory import cannot_tell
+from tracetruth.analyzers.diffuse import diffuse_claims
 from tracetruth.analyzers.repetitions import is_only_more_visits
 from tracetruth.analyzers.stage import STAGES, Change, Claim
 from tracetruth.analyzers.study import Study
@@ -19,18 +21,27 @@ _LEAST_SHARE_OF_RUN = 0.005
 """However short the loop is beside start-up and shutdown, less than this is not worth fixing."""
 _MOST_WEIGHED = 40
 """Each claim takes several passes over the trace, and nobody acts on more findings than this."""
+_DIFFUSE_MARGIN = 2.0
+"""A cause that is spread over many regions takes more to fix, so it must cost this many times the least."""
 _MASKED = 0.5
 """A cause is called masked if fixing it now saves less than this share of what it would cost alone."""
 
 
 def diagnose(study: Study) -> list[Finding]:
-    """A claim counts if its fix saves time now, or would once all the other causes were fixed."""
     claims = _claims(study)
-    findings = [_located(study, claim) for claim in claims if claim.finding.impact_s is not None]
     least_s = max(LEAST_IMPACT * study.iterations.span_s, _LEAST_SHARE_OF_RUN * study.trace.runtime_s)
-    fixes = [(claim, claim.change) for claim in claims if claim.change is not None]
-    fixes = [fix for fix in fixes if _removed_s(fix[1]) >= least_s]
-    fixes = sorted(fixes, key=lambda fix: -_removed_s(fix[1]))[:_MOST_WEIGHED]
+    costly = dict(_costly(study, claims, least_s))
+    findings = [_located(study, claim) for claim in claims if claim.finding.impact_s is not None]
+    findings += costly.values()
+    for claim in diffuse_claims([claim for claim in claims if claim not in costly]):
+        findings += (finding for _, finding in _costly(study, [claim], _DIFFUSE_MARGIN * least_s))
+    return findings
+
+
+def _costly(study: Study, claims: list[Claim], least_s: float) -> Iterator[tuple[Claim, Finding]]:
+    """A claim counts if its fix saves time now, or would once all the other causes were fixed."""
+    fixes = [(claim, claim.change) for claim in claims if claim.change and claim.change.most_saved_s >= least_s]
+    fixes = sorted(fixes, key=lambda fix: -fix[1].most_saved_s)[:_MOST_WEIGHED]
     all_s = study.saving_s(*(change for _, change in fixes)) if len(fixes) > 1 else 0.0
     for claim, change in fixes:
         if claim.finding.impact_s is not None:
@@ -39,8 +50,7 @@ def diagnose(study: Study) -> list[Finding]:
         others = [other for _, other in fixes if other is not change]
         alone_s = all_s - study.saving_s(*others) if others else now_s
         if max(now_s, alone_s) >= least_s:
-            findings.append(_weighed(study, _located(study, claim), change, now_s, alone_s))
-    return findings
+            yield claim, _weighed(study, _located(study, claim), change, now_s, alone_s)
 
 
 def _claims(study: Study) -> list[Claim]:
@@ -55,11 +65,6 @@ def _claims(study: Study) -> list[Claim]:
             claims.append(claim)
     study.forget_set_aside()
     return claims
-
-
-def _removed_s(change: Change) -> float:
-    """No fix can save more than this."""
-    return float(np.maximum(change.removed_ns, 0).sum()) / 1e9
 
 
 def _located(study: Study, claim: Claim) -> Finding:

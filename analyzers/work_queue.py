@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tracetruth.data.columns import NONE, Floats, Ints
+from tracetruth.data.columns import NONE, Flags, Floats, Ints
 from tracetruth.data.trace import Trace
 from tracetruth.structure.iterations import Iterations
 from tracetruth.structure.mpi_calls import are_calls, previous_calls
@@ -21,6 +21,8 @@ _LARGEST_MISFIT = 0.1
 """Dealing the recorded pieces again must give the recorded time this closely, or the program does something else."""
 _LEAST_SHARE_DEALT = 0.9
 """Of a region's time, for it to count as a part of the pieces."""
+_LEAST_SHARE_TO_MASTER = 0.75
+"""Of the messages that the workers send."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,8 @@ def find_work_queue(trace: Trace, iterations: Iterations, work: Work, cost_ns: I
     is_worker = pieces.sum(axis=1) > 0
     if is_worker.sum() < 2 or np.ptp(pieces[is_worker], axis=0).max() == 0:
         return None
+    if not _talk_to_one_rank(trace, iterations, is_worker):
+        return None
     stretches = np.flatnonzero((work.of_stretch != NONE) & (iterations.of_event != NONE) & is_worker[location])
     last_reply = np.zeros(pieces.size, dtype=np.int64)
     np.maximum.at(last_reply, cells(replies), replies)
@@ -86,6 +90,13 @@ def find_work_queue(trace: Trace, iterations: Iterations, work: Work, cost_ns: I
     regions = frozenset(work.names[row] for row in np.flatnonzero(by_region[0] > _LEAST_SHARE_DEALT * by_region[1]))
     queue = WorkQueue(pieces, regions, stretches, part, cells(stretches), cells(handed[order]))
     return queue if abs(queue.elapsed_s(cost_ns) - iterations.span_s) <= _LARGEST_MISFIT * iterations.span_s else None
+
+
+def _talk_to_one_rank(trace: Trace, iterations: Iterations, is_worker: Flags) -> bool:
+    """Neighbours in a grid also answer each other's messages, but they have further partners."""
+    messages = trace.messages
+    receivers = messages.receiver[is_worker[messages.sender] & (iterations.of_event[messages.send_event] != NONE)]
+    return bool(np.bincount(receivers, minlength=1).max() >= _LEAST_SHARE_TO_MASTER * len(receivers))
 
 
 def _pieces(trace: Trace, iterations: Iterations) -> tuple[Ints, Ints, Ints]:

@@ -23,6 +23,8 @@ _SLOW = 1.15
 """Of the usual time per instruction. Cores and clock rates differ by less."""
 _LEAST_INSTRUCTIONS = 0.7
 """Of the usual count. A much smaller piece of work is slower per instruction for its fixed costs."""
+_SLOWEST_PACE_S = 200e-9
+"""For one instruction, even if each misses every cache. Slower code is asleep, or blocked in I/O or on a device."""
 _FEWEST_ITERATIONS = 4
 """A shorter spell is a stall."""
 _LOOK_ALIKES = frozenset({"imbalance", "degradation", "variability"})
@@ -45,10 +47,7 @@ def find_memory_contention(study: Study) -> Iterator[Claim]:
         if region not in study.pooled and (suspect := _suspect(study, region, study.summed(own, gained[own]))):
             suspects.append(suspect)
     for group in _by_cause(suspects):
-        changes = [study.change_for(suspect) for suspect in group]
-        stretches = np.concatenate([change.stretches for change in changes])
-        removed_ns = np.concatenate([change.removed_ns for change in changes], dtype=np.float64)
-        yield Claim(group[0].finding, Change(stretches, removed_ns))
+        yield Claim(group[0].finding, Change.joined([study.change_for(suspect) for suspect in group]))
 
 
 def _instruction_counter(trace: Trace) -> int | None:
@@ -72,7 +71,7 @@ def _instructions_by_stretch(trace: Trace) -> Floats | None:
 
 def _suspect(study: Study, region: str, instructions: Floats) -> Suspect | None:
     work_s = study.work_s(region)
-    ran = (instructions > 0) & (work_s > 0)
+    ran = (work_s > 0) & (work_s < _SLOWEST_PACE_S * instructions)
     if not ran.any():
         return None
     pace = np.divide(work_s, instructions, out=np.zeros_like(work_s), where=ran)

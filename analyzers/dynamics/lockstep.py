@@ -124,7 +124,8 @@ def _suspects(work_s: dict[str, Floats], profile: PhaseProfile, runtime_s: float
         # A rank that the table lacks has no work, and so a role of its own.
         placed = {region: _at_ranks(rows, ranks) for region, rows in by_rank.items()}
         for suspect in steady_imbalances(placed):
-            finding = suspect.finding.model_copy(update={"iterations": (numbers[0], numbers[-1])})
+            first, last = suspect.finding.iterations or (0, 0)
+            finding = suspect.finding.model_copy(update={"iterations": (numbers[first], numbers[last])})
             yield Suspect(finding, suspect.excess_s[ranks[rank_of]])
 
 

@@ -34,13 +34,18 @@ def symptom_of(study: Study, fix: Change, saving_s: float) -> tuple[str, dict[st
     ranks = np.flatnonzero(by_rank >= _LEAST_SHARE_OF_MOST * by_rank.max()).tolist()
     state = _main_state(study, calls[there & (ended_s > 0)])
     name = trace.definitions.regions[region].name
-    who = numbered("rank", ranks) if len(ranks) <= _MOST_RANKS_NAMED else f"{len(ranks)} ranks"
-    if trace.definitions.regions[region].paradigm is Paradigm.OPENMP:
-        who = "the threads" if trace.ranks == 1 else f"the threads of {who}"
+    where = _where(ranks, trace.definitions.regions[region].paradigm, trace.ranks)
     label = "" if state is None else f" ({state.label})"
-    sentence = f"It shows as {duration(by_region[region])} of waiting in {name}{label}, summed over {who}."
+    sentence = f"It shows as {duration(by_region[region])} of waiting in {name}{label}, {where}."
     evidence = {"waits_in": name, "waiting_s": round(float(by_region[region]), 9), "waiting_ranks": len(ranks)}
     return sentence, evidence | ({} if state is None else {"shows_as": state.metric})
+
+
+def _where(ranks: list[int], paradigm: Paradigm, all_ranks: int) -> str:
+    who = numbered("rank", ranks) if len(ranks) <= _MOST_RANKS_NAMED else f"{len(ranks)} ranks"
+    if paradigm is Paradigm.OPENMP:
+        return "summed over the threads" + (f" of {who}" if all_ranks > 1 else "")
+    return f"summed over {who}" if len(ranks) > 1 else f"on {who}"
 
 
 def _main_state(study: Study, calls: Ints) -> WaitState | None:

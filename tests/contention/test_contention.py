@@ -1,5 +1,6 @@
 import pytest
 from simulator_helpers import WIRED, simulated
+from trace_helpers import Sketch
 
 import tracetruth
 
@@ -92,3 +93,15 @@ def test_without_counters_the_finding_says_that_it_cannot_tell():
 def test_contention_that_cannot_happen_is_an_error(scenario, settings, words):
     with pytest.raises(tracetruth.InputError, match=words):
         tracetruth.simulate(scenario, settings={**SHORT, **settings})
+
+
+@pytest.mark.parametrize(("instructions", "kind"), [(10_000_000, "contention"), (2000, "imbalance")])
+def test_a_longer_sleep_is_no_wait_for_memory(instructions, kind):
+    run = Sketch(2)
+    for step in range(8):
+        now = 20 * step
+        for rank, ms in enumerate([10, 20]):
+            run[rank].reading("PAPI_TOT_INS", now, step * instructions).enter("solve", now)
+            run[rank].reading("PAPI_TOT_INS", now + ms, (step + 1) * instructions).leave("solve", now + ms)
+        run.collective("MPI_Barrier", [now + 10, now + 20], now + 20)
+    assert [(finding.kind, finding.ranks) for finding in tracetruth.analyze(run.trace())] == [(kind, (1,))]

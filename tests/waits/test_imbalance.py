@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from trace_helpers import Sketch
 from waits_helpers import calls, lockstep
 
 from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.study import Study
 from tracetruth.ground_truth.case import simulate
 from tracetruth.scenarios.scenario import Scenario
 
@@ -83,3 +85,52 @@ def test_a_large_imbalance_does_not_excuse_a_small_one_on_the_same_rank():
     lengths = {"pack": (10, 20), "solve": (30, 33), "update": (5, 5)}
     trace = lockstep(lambda rank, _: {region: pair[rank == 1] for region, pair in lengths.items()})
     assert places(analyze(trace)) == [("imbalance", "pack", (1,)), ("imbalance", "solve", (1,))]
+
+
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_an_extra_duty_that_outweighs_the_common_work_is_an_imbalance(ranks):
+    trace = lockstep(lambda rank, _: {"solve": 10, "write": 32} if rank == 0 else {"solve": 10}, ranks=ranks)
+    (finding,) = analyze(trace)
+    assert places([finding]) == [("imbalance", "write", (0,))]
+    assert finding.impact_s == pytest.approx(16 * 0.032 * (1 - 1 / ranks))
+
+
+def test_one_rank_with_nearly_all_the_work_is_an_imbalance():
+    trace = lockstep(lambda rank, _: {"solve": 200 if rank == 2 else 1})
+    assert places(analyze(trace)) == [("imbalance", "solve", (2,))]
+
+
+def test_a_larger_domain_is_found_though_each_of_many_kernels_costs_little():
+    kernels = [f"kernel{number}" for number in range(30)]
+    (finding,) = analyze(lockstep(lambda rank, _: dict.fromkeys(kernels, 1.4 if rank == 2 else 1)))
+    assert (finding.kind, finding.ranks) == ("imbalance", (2,))
+    assert {finding.region, *finding.evidence["also_in"]} == set(kernels)
+    assert finding.impact_s == pytest.approx(16 * 30 * (0.0014 - 0.0011))
+
+
+def test_a_region_that_runs_once_on_one_rank_is_a_delay():
+    trace = lockstep(lambda rank, step: {"pack": 5, "solve": 10} | ({"dump": 80} if (rank, step) == (0, 9) else {}))
+    (finding,) = analyze(trace)
+    assert (*places([finding]), finding.iterations) == (("delay", "dump", (0,)), (9, 9))
+    assert finding.impact_s == pytest.approx(0.08)
+
+
+def test_one_checkpoint_is_too_few_to_tell_a_small_imbalance_from_noise():
+    def phases(rank, step):
+        return {"pack": 5, "solve": 10} | ({"save": [300, 345, 310, 350][rank]} if step == 9 else {})
+
+    assert analyze(lockstep(phases)) == []
+
+
+def test_neighbours_that_exchange_unequal_numbers_of_messages_are_no_work_queue():
+    run = Sketch(4)
+    for start, middle, end in ((now, now + 5, now + 10) for now in range(0, 80, 10)):
+        run[0].send(1, start, start).send(2, start, start).region("solve", start, middle).recv(1, middle, middle)
+        run[0].send(1, middle, middle).region("solve", middle, end).recv(1, end, end).recv(2, end, end)
+        run[1].recv(0, start, start).region("solve", start, middle).send(0, middle, middle).recv(0, middle, middle)
+        run[1].region("solve", middle, end).send(0, end, end).send(3, end, end)
+        run[2].recv(0, start, start).region("solve", start, end).send(0, end, end).send(3, end, end)
+        run[3].region("solve", start, end).recv(1, end, end).recv(2, end, end)
+        for rank in range(4):
+            run[rank].region("check", end, end)
+    assert Study(run.trace(), "check").work_s("solve")[:, 3] == pytest.approx([0.01] * 4)
