@@ -11,16 +11,25 @@ from tracetruth.support.errors import InputError
 
 def phase_profile(source: object, *, iteration_region: str | None = None) -> PhaseProfile:
     """The values by region, location, metric and iteration, of a trace or a per-iteration table, or of its file."""
-    data = source
-    if isinstance(source, str | Path):
-        data = read_series(Path(source)) if is_table(Path(source)) else read(source)
+    data = read_iterations(Path(source)) if isinstance(source, str | Path) else source
     if isinstance(data, PhaseProfile):
         return data
     if not isinstance(data, Trace):
-        what = source if isinstance(source, str | Path) else f"A {type(source).__name__}"
-        raise InputError(f"{what} has no iterations. Give a trace, or a CSV table with a column `iteration`.")
+        raise _no_iterations(f"A {type(source).__name__}")
     # Not at the top, so that reading a table does not wait for the compiler's import.
     from tracetruth.analyzers.dynamics.trace_phases import phases_of
     from tracetruth.analyzers.study import Study
 
     return phases_of(Study(data, iteration_region))
+
+
+def read_iterations(path: Path) -> Trace | PhaseProfile:
+    """Unlike `read`, this takes any table for a series, even one with no column for the iteration."""
+    data = read_series(path) if is_table(path) else read(path)
+    if not isinstance(data, Trace | PhaseProfile):
+        raise _no_iterations(str(path))
+    return data
+
+
+def _no_iterations(what: str) -> InputError:
+    return InputError(f"{what} has no iterations. Give a trace, or a CSV table with a column `iteration`.")

@@ -11,7 +11,7 @@ from dynamics_helpers import erratic, profile_of, ramp, steady, summary
 from tracetruth.analyzers.dynamics.online import watch_dynamics
 from tracetruth.formats.series.stream import lines_of, read_batches
 from tracetruth.formats.series.writing import series_text
-from tracetruth.support.errors import InputError
+from tracetruth.support.errors import InputError, TracetruthWarning
 
 
 def batches(time_s, window):
@@ -63,13 +63,21 @@ def test_a_batch_is_given_before_the_rest_is_read():
     [
         ([], "is empty"),
         (["a,b", "1,2"], "has no column `iteration`"),
-        (["step,time", "0,1", "1,1", "2,1", "0,1"], "line 5: iteration 0 comes after"),
-        (["step,time", "0,1", "1,1", "2,1", "3,-1"], "line 5: the time"),
+        (["step,time", *(f"{at},1" for at in range(6)), "0,1"], "line 8: iteration 0 comes after"),
+        (["step,time", *(f"{at},1" for at in range(6)), "6,-1"], "line 8: the time"),
     ],
 )
 def test_a_bad_stream_is_refused_with_its_line(lines, message):
     with pytest.raises(InputError, match=message):
         list(read_batches(lines, 2))
+
+
+@pytest.mark.parametrize("window", [1, 8])
+def test_a_clock_gives_the_time_of_every_iteration_but_the_first(window):
+    with pytest.warns(TracetruthWarning, match="counts up"):
+        parts = list(read_batches(["step,time", *(f"{at},{0.5 * at}" for at in range(20))], window))
+    assert [at for part in parts for at in part.iterations] == list(range(1, 20))
+    assert all((part.values["time"] == 0.5).all() for part in parts)
 
 
 def test_a_growing_file_is_followed_through_a_half_written_line(tmp_path):

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from trace_helpers import Sketch
 
 from tracetruth.analyzers.diagnosis import analyze
 from tracetruth.analyzers.dynamics.hypotheses import describe_dynamics
@@ -12,6 +13,7 @@ from tracetruth.formats.registry import read
 from tracetruth.ground_truth.case import simulate
 from tracetruth.ground_truth.scoring import score
 from tracetruth.structure.time_profile import time_profile
+from tracetruth.support.errors import InputError
 
 EXAMPLES = {
     "periscope-trend": [("ramp", 0, 127)],
@@ -98,3 +100,13 @@ def test_a_cause_injected_into_a_real_run_is_found(cause):
     (finding,) = analyze(case.data)
     assert (finding.kind, finding.region, finding.ranks) == (cause["kind"], "advect", (2,))
     assert finding.iterations == pytest.approx(cause["iterations"], abs=1)
+
+
+def test_a_trace_without_events_has_no_dynamics():
+    with pytest.raises(InputError, match="3 or more iterations"):
+        describe_dynamics(Sketch(2).trace())
+
+
+def test_the_command_counts_the_records_that_it_leaves_out(cli, shared_data):
+    outcome = cli("dynamics", shared_data / "public" / "otf2" / "casita-2_cuda_simple")
+    assert (outcome.code, "GPU" in outcome.err) == (0, True)

@@ -62,6 +62,7 @@ def test_long_and_wide_tables_give_the_same_profile(saved, text):
         ("iteration,region,time\n0,a,1\n1,a,-1\n", "line 3: the time in 'time' is negative"),
         ("iteration,region,time\n0,a,1\n1,a,inf\n", "line 3"),
         ("iteration,region\n0,a\n1,a\n", "no column of measured values"),
+        ("step,solve,output\n0,10 ms,2\n1,11 ms,2\n", "line 2: '10 ms' in the column 'solve' has its unit beside it"),
         ("iteration,rank,time\n0,99999999999,1\n", "the limit is"),
         ("iteration,region,cache_misses\n0,a,1\n1,a,2\n", "no times, only: cache_misses"),
     ],
@@ -75,6 +76,12 @@ def test_a_clock_is_no_ramp(saved):
     with pytest.warns(TracetruthWarning, match="counts up"):
         profile = read(saved("step,time\n" + "".join(f"{at},{0.5 * at}\n" for at in range(1, 9))))
     assert profile.values["time"].ravel().tolist() == [0.5] * 7
+
+
+def test_a_column_that_is_too_large_for_a_time_is_pointed_out(saved):
+    with pytest.warns(TracetruthWarning, match="'pressure' is read as a time in seconds"):
+        read(saved("step,solve,pressure\n0,1.5,101325\n1,1.6,101400\n"))
+    assert read(saved("step,solve_s,pressure\n0,1.5,101325\n1,1.6,101400\n")).values["time"].sum() == 3.1
 
 
 def test_findings_use_the_tables_own_numbers_and_skip_its_total(saved):

@@ -42,23 +42,28 @@ def dynamics(
     iteration_region: IterationRegion = None,
 ) -> None:
     """Show how time, imbalance, waiting and counters change over the iterations."""
-    from tracetruth.analyzers.dynamics.hypotheses import describe_dynamics
-    from tracetruth.analyzers.dynamics.phases import phase_profile
     from tracetruth.analyzers.dynamics.document import dynamics_document
+    from tracetruth.analyzers.dynamics.hypotheses import describe_dynamics
+    from tracetruth.analyzers.dynamics.phases import phase_profile, read_iterations
     from tracetruth.cli.dynamics_printing import print_dynamics
     from tracetruth.cli.printing import print_json
+    from tracetruth.cli.skipped import warn_about_skipped
     from tracetruth.formats.series.writing import series_text
 
     details = {"--region": region, "--metric": metric, "--search": search}
     if online or window is not None or follow is not None or str(path) == "-":
         _refuse("the online mode", details | {"--csv": csv, "--iteration-region": iteration_region})
         _watch(path, window, follow or 0.0, json)
-    elif csv:
+        return
+    if csv:
         _refuse("--csv", details | {"--json": json})
-        for text in series_text(phase_profile(path, iteration_region=iteration_region)):
+    data = read_iterations(path)
+    warn_about_skipped(data)
+    if csv:
+        for text in series_text(phase_profile(data, iteration_region=iteration_region)):
             print(text, end="")
     else:
-        found = describe_dynamics(path, regions=region or (), metrics=metric or (), iteration_region=iteration_region)
+        found = describe_dynamics(data, regions=region or (), metrics=metric or (), iteration_region=iteration_region)
         document = dynamics_document(found, search)
         if json:
             print_json(document)

@@ -30,13 +30,16 @@ _DURATION = re.compile(r"value|(wall|run|elapsed|exclusive|excl|step|iteration|i
 _WAITING = re.compile(r"late(sender|receiver|broadcast)|earlyreduce|waitat\w+")
 _NO_TIME = re.compile(
     r"(?<![a-z])(count|calls|visits|misses|faults|bytes|retries|iterations|iters|n|num|papi|flops|cells|particles"
-    r"|residual|error|loss|dt|cfl|rss)(?![a-z])",
+    r"|residual|error|loss|dt|cfl|rss|rep|repetition|trial|seed)(?![a-z])",
     re.IGNORECASE,
 )
 _CLOCK = re.compile(r"t|time|timestamp|elapsed|elapsedtime|wall|walltime|clock|simtime")
 _OF_RANK = re.compile(r"(?:(.*?)[ _.:/-]*(?:rank|process|proc)|r|p|)[ _-]*(\d+)", re.IGNORECASE)
 _OF_ITERATION = re.compile(rf"({'|'.join(ITERATION)}|it|i|)[ _-]*(\d+)", re.IGNORECASE)
+_TIME_WITH_UNIT = re.compile(rf"\d[\d.,e+-]*\s*(?:µs|{'|'.join(SECONDS_IN)})", re.IGNORECASE)
 _FEWEST_ITERATION_COLUMNS = 4
+FEWEST_CLOCK_READINGS = 5
+_LONGEST_LIKELY_S = 3600
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,9 @@ def as_metric(name: str, unit: str = "") -> tuple[str, str]:
 def plan_columns(table: pd.DataFrame, source: str) -> Plan:
     names = list(table.columns)
     keys = {key: found for key, aliases in KEYS.items() if (found := find_column(names, *aliases))}
-    numeric = [name for name in names if name not in keys.values() and table[name].dtype.kind in "if"]
+    others = [name for name in names if name not in keys.values()]
+    numeric = [name for name in others if table[name].dtype.kind in "if"]
+    _refuse_units_in_cells(table[[name for name in others if name not in numeric]], source)
     numeric = [name for name in numeric if table[name].notna().any() and not _counts_rows(table[name], keys)]
     if not numeric:
         raise InputError(
@@ -96,7 +101,31 @@ def plan_columns(table: pd.DataFrame, source: str) -> Plan:
     if len(values) == 1 and "iteration" in keys and _is_clock(table, values[0].column, keys):
         warnings.warn(f"{source}: {values[0].column!r} counts up, so its rises are used.", TracetruthWarning, 2)
         values = [replace(values[0], is_clock=True)]
+    if len(values) > 1:
+        _warn_of_unlikely_times(table, values, source)
     return Plan(keys, tuple(values))
+
+
+def _warn_of_unlikely_times(table: pd.DataFrame, values: list[Values], source: str) -> None:
+    """A column such as `pressure` may be a phase's time or a physical value. Only its size hints at which."""
+    guessed = [each.column for each in values if each.metric == TIME and not each.unit and each.iteration is None]
+    if unlikely := [name for name in guessed if table[name].median() > _LONGEST_LIKELY_S]:
+        message = (
+            f"{source}: {unlikely[0]!r} is read as a time in seconds, which makes it over an hour an iteration. "
+            "To say which columns are times, give each its unit, as in `solve_ms`."
+        )
+        warnings.warn(message, TracetruthWarning, stacklevel=2)
+
+
+def _refuse_units_in_cells(text: pd.DataFrame, source: str) -> None:
+    """Columns of text are passed over, which must not happen to one of times."""
+    for name in text.columns:
+        cells = text[name].dropna().astype(str)
+        if len(cells) and cells.str.fullmatch(_TIME_WITH_UNIT).all():
+            raise InputError(
+                f"{source}, line {cells.index[0]}: {cells.iloc[0]!r} in the column {name!r} has its unit beside it. "
+                "Leave the numbers bare, and put the unit in the column's name, as in `solve_ms`."
+            )
 
 
 def _iteration_columns(names: Iterable[str]) -> dict[str, int]:
@@ -119,13 +148,13 @@ def _counts_rows(column: "pd.Series[float]", keys: dict[str, str]) -> bool:
 
 def _is_clock(table: pd.DataFrame, name: str, keys: dict[str, str]) -> bool:
     """Whether a column with a clock's name rises without fail, and from about zero or from very far."""
-    if not _CLOCK.fullmatch(name_key(split_unit(name)[0])) or len(table) < _FEWEST_ITERATION_COLUMNS:
+    if not _CLOCK.fullmatch(name_key(split_unit(name)[0])):
         return False
     series = table.groupby(keys["iteration"])[name].max() if "iteration" in keys else table[name]
     steps = np.diff(series.to_numpy(dtype=float))
-    if len(steps) < _FEWEST_ITERATION_COLUMNS or not (steps > 0).all():
+    if len(series) < FEWEST_CLOCK_READINGS or not (steps > 0).all():
         return False
-    return bool(series.iloc[0] <= 2 * steps[:_FEWEST_ITERATION_COLUMNS].max() or name_key(name) == "timestamp")
+    return bool(series.iloc[0] <= 2 * steps[: FEWEST_CLOCK_READINGS - 1].max() or name_key(name) == "timestamp")
 
 
 def _without_clocks(table: pd.DataFrame, numeric: list[str], keys: dict[str, str], source: str) -> list[str]:

@@ -12,7 +12,7 @@ from typing import BinaryIO
 import pandas as pd
 
 from tracetruth.data.phase_profile import PhaseProfile
-from tracetruth.formats.series.columns import EXPECTED, ITERATION, TEXT, plan_columns
+from tracetruth.formats.series.columns import EXPECTED, FEWEST_CLOCK_READINGS, ITERATION, TEXT, plan_columns
 from tracetruth.formats.series.reading import profile_from
 from tracetruth.formats.tables import find_column, parse_table
 from tracetruth.formats.tables.layout import SPACES, find_layout
@@ -63,15 +63,22 @@ class _Header:
 def read_batches(
     lines: Iterable[str], window: int = DEFAULT_WINDOW, source: str = "the stream"
 ) -> Iterator[PhaseProfile]:
-    """A phase profile for each `window` iterations. The rows must come in the order of their iterations."""
+    """A phase profile for each `window` iterations. The rows must come in the order of their iterations.
+
+    The first is longer if that is too short to tell a clock from a time.
+    """
     if window < 1:
         raise InputError(f"The window must be 1 or more iterations, not {window}.")
     rows = (line.rstrip("\r\n") for line in lines)
     header = _header(rows, source)
-    plan, skipped = None, 0
+    plan, skipped, latest = None, 0, None
     for batch in _batches(rows, header, window, source):
         table = _table([*header.lines, *batch], skipped, source)
         plan = plan or plan_columns(table, source)
+        if plan.values[0].is_clock:
+            # A batch's first times are the rises since the last iteration of the batch before.
+            iteration = table[plan.keys["iteration"]]
+            table, latest = pd.concat([latest, table]), table[iteration == iteration.max()]
         yield profile_from(table, plan, source)
         skipped += len(batch)
     if plan is None:
@@ -102,7 +109,7 @@ def _batches(lines: Iterator[str], header: _Header, window: int, source: str) ->
                 "Write the rows in the order of their iterations, or analyse the finished file as a whole."
             )
         if iteration is not None and iteration not in seen:
-            if len(seen) >= window and iteration > max(seen):
+            if len(seen) >= (window if done >= 0 else max(window, FEWEST_CLOCK_READINGS)) and iteration > max(seen):
                 yield batch
                 batch, done, seen = [], max(seen), set()
             seen.add(iteration)
