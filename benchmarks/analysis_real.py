@@ -1,14 +1,15 @@
-"""The diagnosis of real MPI recordings: beside Scalasca, against measured twins, and with causes injected by replay.
+"""The diagnosis of real MPI recordings: against measured twins, and with causes injected by replay.
 
 python benchmarks/analysis_real.py [FOLDER_OF_SCOREP_RUNS]
 """
 
-import json
 import sys
+from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
+
 from tracetruth.analyzers.diagnosis import analyze
-from tracetruth.analyzers.profiling import profile
 from tracetruth.formats.findings import read_truth
 from tracetruth.ground_truth.case import simulate
 from tracetruth.ground_truth.scoring import Level, score
@@ -16,13 +17,6 @@ from tracetruth.scenarios.scenario import Scenario
 
 DEFAULT_RUNS = Path(__file__).resolve().parents[2] / "shared" / "data" / "recorded" / "scorep"
 FIRST_SEED = 10_000
-SCALASCA_NAMES = {
-    "late_sender": "mpi_latesender",
-    "late_receiver": "mpi_latereceiver",
-    "wait_at_barrier": "mpi_barrier_wait",
-    "wait_at_nxn": "mpi_wait_nxn",
-    "late_broadcast": "mpi_latebroadcast",
-}
 IMBALANCE = {
     "kind": "imbalance",
     "region": {"pick": "any"},
@@ -38,28 +32,21 @@ DELAY = {
 }
 
 
-def wait_states(runs):
-    differences_s = []
-    for run in (run for run in runs if (run / "scalasca.json").exists()):
-        ours, theirs = profile(run), json.loads((run / "scalasca.json").read_text())
-        totals = ((ours.values[metric].sum(), theirs.get(name, {})) for metric, name in SCALASCA_NAMES.items())
-        differences_s.append(max(abs(total - sum(map(sum, table.values()))) for total, table in totals))
-    print(f"Largest difference from Scalasca in {len(differences_s)} runs: {max(differences_s) * 1e3:.3f} ms")
-
-
 def planted_causes(runs):
-    correct = 0
+    scores, errors = [], defaultdict(list)
     for run in runs:
         truth, findings = read_truth(run), analyze(run)
-        result = score(findings, truth)
-        correct += result.correct
-        for outcome in result.causes:
-            cause = outcome.cause
-            if cause.impact_s is not None and outcome.finding is not None:
-                found_s = findings[outcome.finding].impact_s
-                error = (found_s - cause.impact_s) / truth.model_extra["loop_s"]
-                print(f"{run.name} {cause.kind:<12} {found_s:.3f} s, measured {cause.impact_s:.3f} s, {error:+.2%}")
-    print(f"Every cause located and nothing else claimed: {correct} of {len(runs)} runs")
+        scores.append(score(findings, truth))
+        for outcome in (outcome for outcome in scores[-1].causes if outcome.cause.impact_s is not None):
+            cause, found_s = outcome.cause, 0.0 if outcome.finding is None else findings[outcome.finding].impact_s
+            errors[cause.kind].append(abs(found_s / cause.impact_s - 1))
+            of_loop = (found_s - cause.impact_s) / truth.model_extra["loop_s"]
+            print(f"{run.name} {cause.kind:<12} {found_s:.3f} s, measured {cause.impact_s:.3f} s, {of_loop:+.2%}")
+    for kind, each in {**errors, "all": np.concatenate(list(errors.values()))}.items():
+        print(f"{kind:12} {len(each):3} causes, impact error: median {np.median(each):.1%}, worst {max(each):.1%}")
+    alarms = [each.false_alarm for each in scores if each.control]
+    print(f"Every cause located and nothing else claimed: {sum(each.correct for each in scores)} of {len(runs)} runs")
+    print(f"Alarms on {sum(alarms)} of {len(alarms)} controls")
 
 
 def injected_causes(controls):
@@ -80,7 +67,6 @@ def injected_causes(controls):
 def main():
     folder = Path(sys.argv[1]) if len(sys.argv) > 1 else DEFAULT_RUNS
     runs = [run for run in sorted(folder.iterdir()) if not run.name.startswith("omp")]
-    wait_states(runs)
     planted_causes(runs)
     injected_causes([run for run in runs if run.name.startswith("mpi") and not read_truth(run).causes])
 

@@ -22,6 +22,7 @@ from tracetruth.analyzers.suspect import LEAST_IMPACT, Suspect
 from tracetruth.data.finding import Finding
 from tracetruth.ground_truth.case import simulate
 from tracetruth.ground_truth.scoring import score
+from tracetruth.harness.results.statistics import total
 from tracetruth.scenarios.suite import load_suite
 
 PENALTIES = (2, 4, 8, 16, 32, 64, 128, 256)
@@ -72,14 +73,11 @@ def pelt_findings(case, settings):
 
 
 def f1(scores):
-    hits = sum(len(each.required) - len(each.misses) for each in scores)
-    return 2 * hits / max(2 * hits + sum(len(each.misses) + len(each.false_positives) for each in scores), 1)
+    return total([each.counts() for each in scores]).f1
 
 
 def tuned(seeds):
-    settings = [(penalty, 0.0, False) for penalty in PENALTIES] + list(
-        itertools.product(PENALTIES, LEAST_RISES, [True])
-    )
+    settings = [*itertools.product(PENALTIES, [0.0], [False]), *itertools.product(PENALTIES, LEAST_RISES, [True])]
     scores = {setting: [] for setting in settings}
     for case in cases(1, seeds):
         for setting, findings in pelt_findings(case, settings).items():

@@ -37,7 +37,7 @@ def scalasca_total(folder, metric):
 def test_wait_states_match_scalasca(scorep, name):
     ours = profile(scorep / name)
     for metric, theirs in SCALASCA_NAMES.items():
-        assert ours.values[metric].sum() == pytest.approx(scalasca_total(scorep / name, theirs), rel=0.02, abs=1e-3)
+        assert ours.values[metric].sum() == pytest.approx(scalasca_total(scorep / name, theirs), abs=1e-4)
     waiting_s = sum(ours.values[metric].sum() for metric in [*SCALASCA_NAMES, "early_reduce"])
     assert (ours.values["delay_direct"] + ours.values["delay_propagated"]).sum() == pytest.approx(waiting_s)
 
