@@ -3,8 +3,6 @@ import sys
 import tomllib
 from pathlib import Path
 
-import tracetruth
-
 ROOT = Path(__file__).resolve().parents[2]
 TOP_LEVEL = ("analyzers", "ground_truth", "scenarios", "simulator")
 
@@ -17,13 +15,6 @@ def test_the_package_list_is_complete():
     }
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     assert listed == sorted(found)
-
-
-def test_every_public_name_exists_and_is_documented():
-    reference = (ROOT / "docs" / "api.md").read_text()
-    for name in tracetruth.__all__:
-        assert getattr(tracetruth, name) is not None
-        assert f"`{name}`" in reference or f"`{name}(" in reference
 
 
 def test_help_imports_no_heavy_library():

@@ -30,7 +30,7 @@ def reproduce(
 ) -> Results:
     """Run detectors on one scenario at one seed, or on one recorded run.
 
-    `out` gets `truth.json`, and in `data/` what the first detector is shown.
+    `out` gets `truth.json`, and `data/` in the format that the first detector reads, if it reads files.
     """
     suite = load_suite(scenario).changed(settings or {})
     entry, *others = suite.entries
@@ -43,8 +43,9 @@ def reproduce(
     case = make_case(planned)
     if out is not None:
         with new_folder(Path(out), force=force) as draft:
-            format = chosen[0].format if chosen[0].coverage.has_input(case.input) else None
-            case.for_detector(chosen[0].coverage, format).write_data(draft / "data", format)
+            first = job.detectors[0]
+            shown = case.for_detector(first.coverage, first.format) if first.program else case
+            shown.write_data(draft / "data", first.format if first.coverage.has_input(case.input) else None)
             (draft / "truth.json").write_text(json_text(truth_document(case.truth)), encoding="utf-8")
     with Runner() as runner:
         record = runner.examine(job, case)

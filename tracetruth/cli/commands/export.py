@@ -8,6 +8,7 @@ import typer
 from tracetruth.cli import bench_options as shared
 from tracetruth.cli.app import app
 from tracetruth.cli.options import Force, OutFolder, SetValues, settings_of
+from tracetruth.support.wording import counted
 
 
 @app.command()
@@ -40,6 +41,6 @@ def export(
             force=force,
             progress=progress,
         )
-    print(f"Wrote {len(names)} cases to {out}, and their key to {key}.")
+    print(f"Wrote {counted(len(names), 'case')} to {out}, and their key to {key}.")
     print(f"Save the findings for each in one folder, as in findings/{names[0]}.json. Then run:")
     print(f"  tracetruth score findings {shlex.quote(str(key))} --out results")

@@ -9,6 +9,7 @@ from tracetruth.cli import bench_options as shared
 from tracetruth.cli.app import app
 from tracetruth.cli.options import Force, SetValues, settings_of
 from tracetruth.harness import defaults
+from tracetruth.support.wording import counted
 
 
 @app.command()
@@ -57,6 +58,7 @@ def search(
     if found is None:
         print("No wrong answer was found, so nothing was written. More --tries or another --seed may find one.")
         return
-    print(f"The smallest wrong answer among {found.tried} cases is saved in {out}:\n\n{found.scenario.to_toml()}")
+    print(f"The smallest wrong answer among {counted(found.tried, 'case')} is saved in {out}:\n")
+    print(found.scenario.to_toml())
     print(*tables.faults(found.graded), sep="\n")
     print(f"$ {shlex.join(['tracetruth', 'reproduce', str(out), '--detector', detector])}")
