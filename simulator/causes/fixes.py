@@ -55,8 +55,13 @@ class EvenOut(InRegion):
 
 
 def _level_ns(tally: Tally) -> float:
-    """Its whole work, going by the median iteration, so that a stall is not taken for a steady load."""
-    return median(tally.by_iteration_ns.values()) * len(tally.by_iteration_ns)
+    """Its work in the main loop, going by the median iteration, so that a stall is not taken for a steady load."""
+    work_ns = _in_loop(tally) or tally.by_iteration_ns
+    return median(work_ns.values()) * len(work_ns)
+
+
+def _in_loop(tally: Tally) -> dict[int, int]:
+    return {number: work_ns for number, work_ns in tally.by_iteration_ns.items() if number != OUTSIDE_LOOP}
 
 
 @EFFECTS.register("restore")
@@ -68,7 +73,7 @@ class Restore(InRegion):
         return setup.with_work_change(_ScaledByLocation(self.region, self, factors))
 
     def _factors(self, tally: Tally) -> dict[int, float]:
-        in_loop = {number: work_ns for number, work_ns in tally.by_iteration_ns.items() if number != OUTSIDE_LOOP}
+        in_loop = _in_loop(tally)
         if not in_loop:
             return {}
         first, last = self.iterations or (0, max(in_loop))

@@ -59,6 +59,21 @@ def test_a_change_saves_what_it_should(change, iteration_s):
     assert result.runtime_s == pytest.approx(6 * iteration_s, rel=0.005)
 
 
+def test_evening_out_goes_by_the_main_loop_where_one_rank_also_runs_the_region_before_it():
+    def program(mpi):
+        if mpi.rank == 0:
+            yield from mpi.compute("work", 1e-6)
+        yield from mpi.barrier()
+        for _ in mpi.iterations(6):
+            with mpi.region("step"):
+                yield from mpi.compute("work", [10, 30][mpi.rank] * MS)
+                yield from mpi.allreduce()
+
+    even_out = {"kind": "even_out", "region": "work"}
+    result = tracetruth.replay(simulated(program, 2).trace, fixes=[even_out], iteration_region="step")
+    assert result.runtime_s == pytest.approx(6 * 20 * MS, rel=1e-3)
+
+
 def test_pop_efficiencies_of_ranks_that_take_turns():
     found = tracetruth.efficiencies(simulated(hand_over, 2, WIRED).trace)
     assert (found.load_balance, found.serialisation, found.transfer) == pytest.approx((1, 1 / 2, 2 / 3), rel=0.005)

@@ -32,7 +32,7 @@ _FEWEST_SIZES = 3
 def one_way_times(data: object, round_trip: bool | None) -> tuple[Floats, Floats]:
     """The sizes in bytes, in order, and the median seconds at each."""
     table = _table(data)
-    size, time = _size_and_time(list(table))
+    size, time = _size_and_time(list(table.columns))
     medians = table[(table[time] > 0) & (table[size] >= 0)].groupby(size)[time].median()
     if len(medians) < _FEWEST_SIZES:
         raise InputError(f"Ping-pong times are needed for at least {_FEWEST_SIZES} message sizes, not {len(medians)}.")
