@@ -26,7 +26,7 @@ def _compute(worker: Worker, step: plan.Compute) -> Program:
         actor.move_to_iteration(step.iteration)
     if step.region:
         worker.enter(step.region)
-    actor.open_scopes.append(actor.region(worker.task.regions[-1]))
+    actor.open_scopes.append(actor.region(step.region or step.owner or worker.task.regions[-1]))
     yield from actor.work(step.work, step.item)
     actor.open_scopes.pop()
     if step.region:

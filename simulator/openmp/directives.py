@@ -35,6 +35,8 @@ class Team:
         self._mpi = mpi
         self._items = items
         self._open = [self.plan]
+        self._steps = 0
+        self._most_steps = plan.STEPS.value
 
     def compute(self, region: str, seconds: float = 0.0, **amounts: float) -> None:
         """Work in a region, as for a rank: in seconds, or as `instructions`, `nbytes` and so on."""
@@ -66,6 +68,7 @@ class Team:
             raise InputError(
                 f"A loop needs 0 or more iterations and chunks of 1 or more, not {iterations} and {chunk}."
             )
+        plan.STEPS.check(iterations, "The program")
         return self._iterate(self._for_all(plan.Loop([], _calling_line(), schedule, chunk, nowait), "loop"), iterations)
 
     def sections(self, count: int, *, nowait: bool = False) -> Iterator[int]:
@@ -113,6 +116,9 @@ class Team:
         return self._inside(plan.TaskGroup([], _calling_line()))
 
     def _add(self, step: plan.Step) -> None:
+        self._steps += 1
+        if self._steps > self._most_steps:
+            plan.STEPS.check(self._steps, "The program")
         self._open[-1].body.append(step)
 
     @contextmanager

@@ -4,9 +4,13 @@ from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from tracetruth.data.definitions import Paradigm, Region
 from tracetruth.simulator.work import Work
+from tracetruth.support.limits import Limit
 
 Schedule = Literal["static", "dynamic", "guided"]
+STEPS = Limit("tasks, iterations and other steps in one parallel region", "TRACETRUTH_MAX_STEPS", 10_000_000)
+"""A plan is held whole, so a recursion without a cut-off would otherwise fill the memory."""
 
 
 class Line(NamedTuple):
@@ -36,10 +40,16 @@ class Compute(Step):
     """Keys its noise, so that the noise goes with the work to whichever thread does it."""
     iteration: int | None = None
     """In a replay, where the main loop may be inside the parallel region."""
+    owner: Region | None = None
+    """In a replay, for work without a `region`: the one further out whose work it is."""
 
-    def part(self, share: float, region: str | None = None) -> "Compute":
-        """A part that moves out of the region around it must be given that `region`, or it would lose its name."""
-        return Compute(self.region or region, self.work.scaled(share), self.item, self.iteration)
+    def part(self, share: float) -> "Compute":
+        return Compute(self.region, self.work.scaled(share), self.item, self.iteration, self.owner)
+
+    def moved(self) -> "Compute":
+        """For work that leaves the user region around it, and must now enter that itself."""
+        is_users = self.owner is not None and self.owner.paradigm is Paradigm.USER
+        return replace(self, region=region_of(self)) if is_users else self
 
 
 @dataclass(eq=False, slots=True)
@@ -150,7 +160,9 @@ def copied(block: Block) -> Block:
 
 
 def region_of(step: Step) -> str | None:
-    """The name of the user region that a step enters."""
+    """The name of the region that a step enters, or else whose work it is."""
+    if isinstance(step, Compute) and not step.region and step.owner:
+        return step.owner.name
     return step.region if isinstance(step, Compute | Inside) else None
 
 

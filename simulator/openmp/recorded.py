@@ -1,5 +1,6 @@
 """What the threads of a recorded parallel region did, as trees of region visits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -22,6 +23,17 @@ _TASK_RECORDS = frozenset({Kind.TASK_SWITCH, Kind.TASK_COMPLETE, Kind.TASK_DEPEN
 
 class CannotRebuildError(Exception):
     """The parallel regions do something that a plan cannot say. The message completes "because ..."."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stretches:
+    """By event, what a replay makes of the time until its location's next one."""
+
+    length_ns: Ints
+    iteration: Ints
+    work: Ints
+    """A position in `work_regions`, or NONE."""
+    work_regions: Sequence[Region]
 
 
 @dataclass(eq=False, slots=True)
@@ -49,10 +61,10 @@ class Creation:
 Item = Visit | LockRecord | Creation | plan.Step
 
 
-def owners_items(graph: TaskGraph, iteration_of_event: Ints, removed_ns: Ints) -> dict[int, list[Item]]:
+def owners_items(graph: TaskGraph, stretches: Stretches) -> dict[int, list[Item]]:
     """For each explicit and implicit task, numbered as `Strands.owner`, what it did in order."""
     trace, strands = graph.threads.trace, graph.strands
-    reader = _Reader(graph, iteration_of_event, removed_ns)
+    reader = _Reader(graph, stretches)
     unrecorded = set(graph.after_taskwait[trace.events.kind[strands.first_event[graph.after_taskwait]] != Kind.LEAVE])
     items: dict[int, list[Item]] = {}
     # A task's records include those around its strands, such as the ENTER of a taskwait, which ends one.
@@ -70,13 +82,14 @@ def owners_items(graph: TaskGraph, iteration_of_event: Ints, removed_ns: Ints) -
 
 
 class _Reader:
-    def __init__(self, graph: TaskGraph, iteration_of_event: Ints, removed_ns: Ints) -> None:
+    def __init__(self, graph: TaskGraph, stretches: Stretches) -> None:
         trace = graph.threads.trace
         self._definitions = trace.definitions
         events = trace.events
         self._time_ns, self._kind, self._ref = (each.tolist() for each in (events.time_ns, events.kind, events.ref))
-        self._length_ns = (events.until_next_ns() - removed_ns).tolist()
-        self._iteration = iteration_of_event.tolist()
+        self._length_ns = stretches.length_ns.tolist()
+        self._iteration = stretches.iteration.tolist()
+        self._owner = [None if work == NONE else stretches.work_regions[work] for work in stretches.work.tolist()]
         self._created = dict(zip(trace.tasks.create_event.tolist(), count()))
         self._items = count()
 
@@ -86,10 +99,13 @@ class _Reader:
             if event in resumptions:
                 stack[-1].inside.append(plan.TaskWait(plan.Line("", 0)))
             self._note(event, stack)
-            length_ns, top = self._length_ns[event], stack[-1]
-            if length_ns > 0 and not top.has_role(*_RUNTIMES_OWN):
-                top.inside.append(plan.Compute(None, Work(length_ns / 1e9), next(self._items), self._iteration[event]))
+            if self._length_ns[event] > 0 and not stack[-1].has_role(*_RUNTIMES_OWN):
+                stack[-1].inside.append(self._compute(event))
         return stack[0].inside
+
+    def _compute(self, event: int) -> plan.Compute:
+        work = Work(self._length_ns[event] / 1e9)
+        return plan.Compute(None, work, next(self._items), self._iteration[event], self._owner[event])
 
     def _note(self, event: int, stack: list[Visit]) -> None:
         kind, ref, inside = self._kind[event], self._ref[event], stack[-1].inside

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from tracetruth.data.columns import NONE, Ints
+from tracetruth.data.columns import NONE
 from tracetruth.data.definitions import Region, Role
 from tracetruth.data.events import Kind
 from tracetruth.data.trace import Trace
@@ -15,7 +15,7 @@ from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.openmp import plan
 from tracetruth.simulator.openmp.parallel import parallel_region
 from tracetruth.simulator.openmp.rebuilding import Rebuilder, line_of
-from tracetruth.simulator.openmp.recorded import CannotRebuildError, Visit, owners_items
+from tracetruth.simulator.openmp.recorded import CannotRebuildError, Stretches, Visit, owners_items
 from tracetruth.simulator.openmp.runtime import Runtime
 from tracetruth.simulator.simulation import Simulation
 from tracetruth.simulator.work import OUTSIDE_LOOP, Site, Work, WorkChange
@@ -35,13 +35,12 @@ class RecordedTeam:
 class RecordedTeams:
     """Raises CannotRebuildError for a trace whose threads must keep their recorded order instead."""
 
-    def __init__(self, trace: Trace, iteration_of_event: Ints, removed_ns: Ints) -> None:
-        """`removed_ns` is how much less than recorded each stretch is to take."""
+    def __init__(self, trace: Trace, stretches: Stretches) -> None:
         if not len(trace.teams):
             raise CannotRebuildError("it has none")
         graph = TaskGraph(Threads(trace))
         _check(graph)
-        items, tasks = owners_items(graph, iteration_of_event, removed_ns), len(trace.tasks)
+        items, tasks = owners_items(graph, stretches), len(trace.tasks)
         spawns = _spawns(graph)
         rebuilder = Rebuilder(spawns)
         for task, spawn in spawns.items():
@@ -58,7 +57,7 @@ class RecordedTeams:
                 steps.remove(last)
                 line = line._replace(last=last.line.number)
             fork, join = int(teams.fork_event[rows[0]]), int(teams.join_event[rows[0]])
-            iteration = int(iteration_of_event[(fork + join) // 2])
+            iteration = int(stretches.iteration[(fork + join) // 2])
             self.by_fork[fork] = RecordedTeam(join, len(rows), line, iteration, plan.Block(steps))
         self._costs = _costs(graph)
         self._regions = trace.definitions.regions

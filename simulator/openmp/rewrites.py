@@ -1,7 +1,7 @@
 """The changes to plans that make the thread causes, and their twins."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -37,20 +37,19 @@ class RegionRewrite:
 
 def replace_work(root: Block, region: str | None, replacement: Callable[[Compute], Step]) -> None:
     """Replace each piece of a region's work, or of any for None, that `root` does itself."""
-    for block, around in list(_own_blocks(root)):
+    for block in _own_blocks(root):
         for index, step in enumerate(block.body):
-            if isinstance(step, Compute) and region in (None, step.region or around):
+            if isinstance(step, Compute) and region in (None, plan.region_of(step)):
                 block.body[index] = replacement(step)
 
 
-def _own_blocks(root: Block) -> Iterator[tuple[Block, str | None]]:
-    """The blocks down to the next tasks, each with its innermost region."""
-    todo: list[tuple[Block, str | None]] = [(root, None)]
+def _own_blocks(root: Block) -> list[Block]:
+    """The blocks down to the next tasks, the last of each body first. `Serialize` runs their work in this order."""
+    blocks, todo = [], [root]
     while todo:
-        block, region = todo.pop()
-        yield block, region
-        inner = (step for step in block.body if isinstance(step, Block) and not isinstance(step, Spawn))
-        todo += [(step, plan.region_of(step) or region) for step in inner]
+        blocks.append(todo.pop())
+        todo += [step for step in blocks[-1].body if isinstance(step, Block) and not isinstance(step, Spawn)]
+    return blocks
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,10 @@ class FragmentTasks(RegionRewrite):
     pieces: int = 2
 
     def change(self, root: Block, threads: int) -> None:
-        for task in self.constructs(root, Spawn):
-            replace_work(task, self.region, partial(_in_pieces, task, self.region, self.pieces, costs=True))
+        tasks = self.constructs(root, Spawn)
+        plan.STEPS.check(len(tasks) * self.pieces, f"With each task in {self.pieces:,} pieces, the program")
+        for task in tasks:
+            replace_work(task, self.region, partial(_in_pieces, task, self.pieces, costs=True))
 
 
 @dataclass(frozen=True)
@@ -74,11 +75,11 @@ class ShareTasks(RegionRewrite):
         for task in [task for task in self.constructs(root, Spawn) if task.priority != HIGHEST_PRIORITY]:
             # Untied, or its thread would idle while the others finish their pieces.
             task.untied, task.priority = True, HIGHEST_PRIORITY
-            replace_work(task, self.region, partial(_in_pieces, task, self.region, threads, costs=self.costs))
+            replace_work(task, self.region, partial(_in_pieces, task, threads, costs=self.costs))
 
 
-def _in_pieces(task: Spawn, region: str | None, pieces: int, work: Compute, *, costs: bool) -> Step:
-    part = work.part(1 / pieces, region)
+def _in_pieces(task: Spawn, pieces: int, work: Compute, *, costs: bool) -> Step:
+    part = work.part(1 / pieces).moved()
     children: list[Step] = [Spawn([part], task.line, priority=task.priority, costs=costs) for _ in range(pieces)]
     return plan.TaskGroup(children, task.line)
 
@@ -210,7 +211,7 @@ class Serialize(RegionRewrite):
 
     def change(self, root: Block, threads: int) -> None:
         loops = self.constructs(root, Loop)
-        for block, _ in list(_own_blocks(root)):
+        for block in _own_blocks(root):
             block.body = [
                 self._with_prelude(step) if isinstance(step, Loop) and step in loops else step for step in block.body
             ]
@@ -219,7 +220,7 @@ class Serialize(RegionRewrite):
         serial: list[Step] = []
 
         def rest(work: Compute) -> Step:
-            serial.append(work.part(self.share, self.region))
+            serial.append(work.part(self.share).moved())
             return work.part(1 - self.share) if self.share < 1 else Block([])
 
         replace_work(loop, self.region, rest)

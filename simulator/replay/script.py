@@ -10,9 +10,10 @@ import numpy as np
 from tracetruth.data.columns import NONE, Flags, Floats, Ints
 from tracetruth.data.definitions import Region
 from tracetruth.data.trace import Trace
-from tracetruth.simulator.openmp.recorded import CannotRebuildError
+from tracetruth.simulator.openmp.recorded import CannotRebuildError, Stretches
 from tracetruth.simulator.openmp.replay import RecordedTeams
 from tracetruth.simulator.replay.calls import Call, recorded_calls
+from tracetruth.simulator.replay.work_names import named_work
 from tracetruth.simulator.simulation import Simulation, WholeRunError
 from tracetruth.structure.clocks import corrected
 from tracetruth.structure.dependences import all_edges, find_dependences
@@ -22,7 +23,6 @@ from tracetruth.structure.mpi_calls import inside_calls
 from tracetruth.structure.mpi_dependences import certain_edges
 from tracetruth.structure.polling import without_polling
 from tracetruth.structure.thread_dependences import thread_edges
-from tracetruth.structure.work import find_work
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Script:
         self.dependences = find_dependences(trace, self._edges)
         self.cost_ns = self.dependences.cost_ns
         self.iterations = find_iterations(trace, iteration_region)
-        self.work = find_work(trace)
+        self.work = named_work(trace)
         by_name = {region.name: region for region in trace.definitions.regions}
         self.work_regions = [by_name.get(name, Region(name)) for name in self.work.names]
         self.locations_of: dict[int, list[int]] = defaultdict(list)
@@ -70,8 +70,10 @@ class Script:
 
     @cached_property
     def _teams(self) -> RecordedTeams | CannotRebuildError:
+        length_ns = self.trace.events.until_next_ns() - (self.dependences.cost_ns - self.cost_ns)
+        stretches = Stretches(length_ns, self.iterations.of_event, self.work.of_stretch, self.work_regions)
         try:
-            return RecordedTeams(self.trace, self.iterations.of_event, self.dependences.cost_ns - self.cost_ns)
+            return RecordedTeams(self.trace, stretches)
         except CannotRebuildError as error:
             return error
 

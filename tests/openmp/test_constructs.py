@@ -184,6 +184,7 @@ def yielding(omp):
         (yielding, {}, "must not yield"),
         (lambda omp: omp.loop(4, schedule="dinamic"), {}, "Did you mean 'dynamic'"),
         (lambda omp: omp.loop(4, chunk=0), {}, "chunks of 1 or more"),
+        (lambda omp: omp.loop(10**9), {}, "TRACETRUTH_MAX_STEPS"),
         (lambda omp: omp.compute("work", -1), {}, r"test_constructs.py, line \d+.*not negative"),
         (lambda omp: omp.call(lambda mpi: parallel(mpi, print)), {}, "Nested parallel regions"),
         (lambda omp: None, {"scheduler": "random"}, "work-stealing"),
@@ -192,6 +193,17 @@ def yielding(omp):
 def test_a_mistake_is_named(body, runtime, message):
     with pytest.raises(InputError, match=message):
         traced(body, **runtime)
+
+
+def test_a_body_that_never_stops_making_tasks_is_refused(monkeypatch):
+    def body(omp):
+        while True:
+            with omp.task():
+                pass
+
+    monkeypatch.setenv("TRACETRUTH_MAX_STEPS", "100")
+    with pytest.raises(InputError, match="101 tasks, iterations and other steps"):
+        traced(body)
 
 
 def test_a_parallel_region_without_yield_from_is_reported():
