@@ -10,9 +10,9 @@ import numpy as np
 from tracetruth.data.columns import NONE, Flags, Floats, Ints
 from tracetruth.data.definitions import Region
 from tracetruth.data.trace import Trace
-from tracetruth.simulator.openmp.recorded import CannotRebuildError, Stretches
-from tracetruth.simulator.openmp.replay import RecordedTeams
 from tracetruth.simulator.replay.calls import Call, recorded_calls
+from tracetruth.simulator.replay.team_visits import CannotRebuildError, Stretches
+from tracetruth.simulator.replay.teams import RecordedTeams
 from tracetruth.simulator.replay.work_names import named_work
 from tracetruth.simulator.simulation import Simulation, WholeRunError
 from tracetruth.structure.clocks import corrected

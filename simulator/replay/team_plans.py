@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 from tracetruth.data.definitions import Paradigm, Region, Role
 from tracetruth.simulator.openmp import plan
 from tracetruth.simulator.openmp.chunks import static_share
-from tracetruth.simulator.openmp.recorded import CannotRebuildError, Creation, Item, LockRecord, Visit
+from tracetruth.simulator.replay.team_visits import CannotRebuildError, Creation, Item, LockRecord, Visit
 from tracetruth.structure.threads import BARRIERS
 
 UNEVEN = 1.5

@@ -14,9 +14,9 @@ from tracetruth.simulator.clock import Program
 from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.openmp import plan
 from tracetruth.simulator.openmp.parallel import parallel_region
-from tracetruth.simulator.openmp.rebuilding import Rebuilder, line_of
-from tracetruth.simulator.openmp.recorded import CannotRebuildError, Stretches, Visit, owners_items
 from tracetruth.simulator.openmp.runtime import Runtime
+from tracetruth.simulator.replay.team_plans import Rebuilder, line_of
+from tracetruth.simulator.replay.team_visits import CannotRebuildError, Stretches, Visit, owners_items
 from tracetruth.simulator.simulation import Simulation
 from tracetruth.simulator.work import OUTSIDE_LOOP, Site, Work, WorkChange
 from tracetruth.structure.strands import TaskGraph
