@@ -1,6 +1,8 @@
 import pytest
 from trace_helpers import Sketch, ms_by_path
 
+from tracetruth.analyzers.dynamics.trace_phases import phases_of
+from tracetruth.analyzers.study import Study
 from tracetruth.support.errors import InputError
 
 
@@ -44,6 +46,7 @@ def test_leaving_an_outer_region_closes_the_inner_one_and_its_late_leave_is_drop
 def test_a_trace_without_events_has_empty_tables():
     trace = Sketch(ranks=2).trace()
     assert (len(trace.visits), len(trace.messages), trace.runtime_s) == (0, 0, 0)
+    assert phases_of(Study(trace)).regions == ()
 
 
 def test_nesting_past_the_limit_is_refused(monkeypatch):
@@ -58,3 +61,23 @@ def test_one_lost_leave_does_not_swallow_the_rest_of_the_run():
     run = Sketch()
     run[0].enter("main", 0).enter("solve", 0).region("output", 2, 3).region("solve", 3, 5).leave("main", 5)
     assert ms_by_path(run.trace()) == {"main": 0, "main/solve": 4, "main/output": 1}
+
+
+def test_a_lost_leave_and_a_later_lost_enter_do_not_pair_up():
+    run = Sketch()
+    for step in range(20):
+        start = 10 * step
+        if step != 15:
+            run[0].enter("solve", start)
+        if step != 3:
+            run[0].leave("solve", start + 7)
+        if step != 18:
+            run[0].enter("step", start + 7)
+        run[0].region("output", start + 7, start + 10).leave("step", start + 10)
+    assert ms_by_path(run.trace()) == {"solve": 140, "step": 0, "step/output": 57, "output": 3}
+
+
+def test_recursion_survives_in_a_trace_that_has_lost_an_enter():
+    run = Sketch()
+    run[0].leave("setup", 0).enter("walk", 0).region("walk", 1, 2).leave("walk", 4)
+    assert ms_by_path(run.trace()) == {"walk": 3, "walk/walk": 1}

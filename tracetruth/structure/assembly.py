@@ -13,10 +13,11 @@ from tracetruth.data.tables import Readings, Visits
 from tracetruth.data.trace import Trace
 from tracetruth.structure.callpaths import find_callpaths
 from tracetruth.structure.editing import going_back, retimed
+from tracetruth.structure.lost_brackets import mended
 from tracetruth.structure.lost_collectives import with_restored_collectives
 from tracetruth.structure.matching import INCOMPLETE, match_collectives, match_locks
 from tracetruth.structure.messages import match_messages
-from tracetruth.structure.nesting import Nesting, mended, nest
+from tracetruth.structure.nesting import Nesting, nest
 from tracetruth.structure.tasking import find_stretches, task_edges, task_records, task_table
 from tracetruth.structure.teams import find_teams
 from tracetruth.support import limits
@@ -35,9 +36,7 @@ def assemble(definitions: Definitions, events: Events, skipped: Mapping[str, int
     stretches = find_stretches(events, records)
     nesting = nest(events, stretches, len(definitions.regions))
     if not nesting.is_sound:
-        counts["regions left open"] += len(nesting.unclosed)
-        counts["regions left but never entered"] += int(nesting.stray.sum())
-        return assemble(definitions, mended(events, nesting), counts)
+        return assemble(definitions, mended(events, nesting, stretches, counts), counts)
     limits.NESTING.check(nesting.depth, "The trace")
 
     running, task = nesting.running, stretches.task_at(nesting.enter_event)

@@ -1,4 +1,4 @@
-"""Pairing each ENTER with its LEAVE, and mending the events where they do not pair."""
+"""Pairing each ENTER with its LEAVE."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,6 @@ import numpy as np
 
 from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.events import Events, Kind
-from tracetruth.structure.editing import inserted, kept
-from tracetruth.structure.grouping import combined, least
 from tracetruth.structure.tasking import Stretches
 from tracetruth.support.compiled import compiled
 
@@ -92,31 +90,3 @@ def _add_up_time(starts: Ints, time_ns: Ints, running: Ints, exclusive_ns: Ints)
         for event in range(starts[location], starts[location + 1] - 1):
             if running[event] != NONE:
                 exclusive_ns[running[event]] += time_ns[event + 1] - time_ns[event]
-
-
-def _likely_ends(events: Events, nesting: Nesting) -> Ints:
-    """An unclosed visit ends before the first call that its region's closed visits never make, or else when it must.
-
-    Otherwise one lost LEAVE would put all that follows inside that region. A region that its location never closes,
-    such as `main` in a run that was killed, lasts as long as it can.
-    """
-    region, parent = events.ref[nesting.enter_event], nesting.parent
-    is_closed = np.ones(len(region), np.bool_)
-    is_closed[nesting.unclosed] = False
-    child = np.flatnonzero(parent != NONE)
-    call = combined(region[parent[child]], region[child])
-    in_closed = is_closed[parent[child]]
-    child = child[~in_closed][~np.isin(call[~in_closed], call[in_closed])]
-    where = combined(events.location[nesting.enter_event], region)
-    child = child[np.isin(where[parent[child]], where[is_closed])]
-    foreign = least(parent[child], child, len(region))[nesting.unclosed]
-    return np.where(foreign == NONE, nesting.leave_event[nesting.unclosed], nesting.enter_event[foreign] - 1)
-
-
-def mended(events: Events, nesting: Nesting) -> Events:
-    """The events without their stray LEAVEs, and with a LEAVE for each region that was left open."""
-    after = _likely_ends(events, nesting)
-    has_next = ~np.isin(after + 1, events.starts)
-    regions = events.ref[nesting.enter_event[nesting.unclosed]]
-    closed = inserted(events, after, events.time_ns[after + has_next], np.full(len(after), LEAVE), regions)
-    return kept(closed, np.insert(~nesting.stray, after + 1, True))
