@@ -4,12 +4,15 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from tracetruth.analyzers.scaling.modeler import fit_models
+from tracetruth.analyzers.scaling.quality import TOO_NOISY
 from tracetruth.analyzers.scaling.ranking import Cost, rank_callpaths
 from tracetruth.analyzers.scaling.seconds import seconds_per_unit
 from tracetruth.data.finding import Finding
-from tracetruth.data.measurements import CALLS, START_AND_END, Measurements, describe_scale
-from tracetruth.data.models import Model, Models
+from tracetruth.data.measurements import CALLS, START_AND_END, Measurements, SeriesName, describe_scale
+from tracetruth.data.models import Model, Models, Switch
 from tracetruth.support.errors import TracetruthWarning
 
 # A scalability bug's share of the time rises by this much up to the target scale, from less than most of it.
@@ -32,7 +35,7 @@ def scaling_findings(data: Measurements | Models, target: Mapping[str, float] | 
     unit_s = None if measurements.time_metric is None else float(seconds_per_unit(measurements, metric, scale))
     dominant = [model for model in then if _will_dominate(now[model], then[model])]
     bugs = [_bug(first[model], now[model], then[model], scale, unit_s) for model in dominant]
-    return bugs + [finding for cost in then.values() for finding in _switches(cost, then)]
+    return bugs + [finding for cost in then.values() for finding in _switches(cost, then, models.measurements)]
 
 
 def _costs(models: Models, metric: str, at: Mapping[str, float]) -> dict[Model, Cost]:
@@ -54,7 +57,10 @@ def _credit(cost: Cost) -> float:
 
 
 def _will_dominate(now: Cost, then: Cost) -> bool:
-    return not then.includes_callees and 0 <= now.share <= _ALREADY_DOMINANT and then.share >= now.share + _RISE
+    # A cost that varies much from run to run is mostly waiting for stalls. That grows with the ranks, but levels off.
+    noise = then.model.quality.noise or 0
+    rise = _RISE * (1 + min(noise, 1)) if noise > TOO_NOISY else _RISE
+    return not then.includes_callees and 0 <= now.share <= _ALREADY_DOMINANT and then.share >= now.share + rise
 
 
 def _place(model: Model) -> dict[str, Any]:
@@ -90,14 +96,28 @@ def _bug(first: Cost, now: Cost, then: Cost, scale: dict[str, float], unit_s: fl
     )
 
 
-def _switches(cost: Cost, models: Iterable[Model]) -> Iterator[Finding]:
+def _could_be_chance(switch: Switch, model: Model, measurements: Measurements) -> bool:
+    """Large noise comes as rare stalls, which a fit underrates. So a jump must exceed any between two repetitions."""
+    if (model.quality.noise or 0) <= TOO_NOISY:
+        return False
+    values = measurements.values[measurements.series.index(SeriesName(model.callpath, model.metric))]
+    least, most = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+    lower, higher = sorted((switch.jump, 1.0))
+    return bool(np.any(most * lower > least * higher))
+
+
+def _switches(cost: Cost, models: Iterable[Model], measurements: Measurements) -> Iterator[Finding]:
     model = cost.model
     # Inclusive times repeat a switch in every caller.
     is_heir = cost.includes_callees and model.switches
     callees = [other for other in models if other.callpath.startswith(model.callpath + CALLS)] if is_heir else []
     inherited = {switch[:2] for callee in callees for switch in callee.switches}
     for switch, before, after in zip(model.switches, model.pieces, model.pieces[1:], strict=False):
-        if switch.confidence < _LEAST_CONFIDENCE or switch[:2] in inherited:
+        if (
+            switch.confidence < _LEAST_CONFIDENCE
+            or switch[:2] in inherited
+            or _could_be_chance(switch, model, measurements)
+        ):
             continue
         low, high = switch.between
         yield Finding(

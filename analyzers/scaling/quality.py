@@ -16,7 +16,7 @@ _GOOD_R2 = 0.95
 # In percent. A flat series has a low R² however closely it is met, so the error must be large too.
 _GOOD_SMAPE, _BAD_SMAPE = 5.0, 10.0
 # With confidence intervals wider than this, neighbouring terms cannot be told apart.
-_TOO_NOISY = 0.2
+TOO_NOISY = 0.2
 
 
 def confidence_intervals(measurements: Measurements) -> Floats:
@@ -60,7 +60,7 @@ def or_none(values: Floats) -> list[float | None]:
 
 def _fit_warnings(quality: Quality) -> tuple[str, ...]:
     found = []
-    if quality.noise is not None and quality.noise > _TOO_NOISY:
+    if quality.noise is not None and quality.noise > TOO_NOISY:
         found.append(f"the repetitions leave the values uncertain by {quality.noise:.0%}; repeat more often")
     explains_little = quality.adjusted_r2 is not None and quality.adjusted_r2 < _GOOD_R2
     if quality.smape > (_GOOD_SMAPE if explains_little else _BAD_SMAPE):

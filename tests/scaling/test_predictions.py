@@ -72,6 +72,16 @@ def test_a_small_cost_is_a_bug_only_at_a_scale_where_it_dominates():
     assert analyze(data, target={"p": 100}) == []
 
 
+def test_an_erratic_cost_must_rise_further_to_be_a_bug():
+    """Its share rises from 6% at 64 ranks to 44% at 800, and to 80% at 4,096."""
+
+    def regions(spread, target):
+        waits = [[p / 10 * factor for factor in (1 - spread, 1, 1 + spread)] for p in P]
+        return [bug.region for bug in analyze(typed(P, solve=[100] * 5, wait=waits), target={"p": target})]
+
+    assert (regions(0.01, 800), regions(0.4, 800), regions(0.4, 4096)) == (["wait"], [], ["wait"])
+
+
 def test_an_impact_is_in_seconds_of_one_run():
     data = replace(planted(APP, p=P), target={"p": 1000})
     in_ms = replace(data, series=tuple(name._replace(metric="time (ms)") for name in data.series))

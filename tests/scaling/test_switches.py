@@ -39,6 +39,17 @@ def test_smooth_curves_have_no_switch():
     assert sides(typed(TEN, main=[1 + 9 * p / (p + 30) for p in TEN])) == [[]]
 
 
+def test_a_jump_that_repetitions_show_by_chance_is_no_finding():
+    def waits(jump):
+        repetitions = [[0.7 * level, level, 1.3 * level] for level in [1] * 5 + [jump] * 5]
+        repetitions[1] = [0.7, 1, 5]  # A stall: 7 times the fastest run.
+        return repetitions
+
+    assert sides(typed(TEN, main=waits(5))) == [[(32, 64)]]
+    assert analyze(typed(TEN, main=waits(5))) == []
+    assert [finding.between for finding in analyze(typed(TEN, main=waits(20)))] == [(32, 64)]
+
+
 def test_switches_can_be_turned_off():
     assert sides(typed(TEN, main=[1] * 5 + [9] * 5), switches=False) == [[]]
 
