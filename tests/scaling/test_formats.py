@@ -43,6 +43,8 @@ def test_what_is_written_is_recognised_and_read_back(tmp_path, format):
         "\ufeff# run 3\n\n  parameter p \npoints (2) (4)\nmetric time\nregion main\ndata\t1,5 2,5\ndata 3; 4 # slow",
         '{"parameters":{"p":2};"metric":"time";"callpath":"main";"value":[1.5;2.5]}\n'
         '{"parameters":{"p":4};"metric":"time";"callpath":"main";"value":[3;"4"]}',
+        '```json\n{"params":{"p":2},"metric":"time","callpath":"main","value":[1.5,2.5]}\n'
+        '{"params":{"p":4},"metric":"time","callpath":"main","value":[3,4]}\n```\n',
         "Scaling runs\n\nP;Region;Run;time\n2;main;1;1,5\n2;main;2;2,5\n4;main;1;3\n4;main;2;4\n",
         "region,p,run 1,run 2\nmain,2,1.5,2.5\nmain,4,3,4\n",
         "region,p,run 1 (s),run 2 (s)\nmain,2,1.5,2.5\nmain,4,3,4\n",

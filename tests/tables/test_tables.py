@@ -76,6 +76,15 @@ def test_a_setting_may_mix_numbers_and_words(saved):
     assert set(read_table(saved("chunk,t\n" + "1,1\n2,1\n4,1\n8,1\nauto,1\n" * 3))["chunk"]) == {*"1248", "auto"}
 
 
+@pytest.mark.parametrize("rows", [1, 2, 20])
+def test_names_of_several_words_between_wide_gaps(saved, rows):
+    text = (
+        "\n# OSU MPI Latency Test v7.3\n# Datatype: MPI_CHAR.\n# Size       Avg Latency(us)\n" + "1     0.25\n" * rows
+    )
+    assert read_table(saved(text), expected=["size"]).columns.tolist() == ["Size", "Avg Latency(us)"]
+    assert read_table(saved(text)).columns.tolist() == ["Size", "Avg Latency(us)"]
+
+
 def test_one_column(saved):
     assert read_table(saved("time\n1,5\n2,25\n"))["time"].tolist() == [1.5, 2.25]
     assert read_cells(saved("Full name\nAda Lovelace\nAlan Turing\n")).shape == (2, 1)

@@ -11,7 +11,7 @@ from tracetruth.formats.scaling.common import fields, file_to_read, find_file, n
 from tracetruth.support.errors import InputError
 from tracetruth.support.text import parse_json, read_text
 
-_FIRST_LINE = r'\A(?:[ \t]*(?:#.*)?\n)*[ \t]*\{(?=.*"values?"\s*:).*"%s"\s*:\s*\{'
+_FIRST_LINE = r'\A(?:[ \t]*(?:#.*|```.*)?\n)*[ \t]*\{(?=.*"values?"\s*:).*"%s"\s*:\s*\{'
 _START = re.compile(_FIRST_LINE % "params", re.I)
 _TALPAS_START = re.compile(_FIRST_LINE % "parameters", re.I)
 _STRING_OR_SEMICOLON = re.compile(r'("(?:[^"\\]|\\.)*")|;')
@@ -35,7 +35,7 @@ def _entries(path: Path) -> Iterator[tuple[str, Any]]:
         line, place = line.strip().removesuffix(","), f"{path}, line {line_number}"
         if ";" in line:
             line = _STRING_OR_SEMICOLON.sub(lambda match: match[1] or ",", line)
-        if line and not line.startswith("#"):
+        if line and not line.startswith(("#", "```")):
             yield place, parse_json(line, place)
 
 

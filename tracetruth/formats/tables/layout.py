@@ -71,7 +71,10 @@ def find_layout(text: str, source: str, expected: Collection[str] = (), most_row
         return Layout(separator, [""] * len(header.cells), rows[start:])
     # Files that were joined with `cat` repeat their header.
     body = [row for row in body if row.cells != header.cells and not (row.is_comment and row.filled < header.filled)]
-    return Layout(separator, _names(header, separator), body)
+    names = _names(header, separator)
+    if separator == SPACES and body:
+        names = _with_words_joined(names, text.split("\n")[header.line - 1], max(row.filled for row in body))
+    return Layout(separator, names, body)
 
 
 def _rows(text: str, separator: str, source: str, *, strict: bool = True) -> Iterator[Row]:
@@ -172,3 +175,9 @@ def _names(header: Row, separator: str) -> list[str]:
         return header.cells
     first = _COMMENT.sub("", header.cells[0], count=1)
     return [first, *header.cells[1:]] if first else header.cells[1:]
+
+
+def _with_words_joined(names: list[str], line: str, columns: int) -> list[str]:
+    """`# Size    Avg Latency(us)` above two columns is two names: the wider gaps separate them."""
+    phrases = re.split(r"\s{2,}|\t", line.strip().lstrip("#").strip())
+    return phrases if len(phrases) == columns < len(list(filter(None, names))) else names
