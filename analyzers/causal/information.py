@@ -52,7 +52,7 @@ def entropy(*columns: ArrayLike, bins: int = _BINS) -> float:
 def mutual_information(
     first: ArrayLike, second: ArrayLike, *, given: Iterable[ArrayLike] = (), bins: int = _BINS
 ) -> float:
-    """I(first; second | given), where `given` is a list of columns."""
+    """The bits that two columns share, I(first; second | given), where `given` is a list of columns."""
     given = list(given)
     apart = entropy(first, *given, bins=bins) + entropy(second, *given, bins=bins)
     return max(0.0, apart - entropy(first, second, *given, bins=bins) - entropy(*given, bins=bins))

@@ -52,7 +52,7 @@ def fit_power_sum(start: PowerSum, features: Floats, target: Floats, weights: Fl
             weighted = slopes * weights
             gram, pull = weighted @ slopes.T, weighted @ (target - fitted)
         step = np.linalg.solve(gram + damping * (gram.diagonal() + 1e-3 * len(target)) * identity, pull)
-        trial = _stepped(curve, step)
+        trial = _stepped(curve, step.astype(float))
         trial_fitted, trial_shares = trial.with_shares(features)
         gain = error - float(weights @ (target - trial_fitted) ** 2)
         moved = gain > 0

@@ -13,6 +13,8 @@ Arrow = tuple[str, str]
 
 @dataclass(frozen=True)
 class GraphScore:
+    """How close a graph is to the true one."""
+
     skeleton_f1: float
     """Over the pairs of variables that are joined, whichever way."""
     arrow_f1: float
