@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tracetruth.data.columns import NONE, Ints
-from tracetruth.structure.grouping import combined, numbered, pick
+from tracetruth.data.events import Kind
+from tracetruth.structure.grouping import combined, least, numbered, pick
 from tracetruth.structure.threads import BARRIERS
 
 if TYPE_CHECKING:
@@ -25,10 +26,13 @@ def inferred_task_edges(graph: "TaskGraph") -> tuple[Ints, Ints]:
     before, after = _held_back(graph, tasks)
     if not len(after):
         return before, after
-    earlier = np.full(len(graph.creator), NONE)
-    earlier[after] = before
-    before, after = _whole_chains(graph, tasks, earlier)
-    earlier[after] = before
+    waited_for = np.full(len(graph.creator), NONE)
+    waited_for[after] = before
+    earlier = waited_for.copy()
+    # The narrowest first, so that a chain which alternates between two regions keeps its own order.
+    for family in reversed(_families(graph, tasks)):
+        before, after = _whole_chains(graph, tasks, family, waited_for)
+        earlier[after] = before
     after = np.flatnonzero(earlier != NONE)
     return earlier[after], after
 
@@ -68,19 +72,36 @@ def _idle_until(graph: "TaskGraph", moments_ns: Ints) -> Ints:
     return pick(until_ns, np.searchsorted(strands.end_ns[idles], moments_ns, side="right") - 1)
 
 
-def _whole_chains(graph: "TaskGraph", tasks: Ints, earlier: Ints) -> tuple[Ints, Ints]:
+def _families(graph: "TaskGraph", tasks: Ints) -> list[Ints]:
+    """Siblings from one construct; those of them that first enter the same region; and with the same parameter too."""
+    trace = graph.threads.trace
+    visits, count = trace.visits, len(trace.tasks)
+    inner = np.flatnonzero((visits.task != NONE) & (visits.parent != NONE))
+    inner = inner[visits.parent[inner] == trace.tasks.visit[visits.task[inner]]]
+    given = trace.events.of_kind(Kind.PARAMETER)
+    given = given[pick(visits.task, trace.running[given]) != NONE]
+    traits = (
+        pick(visits.region, trace.tasks.visit),
+        pick(visits.region, least(visits.task[inner], inner, count)),
+        pick(trace.events.ref, least(visits.task[trace.running[given]], given, count)),
+    )
+    families = [graph.strands.owner[graph.creator[tasks]]]
+    for trait in traits:
+        families.append(numbered(combined(families[-1], trait[tasks])))
+    return families[1:]
+
+
+def _whole_chains(graph: "TaskGraph", tasks: Ints, family: Ints, waited_for: Ints) -> tuple[Ints, Ints]:
     """While all threads are busy, a dependence does not show.
 
-    But siblings from one construct that ran strictly one after another, and of which one is known to have waited
-    for the one before, are taken to be one chain.
+    But the tasks of a family that ran strictly one after another, and of which one is known to have waited for the
+    one before, are taken to be one chain.
     """
-    trace, strands, (first, last) = graph.threads.trace, graph.strands, graph.ends
-    construct = pick(trace.visits.region, trace.tasks.visit[tasks])
-    family = numbered(combined(strands.owner[graph.creator[tasks]], construct))
+    strands, (first, last) = graph.strands, graph.ends
     order = np.lexsort((strands.end_ns[graph.creator[tasks]], family))
     tasks, family = tasks[order], family[order]
     follows = family[1:] == family[:-1]
     before, after, family = tasks[:-1][follows], tasks[1:][follows], family[1:][follows]
     overlaps = strands.end_ns[last[before]] > strands.start_ns[first[after]]
-    is_chain = np.isin(family, family[earlier[after] == before]) & ~np.isin(family, family[overlaps])
+    is_chain = np.isin(family, family[waited_for[after] == before]) & ~np.isin(family, family[overlaps])
     return before[is_chain], after[is_chain]
