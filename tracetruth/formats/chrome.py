@@ -44,17 +44,19 @@ def _slices(trace: Trace, location: int) -> list[Event]:
     running, visits, track = trace.running[first:end], trace.visits, _track(trace, location)
     changes = np.flatnonzero(np.diff(running, prepend=NONE))
     slices: list[Event] = []
-    open_slices: list[tuple[int, int, Event]] = []
+    open_slices: list[tuple[int, Event]] = []
     implicit: list[int] = []
     for visit, time_ns in zip(running[changes].tolist(), trace.events.time_ns[first + changes].tolist(), strict=True):
         stack = _stack(trace, visit)
-        if visit != NONE and visits.task[visit] != NONE:
-            stack = implicit + stack
+        # No visit runs between the switch to a task and the entry into its region.
+        if visit == NONE or visits.task[visit] != NONE:
+            stack = [each for each in implicit if visits.leave_ns[each] > time_ns] + stack
         else:
             implicit = stack
-        while [each for each, _, _ in open_slices] != stack[: len(open_slices)]:
-            _, start_ns, closed = open_slices.pop()
-            closed["dur"] = (time_ns - start_ns) / 1e3
+        while [each for each, _ in open_slices] != stack[: len(open_slices)]:
+            _, closed = open_slices.pop()
+            # Viewers add ts and dur in floating point, and drop a slice that overlaps the last by one bit.
+            closed["dur"] = time_ns / 1e3 - closed["ts"]
         for entered in stack[len(open_slices) :]:
             region = trace.definitions.regions[visits.region[entered]]
             slices.append(
@@ -62,7 +64,7 @@ def _slices(trace: Trace, location: int) -> list[Event]:
             )
             if region.line:
                 slices[-1]["args"] = {"source": f"{region.file}:{region.line}"}
-            open_slices.append((entered, time_ns, slices[-1]))
+            open_slices.append((entered, slices[-1]))
     return slices
 
 
