@@ -145,6 +145,25 @@ def test_a_detectors_words_stay_text_on_a_benchmarks_page(browse, tmp_path):
     assert ONE_NAME in page.texts(".miss li")[0]
 
 
+def test_the_page_has_the_warnings_of_the_analysis(cli, tmp_path):
+    rows = [f"{region},{rank},1" for region in ("solve", "MPI_Recv") for rank in range(4)]
+    (tmp_path / "run.csv").write_text("\n".join(["region,rank,time", *rows]))
+    outcome = cli("analyze", tmp_path / "run.csv", "--html", tmp_path / "page.html")
+    assert outcome.err.count("spend 50% of the run") == 1
+    assert (tmp_path / "page.html").read_text().count("spend 50% of the run") == 1
+
+
+def test_a_warning_on_the_page_does_not_tell_the_users_folders(tmp_path):
+    folder = tmp_path / "private" / "runs" / "tau"
+    folder.mkdir(parents=True)
+    lines = ["1 templated_functions", "# Name", '"main" 1 0 5 5 0', "0 aggregates", "1 userevents", '"bytes" 1 1 1 1 1']
+    (folder / "profile.0.0.0").write_text("\n".join(lines))
+    write_report(folder, tmp_path / "page.html")
+    text = (tmp_path / "page.html").read_text()
+    assert "runs/tau: left out 1 user events" in text
+    assert "private" not in text
+
+
 def test_mistakes_are_refused_and_write_nothing(cli, recordings, tmp_path):
     run, old, new = recordings / "late_sender", tmp_path / "old.html", tmp_path / "new.html"
     old.write_text("mine")

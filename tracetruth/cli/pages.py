@@ -1,5 +1,6 @@
 """The options and the step with which commands write a page."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,12 +31,12 @@ def check_page(html: Path | None, truth: Path | None, *, force: bool) -> None:
         read_truth(truth)
 
 
-def write_page(data: object, html: Path | None, source: Path, **options: Any) -> None:
+def write_page(data: object, html: Path | None, source: Path, notes: Iterable[str] = (), **options: Any) -> None:
     """`options` are those of `write_report`."""
     if html is not None:
-        from tracetruth.report.writing import title_of, write_report
+        from tracetruth.report.writing import title_of, without_folders, write_report
 
-        write_report(data, html, title=title_of(source), **options)
+        write_report(data, html, title=title_of(source), notes=without_folders(notes, source), **options)
         typer.echo(f"Wrote {html}.", err=True)
 
 

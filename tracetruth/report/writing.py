@@ -1,6 +1,5 @@
 """One self-contained page for any input."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -22,6 +21,7 @@ from tracetruth.ground_truth.scoring.graphs import true_graph
 from tracetruth.harness.breaking.curves import CURVE_FILE, load_curves
 from tracetruth.harness.results.records import Results
 from tracetruth.harness.results.store import CASES_FILE, load_results
+from tracetruth.report.notes import noted_warnings
 from tracetruth.report.pages.benchmark import fill_benchmark_page
 from tracetruth.report.pages.causal import fill_causal_page
 from tracetruth.report.pages.page import Page, page_bytes
@@ -31,7 +31,7 @@ from tracetruth.report.pages.sweep import fill_sweep_page
 from tracetruth.report.pages.trace import fill_trace_page
 from tracetruth.report.views.scaling import models_from
 from tracetruth.report.views.sources import study_of
-from tracetruth.support.errors import InputError, TracetruthWarning
+from tracetruth.support.errors import InputError
 from tracetruth.support.output import new_file
 
 
@@ -42,6 +42,7 @@ def write_report(
     findings: Iterable[Finding] | None = None,
     truth: Truth | str | Path | None = None,
     title: str | None = None,
+    notes: Iterable[str] = (),
     iteration_region: str | None = None,
     target: Mapping[str, float] | None = None,
     force: bool = False,
@@ -49,20 +50,16 @@ def write_report(
     """Write the page for a trace, profile, series, sweep, table, causal graph or benchmark, or its file or folder.
 
     It shows what `analyze` finds, or else `findings`, which may be any detector's, and `truth` beside them. Warnings
-    about the data go on the page.
+    about the data go on the page, after your own `notes`.
     """
     page = Page(title or (title_of(Path(source)) if isinstance(source, str | Path) else "Report"))
     with new_file(Path(path), force=force) as draft:
         known = read_truth(truth) if isinstance(truth, str | Path) else truth
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", TracetruthWarning)
+        with noted_warnings(shown=False) as noted:
             _fill(page, source, None if findings is None else list(findings), known, iteration_region, target)
-        for warning in caught:
-            if issubclass(warning.category, TracetruthWarning):
-                page.notes.append(str(warning.message))
-            else:
-                warnings.warn(warning.message, stacklevel=2)
-        page.notes = list(dict.fromkeys(page.notes))
+        page.notes = list(dict.fromkeys([*notes, *page.notes, *noted]))
+        if isinstance(source, str | Path):
+            page.notes = without_folders(page.notes, Path(source))
         draft.write_bytes(page_bytes(page))
 
 
@@ -70,6 +67,11 @@ def title_of(source: Path) -> str:
     """Its last two names, which tell `run/data` from `other/data` and keep the rest of the user's folders private."""
     parts = [part for part in source.parts if part not in (source.anchor, "..")]
     return "/".join(parts[-2:]) or source.resolve().name
+
+
+def without_folders(notes: Iterable[str], source: Path) -> list[str]:
+    """Warnings begin with the file's whole path, and a page gets mailed."""
+    return [note.replace(str(source), title_of(source)) if len(source.parts) > 2 else note for note in notes]
 
 
 def _fill(

@@ -42,10 +42,12 @@ def analyze(
     from tracetruth.data.trace import Trace
     from tracetruth.formats.findings import findings_document
     from tracetruth.formats.registry import read
+    from tracetruth.report.notes import noted_warnings
 
     scale = parse_scale(target) if target else None
     check_page(html, truth, force=force)
-    data = read(path)
+    with noted_warnings(shown=True) as reading:
+        data = read(path)
     if html and isinstance(data, Experiment):
         from tracetruth.analyzers.causal.discovery import discover
         from tracetruth.cli.causal_printing import print_graph
@@ -55,9 +57,10 @@ def analyze(
         print_graph(graph, json=json)
         return
     warn_about_skipped(data)
-    study = _study(data, iteration_region) if isinstance(data, Trace) else None
-    findings = diagnosis.analyze_study(study) if study else diagnosis.analyze(data, target=scale)
-    write_page(study or data, html, path, findings=findings, truth=truth, target=scale, force=force)
+    with noted_warnings(shown=True) as doubts:
+        study = _study(data, iteration_region) if isinstance(data, Trace) else None
+        findings = diagnosis.analyze_study(study) if study else diagnosis.analyze(data, target=scale)
+    write_page(study or data, html, path, reading + doubts, findings=findings, truth=truth, target=scale, force=force)
     if json:
         print_json(findings_document(findings))
     else:

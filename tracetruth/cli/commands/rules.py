@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 @app.command()
 def rules(
-    path: Annotated[Path | None, typer.Argument(help="A profile, a trace, or a folder of profiles.")] = None,
+    path: Annotated[
+        Path | None, typer.Argument(metavar="PATH", help="A profile, a trace, or a folder of profiles.")
+    ] = None,
     files: Annotated[
         list[str] | None,
         typer.Option("--rules", metavar="FILE", help="A rule file, load-imbalance or memory. May be repeated."),

@@ -15,6 +15,8 @@ from tracetruth.support.output import write_picture
 _KINDS = ("bar", "stacked", "line", "scatter", "heatmap")
 _LONGEST_TITLE = 100
 _MOST_TICKS = 30
+_HATCHES = ("", "///", "...")
+"""For when the colours have run out."""
 
 
 def chart(
@@ -72,7 +74,8 @@ def _bars(axes: Axes, table: pd.DataFrame, label: str, *, stacked: bool = False)
     for number, column in enumerate(values):
         shift = 0.0 if stacked else (number + 0.5) * height - 0.4
         start = values[:number].sum(axis=0) if stacked else 0.0
-        bars.append(axes.barh(np.arange(len(column)) + shift, column, height, left=start))
+        hatch = _HATCHES[number // len(colours.MANY) % len(_HATCHES)]
+        bars.append(axes.barh(np.arange(len(column)) + shift, column, height, left=start, hatch=hatch))
     axes.set_yticks(*_ticks(table.index))
     axes.invert_yaxis()
     axes.set(xlabel=label or (_short(table.columns[0]) if len(values) == 1 else ""), ylabel=_index_name(table.index))

@@ -66,7 +66,7 @@ def _draw(axes: Axes, sweep: Sweep, curve: Curve, with_model: bool) -> None:
         axes.plot(sweep.scales, curve.outlook[:, 0], "--", color=colours.BLUE)
         axes.fill_between(sweep.scales, curve.outlook[:, 1], curve.outlook[:, 2], color=_BAND, linewidth=0, zorder=0)
         title += "\n" + _wrapped(curve.model.formula.text(3))
-    values = [*curve.measured[:, 1], *(curve.outlook[:, 0] if with_model else ())]
+    values = [*curve.measured[:, 1], *(curve.outlook[:, [0, 2]].ravel() if with_model else ())]
     if values and 0 < 10 * min(values) < max(values):
         axes.set_yscale("log")
     elif values and min(values) >= 0 and max(values) > 0:

@@ -23,7 +23,7 @@ widgets.tree = (host, { names, depths, locations, metrics }) => {
     };
     fold.dataset.node = node;
     fold.style.visibility = depths[node + 1] > depths[node] ? "visible" : "hidden";
-    return element("div", { style: `padding-left: ${16 * Math.min(depths[node], 24)}px` }, fold, names[node]);
+    return element("div", { className: "node", style: `padding-left: ${16 * Math.min(depths[node], 24)}px` }, fold, names[node]);
   }
 
   function row(node) {
