@@ -1,6 +1,7 @@
 from trace_helpers import Sketch, ms_by_path
 
 from tracetruth.data.events import Kind
+from tracetruth.structure.iterations import find_iterations
 
 PARALLEL, TASK = "!$omp parallel", "!$omp task"
 
@@ -77,3 +78,16 @@ def test_after_a_child_completes_its_thread_is_back_in_the_waiting_parent():
     assert trace.tasks.parent.tolist() == [-1, 0, 0]
     assert (trace.task_edges.before.tolist(), trace.task_edges.after.tolist()) == ([1], [2])
     assert trace.visits.task[trace.tasks.visit].tolist() == [0, 1, 2]
+
+
+def test_a_worker_that_enters_a_parallel_region_before_its_master_is_in_the_same_iteration():
+    run = Sketch(threads=2)
+    team = run.team()
+    for start in range(0, 50, 10):
+        run[0].event(Kind.FORK, start, 2)
+        for thread, enter in enumerate([start + 2, start + 1]):
+            run[0, thread].event(Kind.TEAM_BEGIN, enter, team).region("!$omp parallel", enter, start + 9)
+            run[0, thread].event(Kind.TEAM_END, start + 9, team)
+        run[0].event(Kind.JOIN, start + 9)
+    trace = run.trace()
+    assert find_iterations(trace).of_event[trace.visits.enter_event].tolist() == [0, 1, 2, 3, 4] * 2

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Edge:
+    """An arrow from one column of a table to another."""
+
     cause: str
     effect: str
     directed: bool = True
@@ -41,6 +43,8 @@ class Definition:
 
 @dataclass(frozen=True)
 class CausalGraph:
+    """The columns of a table, and the edges between them."""
+
     variables: tuple[str, ...]
     edges: tuple[Edge, ...]
     knobs: tuple[str, ...] = ()

@@ -71,6 +71,8 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True)
 class Formula:
+    """A constant plus terms. Call it with the parameters' values."""
+
     parameters: tuple[str, ...]
     constant: float
     terms: tuple[Term, ...] = ()

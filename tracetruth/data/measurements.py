@@ -184,7 +184,7 @@ def lines(points: Floats, parameter: int, shortest: int) -> list[Ints]:
 
 def parse_scale(texts: Iterable[str]) -> dict[str, float]:
     """The values in texts such as `p=4096` and `p=4096,n=1e6`."""
-    scale = {}
+    scale: dict[str, float] = {}
     for text in texts:
         try:
             scale |= {name: float(value) for name, value in assignments(text, "NAME=NUMBER").items()}

@@ -69,6 +69,8 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """How one metric of one call path scales: a formula, or one for each side of its switches."""
+
     callpath: str
     metric: str
     pieces: tuple[Piece, ...]

@@ -1,6 +1,7 @@
 """A profile as a table: `metric,callpath,rank,thread,value`, or a column for each metric."""
 
 import re
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,8 +13,8 @@ from tracetruth.data.definitions import Location
 from tracetruth.data.profile import Profile, summed_profile
 from tracetruth.formats.profile_parts import check_size, checked, region_from_name
 from tracetruth.formats.registry import FORMATS, Format
-from tracetruth.formats.tables import column_names, find_column, read_table, require_numbers, table_text
-from tracetruth.support.errors import InputError
+from tracetruth.formats.tables import column_names, find_column, read_cells, read_table, require_numbers, table_text
+from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.limits import NESTING, RANKS
 
 USUAL_NAME = "profile.csv"
@@ -25,6 +26,7 @@ _COLUMNS = ("metric", *_CALLPATH, *_PLACES, "value")
 _TIMES = re.compile(
     r"time|(mpi_)?(late_?(sender|receiver|broadcast)|early_?reduce)|wait_at_\w+|\w+_wait|delay_\w+|critical_path"
 )
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _SEPARATOR = re.compile(r"(?<!\\)/| => ")
 
 
@@ -44,6 +46,7 @@ def read_profile_csv(path: Path) -> Profile:
     table = read_table(path, expected=_COLUMNS, text=("metric", *_CALLPATH))
     if table.empty:
         raise InputError(f"{path} holds no measurements.")
+    table = _without_totals(table, path)
     texts = _texts(table, find_column(table.columns, *_CALLPATH), "callpath", path)
     rows, names = pd.factorize(texts)
     callpaths = [_split(name, path) for name in names]
@@ -59,6 +62,17 @@ def read_profile_csv(path: Path) -> Profile:
     regions = {name: region_from_name(name) for name in profile.region_names}
     units = {metric: "s" for metric in values if _TIMES.fullmatch(metric)}
     return checked(replace(profile, regions=regions, units=units), str(path))
+
+
+def _without_totals(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """A spreadsheet's last row of sums would pass for a region."""
+    callpath, numbers = find_column(table.columns, *_CALLPATH), table.select_dtypes("number")
+    numbers = numbers[[name for name in numbers if not find_column([name], *_PLACES)]]
+    is_named_so = callpath and _TOTAL.fullmatch(str(table[callpath].iloc[-1]))
+    if not is_named_so or not np.isclose(numbers.iloc[:-1].sum(), numbers.iloc[-1], rtol=1e-3).any() or len(table) < 2:
+        return table
+    warnings.warn(f"{path}, line {table.index[-1]}: left out as a row of totals.", TracetruthWarning, stacklevel=2)
+    return table.iloc[:-1]
 
 
 def _texts(table: pd.DataFrame, column: str | None, what: str, path: Path) -> "pd.Series[str]":
@@ -98,6 +112,10 @@ def _cells(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     else:
         others = [name for name in table.columns if name not in place and not find_column([name], *_COLUMNS)]
         numeric = [name for name in others if find_column([name], "time") or table[name].dtype.kind in "if"]
+        if not numeric:
+            raise InputError(f"{path} has no column of values. Name one 'value', or after its metric, such as 'time'.")
+        if table[numeric].isna().any(axis=None):
+            _refuse_error_cells(numeric, path)
         filled = table.fillna(dict.fromkeys((name for name in numeric if table[name].dtype.kind == "f"), 0.0))
         cells = pd.concat(place.assign(metric=name, value=require_numbers(filled, name, path)) for name in numeric)
     cells["metric"] = cells["metric"].map(_spellings(list(cells["metric"].unique())))
@@ -107,6 +125,13 @@ def _cells(table: pd.DataFrame, path: Path) -> pd.DataFrame:
             "A profile is one run: remove the repeat, or save each run in a file of its own."
         )
     return cells
+
+
+def _refuse_error_cells(columns: list[str], path: Path) -> None:
+    """An empty cell is zero, but a formula that failed is not."""
+    for name, cells in read_cells(path, expected=_COLUMNS)[columns].items():
+        if len(wrong := cells[cells.str.startswith("#")]):
+            raise InputError(f"{path}, line {wrong.index[0]}: the column {name!r} has {wrong.iloc[0]!r} for a number.")
 
 
 def _spellings(metrics: list[str]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracetruth.data.columns import NONE, Ints
+from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.tables import Visits
 from tracetruth.structure.grouping import combined, numbered
 
@@ -22,4 +22,5 @@ def calls_without_record(visits: Visits, with_record: Ints) -> Ints:
     sort = numbered(combined(visits.location[calls], visits.region[calls]))
     is_usual = np.bincount(sort, has_record[calls]) >= USUALLY * np.bincount(sort)
     calls = calls[is_usual[sort] & ~has_record[calls]]
-    return calls[np.append(visits.location, NONE)[calls + 1] == visits.location[calls]]
+    is_followed: Flags = np.append(visits.location, NONE)[calls + 1] == visits.location[calls]
+    return calls[is_followed]

@@ -11,10 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetruth.data.columns import NONE, Flags, Ints
+from tracetruth.data.events import Kind
 from tracetruth.data.trace import Trace
 from tracetruth.structure.loop_level import COUNT_TOLERANCE, Level, main_loop
 from tracetruth.structure.mpi_calls import INITS, mpi_calls
 from tracetruth.support.errors import unknown_name
+
+_BEFORE_A_PARALLEL_REGION = (Kind.FORK, Kind.TEAM_BEGIN, Kind.COUNTER)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +119,15 @@ def _cuts_without_loop(trace: Trace) -> Cuts:
     }
 
 
+def _forked_ns(trace: Trace, cuts: Ints) -> Ints:
+    """The times of one location's cuts. A parallel region counts from its fork, since a worker may enter it first."""
+    events = trace.events
+    first = events.starts[events.location[cuts[0]]]
+    while (goes_back := (cuts > first) & np.isin(events.kind[cuts - 1], _BEFORE_A_PARALLEL_REGION)).any():
+        cuts = cuts - goes_back
+    return events.time_ns[cuts]
+
+
 def _numbered(trace: Trace, cuts: Cuts) -> Iterations:
     """Locations with no cuts of their own follow their rank's first thread by time, or else the best-marked one."""
     time_ns, starts = trace.events.time_ns, trace.events.starts
@@ -128,7 +140,7 @@ def _numbered(trace: Trace, cuts: Cuts) -> Iterations:
         own = cuts.get(location)
         if own is None:
             first, end = starts[location : location + 2]
-            own = first + np.searchsorted(time_ns[first:end], time_ns[cuts[of_rank.get(rank, fullest)]])
+            own = first + np.searchsorted(time_ns[first:end], _forked_ns(trace, cuts[of_rank.get(rank, fullest)]))
         of_event[own[0] : own[-1]] = np.repeat(np.arange(len(own) - 1), np.diff(own))
     start_ns = min(int(time_ns[own[0]]) for own in cuts.values())
     end_ns = max(int(time_ns[own[-1]]) for own in cuts.values())
