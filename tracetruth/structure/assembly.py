@@ -57,7 +57,7 @@ def assemble(definitions: Definitions, events: Events, skipped: Mapping[str, int
         match_messages(events, running, visits, rank_of, counts),
         collectives,
         teams,
-        task_table(records, teams, stretches, events, nesting.enter_event),
+        task_table(records, teams, stretches, events, visits),
         task_edges(records),
         match_locks(events, running, rank_of, counts),
         _readings(events),

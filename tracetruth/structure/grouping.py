@@ -5,6 +5,7 @@ from typing import TypeVar
 import numpy as np
 
 from tracetruth.data.columns import NONE, Flags, Floats, Ints
+from tracetruth.support.compiled import compiled
 
 LARGEST_KEY = 1 << 62
 
@@ -92,7 +93,25 @@ def numbered_by(key: Ints, when: Ints) -> Ints:
     """The keys replaced by 0, 1, 2, ... in the order of each one's least `when`."""
     group = numbered(key)
     earliest = least(group, when, int(group.max(initial=NONE)) + 1)
-    return np.argsort(np.argsort(earliest, kind="stable"))[group]
+    number = np.empty(len(earliest), np.int64)
+    number[np.argsort(earliest, kind="stable")] = np.arange(len(earliest))
+    return number[group]
+
+
+def count_below(values: Ints, bounds: Ints) -> Ints:
+    """`np.searchsorted(values, bounds)` for bounds that are sorted too, in one pass over both."""
+    counts = np.empty(len(bounds), np.int64)
+    _count_below(values.astype(np.int64, copy=False), bounds.astype(np.int64, copy=False), counts)
+    return counts
+
+
+@compiled
+def _count_below(values: Ints, bounds: Ints, counts: Ints) -> None:
+    count = 0
+    for row, bound in enumerate(bounds):
+        while count < len(values) and values[count] < bound:
+            count += 1
+        counts[row] = count
 
 
 def pick(values: Ints, rows: Ints) -> Ints:

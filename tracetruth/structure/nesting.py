@@ -6,6 +6,7 @@ import numpy as np
 
 from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.events import Events, Kind
+from tracetruth.structure.grouping import count_below
 from tracetruth.structure.tasking import Stretches
 from tracetruth.support.compiled import compiled
 
@@ -37,7 +38,7 @@ def nest(events: Events, stretches: Stretches, regions: int) -> Nesting:
     leave_event, parent, unclosed = (np.empty(len(enter_event), np.int64) for _ in range(3))
     exclusive_ns = np.zeros(len(enter_event), np.int64)
     order = stretches.by_owner(events)
-    begin, first_visit = stretches.begin[order], np.searchsorted(enter_event, stretches.begin)[order]
+    begin, first_visit = stretches.begin[order], count_below(enter_event, stretches.begin)[order]
     is_last = np.diff(stretches.owner[order], append=NONE) != 0
     count, depth = _walk(
         events.kind, events.ref, enter_event,

@@ -6,8 +6,8 @@ import numpy as np
 
 from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.events import Events, Kind
-from tracetruth.data.tables import TaskEdges, Tasks, Teams
-from tracetruth.structure.grouping import combined, least, numbered_by, pick
+from tracetruth.data.tables import TaskEdges, Tasks, Teams, Visits
+from tracetruth.structure.grouping import changes, combined, count_below, least, numbered_by, pick
 from tracetruth.structure.teams import team_rows
 from tracetruth.support.compiled import compiled
 
@@ -40,13 +40,22 @@ class Stretches:
     """Whose region stack the events use: a number for each location and for each explicit task."""
 
     def task_at(self, events: Ints) -> Ints:
+        """The task of each of these sorted events."""
         if self.task.max(initial=NONE) == NONE:
             return np.full(len(events), NONE)
-        return np.where(events == NONE, NONE, self.task[np.searchsorted(self.begin, events, side="right") - 1])
+        return self.task[count_below(self.begin, events + 1) - 1]
 
     def by_owner(self, events: Events) -> Ints:
         """The stretches of one owner after another, each owner's in the order of time, on whatever thread."""
-        return np.lexsort((events.time_ns[self.end - 1], events.time_ns[self.begin], self.owner))
+        order = np.argsort(self.owner, kind="stable")
+        owner = self.owner[order]
+        moves = ~changes(owner) & changes(events.location[self.begin[order]])
+        if moves.any():
+            places = np.isin(owner, owner[moves])
+            rows = order[places]
+            first_ns, last_ns = events.time_ns[self.begin[rows]], events.time_ns[self.end[rows] - 1]
+            order[places] = rows[np.lexsort((last_ns, first_ns, owner[places]))]
+        return order
 
 
 def task_records(events: Events, teams: Teams, rank_of: Ints) -> TaskRecords:
@@ -73,7 +82,7 @@ def find_stretches(events: Events, records: TaskRecords) -> Stretches:
         is_mark[firsts] = is_mark[records.event[moves]] = True
         begin = np.flatnonzero(is_mark)
         task = np.full(len(begin), NONE)
-        task[np.searchsorted(begin, records.event[moves])] = records.task[moves]
+        task[count_below(begin, records.event[moves])] = records.task[moves]
         came_from, bases = np.full(records.tasks, NONE), np.empty(len(begin), np.int64)
         _follow_tasks(events.kind[begin], events.location[begin], _stay_put(events, records), task, came_from, bases)
     owner = np.where(task == NONE, events.location[begin], len(events.starts) + task)
@@ -117,25 +126,34 @@ def _follow_tasks(kind: Ints, location: Ints, can_resume: Flags, task: Ints, cam
         task[mark] = current
 
 
-def task_table(records: TaskRecords, teams: Teams, stretches: Stretches, events: Events, enters: Ints) -> Tasks:
+def task_table(records: TaskRecords, teams: Teams, stretches: Stretches, events: Events, visits: Visits) -> Tasks:
     if not records.tasks:
         return Tasks.empty()
+    record_ns = events.time_ns[records.event]
 
-    def first(task: Ints, event: Ints) -> Ints:
-        rows = np.flatnonzero(task != NONE)
-        order = rows[np.argsort(events.time_ns[event[rows]], kind="stable")]
-        return pick(order, least(task[order], np.arange(len(order)), records.tasks))
+    def first(task: Ints, time_ns: Ints) -> Ints:
+        rows = np.full(records.tasks, NONE)
+        _find_earliest(task, time_ns, rows)
+        return rows
 
     def first_of(kind: Kind) -> Ints:
-        return pick(records.event, first(np.where(records.kind == kind, records.task, NONE), records.event))
+        return first(np.where(records.kind == int(kind), records.task, NONE), record_ns)
 
-    instance = pick(teams.instance, records.team_row[first(records.task, records.event)])
+    instance = pick(teams.instance, records.team_row[first(records.task, record_ns)])
     create, start, complete = map(first_of, (Kind.TASK_CREATE, Kind.TASK_SWITCH, Kind.TASK_COMPLETE))
-    return Tasks(instance, stretches.task_at(create), first(stretches.task_at(enters), enters), create, start, complete)
+    parent, visit = pick(stretches.task_at(records.event), create), first(visits.task, visits.enter_ns)
+    return Tasks(instance, parent, visit, *(pick(records.event, rows) for rows in (create, start, complete)))
+
+
+@compiled
+def _find_earliest(task: Ints, time_ns: Ints, earliest: Ints) -> None:
+    for row, own in enumerate(task):
+        if own != NONE and (earliest[own] == NONE or time_ns[row] < time_ns[earliest[own]]):
+            earliest[own] = row
 
 
 def task_edges(records: TaskRecords) -> TaskEdges:
     depends = np.flatnonzero(records.kind == Kind.TASK_DEPENDS)
     creates = np.flatnonzero(records.kind == Kind.TASK_CREATE)
-    edges = TaskEdges(records.task[depends], pick(records.task, pick(creates, np.searchsorted(creates, depends) - 1)))
+    edges = TaskEdges(records.task[depends], pick(records.task, pick(creates, count_below(creates, depends) - 1)))
     return edges.take((edges.before != NONE) & (edges.after != NONE))

@@ -6,7 +6,7 @@ from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.definitions import Definitions
 from tracetruth.data.events import Events, Kind
 from tracetruth.data.tables import Teams
-from tracetruth.structure.grouping import combined, numbered_by, occurrence, pick
+from tracetruth.structure.grouping import combined, count_below, numbered_by, occurrence, pick
 from tracetruth.support.compiled import compiled
 
 
@@ -36,15 +36,13 @@ def team_rows(events: Events, teams: Teams, inside: Ints) -> Ints:
     """For each of the sorted events `inside`, the row of the innermost team that its thread is in."""
     if not len(teams):
         return np.full(len(inside), NONE)
-    begin = _enclosing(events, inside, Kind.TEAM_BEGIN, Kind.TEAM_END)
-    by_begin = np.argsort(teams.begin_event)
-    return np.where(begin == NONE, NONE, by_begin[np.searchsorted(teams.begin_event[by_begin], begin)])
+    return pick(np.argsort(teams.begin_event), _enclosing(events, inside, Kind.TEAM_BEGIN, Kind.TEAM_END))
 
 
 def _closing(events: Events, openings: Ints, opens: Kind, closes: Kind) -> Ints:
     """The event that closes each of the sorted `openings`."""
     closings = events.of_kind(closes)
-    opened = _enclosing(events, closings, opens, closes)
+    opened = pick(events.of_kind(opens), _enclosing(events, closings, opens, closes))
     wanted = np.isin(opened, openings)
     partner = np.full(len(openings), NONE)
     partner[np.searchsorted(openings, opened[wanted])] = closings[wanted]
@@ -52,13 +50,14 @@ def _closing(events: Events, openings: Ints, opens: Kind, closes: Kind) -> Ints:
 
 
 def _enclosing(events: Events, inside: Ints, opens: Kind, closes: Kind) -> Ints:
-    """For each event `inside`, the innermost event of the kind `opens` that was not closed before it."""
+    """For each of the sorted events `inside`, which of the events of kind `opens` is the innermost one still open."""
     marks = events.of_kind(opens, closes)
+    is_opening = events.kind[marks] == opens
     location, open_after = events.location[marks], np.empty(len(marks), np.int64)
-    _follow_brackets(events.kind[marks] == opens, location, open_after, np.empty(len(marks), np.int64))
-    previous = np.searchsorted(marks, inside) - 1
+    _follow_brackets(is_opening, location, open_after, np.empty(len(marks), np.int64))
+    previous = count_below(marks, inside) - 1
     previous[pick(location, previous) != events.location[inside]] = NONE
-    return pick(pick(marks, open_after), previous)
+    return pick(pick(np.cumsum(is_opening) - 1, open_after), previous)
 
 
 @compiled
