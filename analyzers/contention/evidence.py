@@ -62,7 +62,9 @@ def link_evidence(study: Study) -> Evidence:
     calls = Calls(*map(np.append, calls.columns().values(), more_calls.columns().values()))
     passages = Passages(*map(np.append, passages.columns().values(), more_passages.columns().values()))
     queueing_ns = np.bincount(calls.observation, calls.queueing_ns)
-    return Evidence(calls, passages, queueing_ns > _SLOW * np.bincount(calls.observation, calls.uncontended_ns))
+    uncontended_ns = np.bincount(calls.observation, calls.uncontended_ns)
+    # Bad clocks or lost records can make a transfer seem to cost nothing, and beside that every call is slow.
+    return Evidence(calls, passages, (queueing_ns > _SLOW * uncontended_ns) & (uncontended_ns > 0))
 
 
 def _of_messages(study: Study) -> tuple[Calls, Passages]:

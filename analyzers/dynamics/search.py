@@ -33,7 +33,9 @@ def find_patterns(values: Floats, least: float = 0.0, others: Sequence[Floats] =
         return _peel(values.astype(float), least, others)
     kept = np.ix_(rows, columns)
     patterns = _peel(_filled(values[kept], ran[kept]), least, [other[kept] for other in others])
-    return [_put_back(pattern, rows, columns, ran) for pattern in patterns]
+    patterns = [_put_back(pattern, rows, columns, ran) for pattern in patterns]
+    # One that lay only in the filled gaps has nothing left.
+    return [pattern for pattern in patterns if pattern.most_cost > 0]
 
 
 def _peel(values: Floats, least: float, others: Sequence[Floats]) -> list[Pattern]:

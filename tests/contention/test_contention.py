@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from simulator_helpers import WIRED, simulated
 from trace_helpers import Sketch
@@ -105,3 +107,15 @@ def test_a_longer_sleep_is_no_wait_for_memory(instructions, kind):
             run[rank].reading("PAPI_TOT_INS", now + ms, (step + 1) * instructions).leave("solve", now + ms)
         run.collective("MPI_Barrier", [now + 10, now + 20], now + 20)
     assert [(finding.kind, finding.ranks) for finding in tracetruth.analyze(run.trace())] == [(kind, (1,))]
+
+
+def test_transfers_that_seem_to_cost_nothing_are_no_yardstick():
+    run = Sketch(2)
+    for step in range(8):
+        now, took = 10 * step, 0 if step < 3 else 2
+        run[0].region("solve", now, now + 5).send(1, now + 5, now + 5 + took, nbytes=1 << 20)
+        run[1].region("solve", now, now + 5).recv(0, now + 5, now + 5 + took, nbytes=1 << 20)
+        run.collective("MPI_Barrier", now + 5 + took, now + 10)
+    trace = run.trace()
+    apart = tuple(replace(each, place=(f"node{each.rank}",)) for each in trace.definitions.locations)
+    assert tracetruth.analyze(replace(trace, definitions=replace(trace.definitions, locations=apart))) == []

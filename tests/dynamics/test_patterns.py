@@ -109,6 +109,12 @@ def test_a_stall_in_a_checkpoint_is_judged_against_the_other_checkpoints():
     assert shapes(values) == [("stall", [1], 24, 24)]
 
 
+def test_no_stall_is_found_where_the_code_did_not_run():
+    values = np.array([[1, 0, 1, 0, 0, 1, 3, 3, 1, 1, 1, 3, 0, 3, 0], [0, 1, 0, 1, 0, 1, 0, 1, 1, 3, 1, 1, 1, 1, 1.0]])
+    suspects = find_suspects("solve", values, [Location(0), Location(1)], runtime_s=25)
+    assert {suspect.excess_s.any() for suspect in suspects} == {True}
+
+
 def test_a_drifting_hot_spot_is_one_imbalance_whose_fix_keeps_the_total():
     values = steady(8, 64, sigma=0.005)
     values[AT // 16 + 2, AT] *= 2

@@ -72,6 +72,12 @@ def test_a_bad_table_is_refused_with_its_cause(saved, text, message):
         analyze(saved(text))
 
 
+def test_a_region_with_a_stray_full_stop_is_the_same_region(saved):
+    text = rows("iteration,region,rank,time", "{at},solve,{rank},{s}").replace("solve", "solve.", 1)
+    with pytest.warns(TracetruthWarning, match="is read as 'solve'"):
+        assert read(saved(text)).values["time"].tolist() == [SOLVE_S]
+
+
 def test_a_clock_is_no_ramp(saved):
     with pytest.warns(TracetruthWarning, match="counts up"):
         profile = read(saved("step,time\n" + "".join(f"{at},{0.5 * at}\n" for at in range(1, 9))))

@@ -10,7 +10,7 @@ from tracetruth.data.columns import Ints
 from tracetruth.data.definitions import Location
 from tracetruth.data.phase_profile import TIME, PhaseProfile
 from tracetruth.formats.series.columns import Plan, Values, as_metric
-from tracetruth.formats.tables import SECONDS_IN, require_numbers
+from tracetruth.formats.tables import SECONDS_IN, one_spelling, require_numbers
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.limits import RANKS, UNPACKED_BYTES
 
@@ -62,7 +62,7 @@ def _keys(table: pd.DataFrame, plan: Plan, source: str) -> pd.DataFrame:
         elif key != "unit" and len(empty := table.index[table[column].isna()]):
             raise InputError(f"{source}, line {empty[0]}: the column {column!r} is empty.")
         else:
-            keys[key] = table[column].fillna("")
+            keys[key] = table[column].fillna("") if key == "unit" else one_spelling(table[column])
     if "iteration" not in keys:
         keys["iteration"] = keys.groupby(list(keys.columns)).cumcount() if len(keys.columns) else range(len(keys))
     return keys
