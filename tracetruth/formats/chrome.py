@@ -46,11 +46,12 @@ def _slices(trace: Trace, location: int) -> list[Event]:
     slices: list[Event] = []
     open_slices: list[tuple[int, Event]] = []
     implicit: list[int] = []
-    for visit, time_ns in zip(running[changes].tolist(), trace.events.time_ns[first + changes].tolist(), strict=True):
+    for event in (first + changes).tolist():
+        visit, time_ns = int(trace.running[event]), int(trace.events.time_ns[event])
         stack = _stack(trace, visit)
         # No visit runs between the switch to a task and the entry into its region.
         if visit == NONE or visits.task[visit] != NONE:
-            stack = [each for each in implicit if visits.leave_ns[each] > time_ns] + stack
+            stack = [each for each in implicit if visits.leave_event[each] > event] + stack
         else:
             implicit = stack
         while [each for each, _ in open_slices] != stack[: len(open_slices)]:
