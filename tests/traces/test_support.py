@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from pydantic import Field
 
 from tracetruth.support.assignments import assignment, assignments
 from tracetruth.support.errors import InputError
 from tracetruth.support.runs import best_run, best_runs, runs
-from tracetruth.support.text import first_text
+from tracetruth.support.text import Settings, first_text, validate
 
 
 def test_an_assignment_splits_at_its_first_or_last_sign():
@@ -44,3 +45,13 @@ def test_the_best_run_spans_a_dip_that_pays_and_no_ends_that_add_nothing():
 def test_the_start_of_a_file_is_read_right_where_the_cut_splits_a_character(tmp_path):
     (tmp_path / "a.csv").write_text("µs,µ", encoding="utf-8-sig")
     assert first_text(tmp_path / "a.csv", size=8) == "µs,"
+
+
+def test_a_list_whose_only_item_is_wrong_is_not_called_too_short():
+    class Sweep(Settings):
+        sizes: tuple[int, ...] = Field(min_length=1)
+
+    with pytest.raises(InputError, match=r"sizes\[0\]: .* not 'many'\.$"):
+        validate(Sweep, {"sizes": ["many"]}, "sweep.toml")
+    with pytest.raises(InputError, match="at least 1 item"):
+        validate(Sweep, {"sizes": []}, "sweep.toml")

@@ -12,10 +12,11 @@ from tracetruth.data.events import DETAILS_PER_EVENT, Events, Kind
 from tracetruth.data.tables import Readings, Visits
 from tracetruth.data.trace import Trace
 from tracetruth.structure.callpaths import find_callpaths
+from tracetruth.structure.collectives import INCOMPLETE, match_collectives
 from tracetruth.structure.editing import going_back, retimed
+from tracetruth.structure.locks import match_locks
 from tracetruth.structure.lost_brackets import mended
 from tracetruth.structure.lost_collectives import with_restored_collectives
-from tracetruth.structure.matching import INCOMPLETE, match_collectives, match_locks
 from tracetruth.structure.messages import match_messages
 from tracetruth.structure.nesting import Nesting, nest
 from tracetruth.structure.tasking import find_stretches, task_edges, task_records, task_table

@@ -132,7 +132,9 @@ def validate(model: type[Model], document: Any, source: str) -> Model:
     try:
         return model.model_validate(document)
     except ValidationError as error:
-        problems = dict.fromkeys(_describe(problem) for problem in error.errors()[:5])
+        # A list whose items are wrong is also said to be too short.
+        found = [problem for problem in error.errors() if problem["type"] != "too_short"] or error.errors()
+        problems = dict.fromkeys(map(_describe, found[:5]))
         raise InputError(f"{source}: {' '.join(problems)}") from error
 
 

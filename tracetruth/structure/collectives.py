@@ -1,4 +1,4 @@
-"""Matching the calls of one collective operation, and a lock's acquisitions with its releases."""
+"""Matching the calls of one collective operation."""
 
 from collections import Counter
 
@@ -7,8 +7,8 @@ import numpy as np
 from tracetruth.data.columns import NONE, Ints
 from tracetruth.data.definitions import Definitions
 from tracetruth.data.events import OPERATION, RECEIVED, ROOT, SENT, Events, Kind
-from tracetruth.data.tables import Collectives, Locks
-from tracetruth.structure.grouping import combined, least, numbered, numbered_by, occurrence
+from tracetruth.data.tables import Collectives
+from tracetruth.structure.grouping import combined, numbered, numbered_by, occurrence
 
 INCOMPLETE = "collective calls that lack a member"
 
@@ -37,23 +37,4 @@ def match_collectives(
     return Collectives(
         instance[by_instance], location[rows], running[event[rows]], communicator[rows],
         operation, root, sent, received, event[rows],
-    )  # fmt: skip
-
-
-def match_locks(events: Events, running: Ints, rank_of: Ints, skipped: Counter[str]) -> Locks:
-    """A nested lock is held from its first acquisition to its last release, which all carry one order number."""
-    event, details = events.detailed(Kind.ACQUIRE_LOCK, Kind.RELEASE_LOCK)
-    if not len(event):
-        return Locks.empty()
-    lock = numbered(combined(rank_of[events.location[event]], details[:, 1], events.ref[event]))
-    hold = numbered(combined(lock, details[:, 0]))
-    holds, rows, acquires = int(hold.max()) + 1, np.arange(len(event)), events.kind[event] == Kind.ACQUIRE_LOCK
-    first, last = least(hold[acquires], rows[acquires], holds), np.full(holds, NONE)
-    np.maximum.at(last, hold[~acquires], rows[~acquires])
-    whole = (first != NONE) & (last != NONE)
-    skipped["lock records without a partner"] = int(np.sum(~whole[hold]))
-    acquire, release = event[first[whole]], event[last[whole]]
-    return Locks(
-        lock[first[whole]], events.location[acquire].astype(np.int64), running[acquire],
-        events.time_ns[acquire], events.time_ns[release], acquire, release,
     )  # fmt: skip
