@@ -85,7 +85,8 @@ def report(name, results):
     truth, value, low, high, theirs, last = results
     errors = [np.median(_errors(values, truth)) for values in (value, theirs, last)]
     covered, width = np.mean((low <= truth) & (truth <= high)), np.median(high / np.maximum(low, 1e-300))
-    row(name, len(truth), *errors, np.mean(theirs < 0), covered, f"{width:.2f}")
+    negative = np.nan if np.isnan(theirs).all() else np.mean(theirs < 0)
+    row(name, len(truth), *errors, negative, covered, f"{width:.2f}")
 
 
 if __name__ == "__main__":
