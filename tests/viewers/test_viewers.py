@@ -37,8 +37,12 @@ def written(trace, folder, format):
     return {path.suffix: path.read_text() for path in folder.iterdir()}
 
 
+def chrome_events(trace, folder):
+    return json.loads(written(trace, folder, "chrome")[".json"])["traceEvents"]
+
+
 def test_chrome_slices_nest_and_keep_each_regions_own_time(trace, tmp_path):
-    events = json.loads(written(trace, tmp_path, "chrome")[".json"])["traceEvents"]
+    events = chrome_events(trace, tmp_path)
     stacks, own_ns = defaultdict(list), defaultdict(int)
     for event in (event for event in events if event["ph"] == "X"):
         start, length = round(event["ts"] * 1e3), round(event["dur"] * 1e3)
@@ -58,8 +62,28 @@ def test_chrome_slices_nest_and_keep_each_regions_own_time(trace, tmp_path):
     )
 
 
+def chrome_slices(trace, folder):
+    return [event for event in chrome_events(trace, folder) if event["ph"] == "X"]
+
+
+def test_chrome_slices_nest_in_floating_point_too(trace, tmp_path):
+    """Chromium's Performance panel drops a slice that overlaps the one before it by a single bit."""
+    ends = defaultdict(list)
+    for event in chrome_slices(trace, tmp_path):
+        stack, end = ends[event["tid"]], event["ts"] + event["dur"]
+        while stack and stack[-1] <= event["ts"]:
+            stack.pop()
+        assert not stack or end <= stack[-1]
+        stack.append(end)
+
+
+def test_main_stays_one_slice_while_its_thread_runs_tasks(tmp_path):
+    trace = tracetruth.simulate("chain-late-start").data
+    assert [event["name"] for event in chrome_slices(trace, tmp_path)].count("main") == 1
+
+
 def test_a_chrome_arrow_runs_from_inside_the_send_to_inside_the_receive(tmp_path):
-    events = json.loads(written(simulated(late_sender, 2, WIRED).trace, tmp_path, "chrome")[".json"])["traceEvents"]
+    events = chrome_events(simulated(late_sender, 2, WIRED).trace, tmp_path)
     start, finish = (event for event in events if event["ph"] in "sf")
     assert (start["pid"], start["ts"], start["args"]) == (1, 30_000, {"bytes": 1000, "tag": 7})
     assert (finish["pid"], finish["ts"], finish["bp"], finish["id"]) == (2, 30_007.999, "e", start["id"])
