@@ -120,6 +120,16 @@ def test_a_chain_of_unrecorded_depend_clauses_is_inferred_from_the_idle_threads(
     assert "6 of the chain's edges were inferred" in findings[0].explanation
 
 
+@pytest.mark.parametrize("filler", ["update", "factor"], ids=["by inner region", "by parameter"])
+def test_a_chain_is_inferred_whole_where_it_shares_its_construct_with_other_tasks(filler):
+    # The other tasks keep the second thread busy for 24 of the chain's 40 ms, so only its last edge shows.
+    program = {"name": "task-chain", "threads": 2, "fill": 0.6, "linked_by": "depend", "iterations": 2}
+    case = exact_case(program | {"one_construct": True, "filler": filler}, record_depends=False, overhead=1)
+    [finding] = analyze(case.data)
+    assert (finding.kind, finding.region) == ("critical_path_imbalance", "factor")
+    assert finding.impact_s == pytest.approx(2 * (40 - 32) * MS, rel=0.01)
+
+
 def test_creating_a_task_splits_its_creator():
     def body(omp):
         with omp.master():

@@ -157,7 +157,7 @@ def test_a_machine_fitted_from_real_timings_has_their_eager_limit(shared_data):
     assert tracetruth.fit_machine(shared_data / "measured" / "pingpong-eager-4096.jsonl")["eager_limit_bytes"] == 4096
 
 
-@pytest.mark.parametrize("name", ["Latency (us)", "t[usec]", "microseconds"])
+@pytest.mark.parametrize("name", ["Latency (us)", "Avg Latency(us)", "t[usec]", "microseconds"])
 def test_a_machine_fitted_from_a_benchmarks_printout_has_its_unit(tmp_path, name):
     rows = "".join(f"{size:<10}{2 + size / 1000:>18.3f}\n" for size in (0, 1, 64, 1024, 65536))
     (tmp_path / "latency.txt").write_text(f"# Latency Test v5.6\n# Size          {name}\n{rows}")
