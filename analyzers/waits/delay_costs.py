@@ -17,7 +17,7 @@ from tracetruth.data.columns import NONE, Floats, Ints
 from tracetruth.data.definitions import ALL_TO_ALL, Operation
 from tracetruth.data.trace import Trace
 from tracetruth.structure.grouping import changes, combined, pick
-from tracetruth.structure.mpi_calls import mpi_calls
+from tracetruth.structure.mpi_calls import INITS, mpi_calls
 from tracetruth.support.compiled import compiled
 
 _LONGEST_INTERVAL = 2000
@@ -77,7 +77,7 @@ def _synchronisations(trace: Trace) -> tuple[Ints, Ints]:
     """The LEAVE events, in order, of the calls that all members leave together, and a number for each such meeting."""
     rows = trace.collectives
     rows = rows.take(np.isin(rows.operation, (Operation.BARRIER, *ALL_TO_ALL)) & (rows.visit != NONE))
-    inits = mpi_calls(trace, "mpi_init", "mpi_init_thread")
+    inits = mpi_calls(trace, *INITS)
     events = np.append(NONE, trace.visits.leave_event[np.append(inits, rows.visit)])
     instances = np.append(np.full(len(inits) + 1, NONE), rows.instance)
     order = np.argsort(events)
