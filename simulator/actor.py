@@ -54,12 +54,12 @@ class Scope:
 
     def __enter__(self) -> None:
         actor = self._actor
-        actor.records += pack_time(self.enter_code, actor.now_ns)
+        actor.records += pack_time(self.enter_code, actor.log_number, actor.now_ns)
         actor.open_scopes.append(self)
 
     def __exit__(self, *_: object) -> None:
         actor = self._actor
-        actor.records += pack_time(self.leave_code, actor.now_ns)
+        actor.records += pack_time(self.leave_code, actor.log_number, actor.now_ns)
         actor.open_scopes.pop()
 
 
@@ -73,7 +73,7 @@ class Actor:
         self.now_ns = 0
         self.iteration = OUTSIDE_LOOP
         self.log = simulation.recorder.log_of(self.location)
-        self.records = self.log.records
+        self.records, self.log_number = self.log.records, self.log.number
         self.open_scopes: list[Scope] = []
         self.call_not_begun = ""
         """The name of a call that has been made, until `yield from` runs it."""
@@ -140,7 +140,7 @@ class Actor:
             work_ns = self._interrupted_ns(work_ns)
         end_ns = self.now_ns = start_ns + work_ns
         scope.worked_ns[self.iteration] = scope.worked_ns.get(self.iteration, 0) + work_ns
-        self.records += _pack_visit(scope.visit_code, start_ns, end_ns)
+        self.records += _pack_visit(scope.visit_code, self.log_number, start_ns, end_ns)
         return ()
 
     def random(self, *key: int | str) -> Stream:
@@ -168,8 +168,7 @@ class Actor:
         scope.worked_ns[self.iteration] = scope.worked_ns.get(self.iteration, 0) + self.now_ns - start_ns
         scope.tally.nbytes += work.nbytes
         if self._counting:
-            added = counts(work, (self.now_ns - start_ns) / 1e9, simulation.setup.machine)
-            self.log.increments.append((len(self.records), *added))
+            self.log.count(counts(work, (self.now_ns - start_ns) / 1e9, simulation.setup.machine))
         return work
 
     def move_to_iteration(self, iteration: int) -> None:

@@ -18,10 +18,9 @@ Program: TypeAlias = Steps[None]
 class Bell(simpy.Event):
     """An event that one actor yields again and again, and that wakes it without a trip through SimPy's heap."""
 
-    _ok, _value = True, None
-
     def __init__(self, clock: "Clock") -> None:
         super().__init__(clock)
+        self._ok, self._value = True, None
         # Ahead of all others, since the messages that this actor waits for are still in the processor's cache.
         self.ring = partial(clock.ringing.appendleft, self)
 

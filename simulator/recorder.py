@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from tracetruth.data.columns import Ints
+from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.definitions import Communicator, Definitions, Location, Paradigm, Region
 from tracetruth.data.events import DETAILS_PER_EVENT, FIRST_WITH_DETAILS, Events, Kind
 from tracetruth.simulator.counters import COUNTERS, CYCLES
@@ -34,20 +35,23 @@ class EventCodes(dict[tuple[int, int], int]):
 class Log:
     """One location's events. The hot paths look their codes up once, and append to `records` themselves."""
 
-    __slots__ = ("_codes", "increments", "records")
+    __slots__ = ("_codes", "_increments", "number", "records")
 
-    def __init__(self, codes: EventCodes) -> None:
-        self._codes = codes
-        self.records = bytearray()
-        self.increments: list[tuple[float, ...]] = []
-        """For each piece of work: the length of `records` at its end, then what it adds to each counter."""
+    def __init__(self, recorder: "Recorder", number: int) -> None:
+        self.records, self._codes, self._increments = recorder.records, recorder.codes, recorder.increments
+        self.number = number
 
     def add(self, time_ns: int, kind: int, ref: int = 0, *details: int) -> None:
         """Details that are left out at the end are 0."""
+        code = self._codes[kind, ref]
         if kind >= FIRST_WITH_DETAILS:
-            self.records += pack_detailed(self._codes[kind, ref], time_ns, *(*details, 0, 0, 0, 0)[:DETAILS_PER_EVENT])
+            self.records += pack_detailed(code, self.number, time_ns, *(*details, 0, 0, 0, 0)[:DETAILS_PER_EVENT])
         else:
-            self.records += pack_time(self._codes[kind, ref], time_ns)
+            self.records += pack_time(code, self.number, time_ns)
+
+    def count(self, increments: tuple[float, ...]) -> None:
+        """Add to each counter, from the next event on."""
+        self._increments.append((len(self.records), self.number, *increments))
 
 
 class _Numbering(Generic[T]):
@@ -73,19 +77,19 @@ class Recorder:
         self._teams: dict[tuple[Location, ...], int] = {}
         self.patterns = Patterns()
         self.codes = EventCodes(self.patterns)
+        self.records = bytearray()
+        self.increments: list[tuple[float, ...]] = []
 
     @cached_property
     def _decoder(self) -> Decoder:
-        return Decoder(self.patterns)
+        return Decoder(self.records, self.patterns, len(self._logs))
 
     def stop(self) -> int:
         """End the recording, and give the nanoseconds from its first event to its last."""
-        self._extents = {location: self._decoder.extent(log.records) for location, log in self._logs.items()}
-        used = [extent for extent in self._extents.values() if extent.events]
-        return max((each.last_ns for each in used), default=0) - min((each.first_ns for each in used), default=0)
+        return self._decoder.duration_ns
 
     def log_of(self, location: Location) -> Log:
-        return self._logs.setdefault(location, Log(self.codes))
+        return self._logs.setdefault(location, Log(self, len(self._logs)))
 
     def region(self, region: Region) -> int:
         return self._regions.number(region)
@@ -103,7 +107,7 @@ class Recorder:
         return self._teams[members]
 
     def finish(self, cycles_per_s: float | None) -> tuple[Definitions, Events]:
-        """Counters are read, from the logs' increments, if the cores' `cycles_per_s` is given."""
+        """Counters are read, from the increments, if the cores' `cycles_per_s` is given."""
         locations = sorted(self._logs, key=lambda location: (location.rank, location.thread))
         number = {location: index for index, location in enumerate(locations)}
         communicators = list(self._communicators.items)
@@ -116,23 +120,29 @@ class Recorder:
             self._counters,
             tuple(self._parameters.items),
         )
-        logs = [self._logs[location] for location in locations]
-        extents = [self._extents[location] for location in locations]
-        limits.EVENTS.check(sum(extent.events for extent in extents), "The simulated trace")
-        events = self._decoder.expand([log.records for log in logs], extents)
-        return definitions, _with_readings(events, logs, self._decoder, cycles_per_s) if cycles_per_s else events
+        limits.EVENTS.check(self._decoder.events, "The simulated trace")
+        order = np.array([self._logs[location].number for location in locations])
+        events = self._decoder.expand(order)
+        if cycles_per_s:
+            events = _with_readings(events, self._counter_totals(events, order), cycles_per_s)
+        return definitions, events
+
+    def _counter_totals(self, events: Events, order: Ints) -> Floats:
+        """What each counter stands at, at each event."""
+        totals = np.zeros((len(events), len(COUNTERS)))
+        if self.increments:
+            increments = np.array(self.increments)
+            offsets, logs = increments[:, 0].astype(np.int64), increments[:, 1].astype(np.int64)
+            next_event = events.starts[np.argsort(order)[logs]] + self._decoder.events_before(offsets, logs)
+            np.add.at(totals, next_event, increments[:, 2:])
+            for start, end in pairwise(events.starts):
+                totals[start:end] = totals[start:end].cumsum(axis=0)
+        return totals
 
 
-def _with_readings(events: Events, logs: list[Log], decoder: Decoder, cycles_per_s: float) -> Events:
+def _with_readings(events: Events, totals: Floats, cycles_per_s: float) -> Events:
     """The events with each counter read before every ENTER and LEAVE, as Score-P does."""
     counters = len(COUNTERS)
-    totals = np.zeros((len(events), counters))
-    for log, start, end in zip(logs, events.starts[:-1], events.starts[1:], strict=True):
-        if log.increments:
-            increments = np.array(log.increments)
-            next_event = start + decoder.events_before(log.records, increments[:, 0].astype(np.int64))
-            np.add.at(totals, next_event, increments[:, 1:])
-            totals[start:end] = totals[start:end].cumsum(axis=0)
     # Cycles run on while a thread waits, since MPI and OpenMP spin.
     totals[:, COUNTERS.index(CYCLES)] = events.time_ns * (cycles_per_s / 1e9)
     is_read = events.kind <= Kind.LEAVE

@@ -10,6 +10,8 @@ from tracetruth.simulator.mpi.matching import Channel, Request, last_byte_left
 from tracetruth.simulator.mpi.world import Comm, Group, Meeting, World
 from tracetruth.simulator.simulation import Simulation
 
+_NUMBERS_PER_THREAD = 1 << 40
+
 
 class Endpoint(Actor):
     def __init__(self, simulation: Simulation, rank: int, thread: int = 0) -> None:
@@ -18,6 +20,8 @@ class Endpoint(Actor):
         self.state = simulation.part(World)
         self.world = Comm(self.state.groups[0], rank)
         self.bell = Bell(simulation.clock)
+        # Sends have odd numbers and receives even ones. They do not depend on the order in which actors are run.
+        self.last_send, self.last_receive = thread * _NUMBERS_PER_THREAD - 1, thread * _NUMBERS_PER_THREAD
         self._eager_limit = simulation.setup.machine.eager_limit_bytes
         self._next_injection_ns = 0
 
@@ -36,7 +40,7 @@ class Endpoint(Actor):
         send.sending, send.channel, send.tag = True, channel, tag
         send.nbytes, send.payload, send.overhead_ns = channel.nbytes, payload, 0
         now_ns = self.now_ns = send.posted_ns = self.now_ns + channel.overhead_ns
-        send.number = self.state.last_send = self.state.last_send + 2
+        send.number = self.last_send = self.last_send + 2
         if synchronous or send.nbytes >= self._eager_limit:
             send.done_ns = send.arrival_ns = send.partner = send.waiter = None
         else:

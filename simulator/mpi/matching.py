@@ -152,7 +152,7 @@ class Mailbox(dict[tuple[int, int], Channel]):
             sends += channel.sends
             self._posted += channel.receives
             channel.sends, channel.receives = [], []
-        for send in sorted(sends, key=lambda send: (_announced_ns(send), send.number)):
+        for send in sorted(sends, key=lambda send: (_announced_ns(send), send.channel.sender, send.number)):
             self.deliver(send)
 
     def _arrive(self, send: Request) -> None:

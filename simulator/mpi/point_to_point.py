@@ -31,15 +31,17 @@ class PointToPoint(Endpoint):
             raise _bad_send(nbytes, tag)
         channel = comm.outgoing.get(dest) or self._open_outgoing(comm, dest)
         send = self.start_send(channel, tag, nbytes, payload)
-        code = comm.group.codes["MPI_Isend"]
-        self.records += pack_call(code, start_ns, self.now_ns, channel.receiver, tag, send.nbytes, send.number)
+        self.records += pack_call(
+            comm.group.codes.isend_call, self.log_number, start_ns, self.now_ns,
+            channel.receiver, tag, send.nbytes, send.number,
+        )  # fmt: skip
         return send
 
     def irecv(self, source: int = ANY_SOURCE, *, tag: int = ANY_TAG, comm: Comm | None = None) -> Request:
         comm = comm or self.world
         receive = (comm.incoming.get(source) or self._open_incoming(comm, source)).post(tag, self.now_ns)
-        receive.number = number = next(self.state.receive_numbers)
-        self.records += pack_request(comm.group.codes["MPI_Irecv"], self.now_ns, number)
+        receive.number = number = self.last_receive = self.last_receive + 2
+        self.records += pack_request(comm.group.codes.irecv_call, self.log_number, self.now_ns, number)
         return receive
 
     def send(
@@ -129,14 +131,15 @@ class PointToPoint(Endpoint):
         """Begin the announced call, and give the code for leaving it."""
         self.call_not_begun = ""
         enter, leave = self.state.brackets[call]
-        self.records += pack_time(enter, self.now_ns)
+        self.records += pack_time(enter, self.log_number, self.now_ns)
         return leave
 
     def _blocking_send(self, comm: Comm, dest: int, nbytes: int, tag: int, payload: Any) -> Request:
         if nbytes < 0 or tag < 0:
             raise _bad_send(nbytes, tag)
         channel = comm.outgoing.get(dest) or self._open_outgoing(comm, dest)
-        self.records += pack_detailed(comm.group.codes.send, self.now_ns, channel.receiver, tag, int(nbytes), 0)
+        code = comm.group.codes.send
+        self.records += pack_detailed(code, self.log_number, self.now_ns, channel.receiver, tag, int(nbytes), 0)
         return self.start_send(channel, tag, nbytes, payload)
 
     def _blocking_receive(self, comm: Comm, source: int, tag: int) -> Request:
@@ -156,18 +159,18 @@ class PointToPoint(Endpoint):
         return channel
 
     def _record_completed(self, requests: Sequence[Request | None], leave: int) -> None:
-        records, now_ns = self.records, self.now_ns
+        records, log, now_ns = self.records, self.log_number, self.now_ns
         for request in requests:
             if request is None or (number := request.number) == _WAITED_FOR:
                 continue
             channel, request.number = request.channel, _WAITED_FOR
             if request.sending:
-                records += pack_request(channel.group.codes.isend_complete, now_ns, number)
+                records += pack_request(channel.group.codes.isend_complete, log, now_ns, number)
             else:
                 code = channel.group.codes.irecv if number else channel.group.codes.recv
-                records += pack_detailed(code, now_ns, channel.sender, request.tag, request.nbytes, number)
+                records += pack_detailed(code, log, now_ns, channel.sender, request.tag, request.nbytes, number)
                 request.overhead_ns = 0
-        records += pack_time(leave, now_ns)
+        records += pack_time(leave, log, now_ns)
 
     def _first_done(self, requests: list[Request]) -> Steps[Request]:
         clock = self.simulation.clock
@@ -185,10 +188,12 @@ class PointToPoint(Endpoint):
             yield from self.block(wake, partial(describe_wait, "MPI_Waitany", requests))
 
     def _check_polling_can_end(self, request: Request) -> None:
-        sends, tests = self.state.fruitless_tests
-        tests = tests + 1 if sends == self.state.last_send else 1
-        self.state.fruitless_tests = self.state.last_send, tests
-        if tests > _MOST_FRUITLESS_TESTS:
+        state = self.state
+        state.fruitless_tests += 1
+        if state.fruitless_tests % _MOST_FRUITLESS_TESTS:
+            return
+        before, state.sends_checked = state.sends_checked, sum(actor.last_send for actor in self.simulation.actors)
+        if before == state.sends_checked:
             raise InputError(f"Deadlock: it keeps polling for {request}, and no rank sends anything more.")
 
 

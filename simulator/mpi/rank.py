@@ -1,9 +1,9 @@
 """What a simulated program is given: one rank, with MPI's calls as its methods."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from math import isqrt
-from typing import NamedTuple
 
 from tracetruth.data.definitions import Operation, Role
 from tracetruth.simulator.clock import Program, Steps
@@ -14,7 +14,8 @@ from tracetruth.simulator.mpi.world import Comm, Group, Meeting
 from tracetruth.support.errors import InputError
 
 
-class _Call(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Call:
     """A collective with its arguments, on one communicator."""
 
     text: str
@@ -80,7 +81,8 @@ class Rank(PointToPoint):
     def _take_part(self, comm: Comm, call: _Call, details: tuple[int, int, int, int]) -> Program:
         self.call_not_begun, start_ns = "", self.now_ns
         yield from call.plan.run(self, comm, comm.group.join(comm.rank, call.text, start_ns))
-        self.records += pack_call(call.code, start_ns, self.now_ns, *details)
+        operation, root, sent, received = details
+        self.records += pack_call(call.code, self.log_number, start_ns, self.now_ns, operation, root, sent, received)
 
     def _prepare(self, group: Group, operation: str, nbytes: int, root: int | None) -> _Call:
         if nbytes < 0:
@@ -97,17 +99,17 @@ class Rank(PointToPoint):
             from_root = ROLES[name] is Role.COLL_ONE2ALL
             sent_and_received, at_root = ((0, own), (everyones, own)) if from_root else ((own, 0), (own, everyones))
         plan = plan_of(self.simulation.hardware, group, operation, own, root or 0)
-        call = _Call(text, plan, group.codes[name], (*head, *sent_and_received), (*head, *at_root))
+        call = _Call(text, plan, group.codes.collective_call(name), (*head, *sent_and_received), (*head, *at_root))
         group.calls[operation, nbytes, root] = call
         return call
 
     def _split(self, comm: Comm, color: Hashable, key: int) -> Steps[Comm]:
-        self.call_not_begun, start_ns, code = "", self.now_ns, comm.group.codes["MPI_Comm_split"]
+        self.call_not_begun, start_ns, code = "", self.now_ns, comm.group.codes.collective_call("MPI_Comm_split")
         meeting = comm.group.join(comm.rank, "MPI_Comm_split", start_ns)
         meeting.values[comm.rank] = color, key
         yield self.attend(comm.group, meeting, partial(self._split_groups, comm))
         (self.now_ns, groups), self.waiting = meeting.outcome, None
-        self.records += pack_call(code, start_ns, self.now_ns, Operation.CREATE_HANDLE, -1, 0, 0)
+        self.records += pack_call(code, self.log_number, start_ns, self.now_ns, Operation.CREATE_HANDLE, -1, 0, 0)
         return Comm(groups[color], groups[color].rank_of[self.rank])
 
     def _split_groups(self, comm: Comm, meeting: Meeting) -> tuple[int, dict[Hashable, Group]]:

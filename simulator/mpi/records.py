@@ -1,5 +1,7 @@
 """The events that Score-P records for MPI's calls, as patterns of the logs' shorthand."""
 
+from functools import cached_property
+
 from tracetruth.data.definitions import Paradigm, Region, Role
 from tracetruth.data.events import Kind
 from tracetruth.simulator.recorder import Recorder
@@ -14,9 +16,9 @@ ROLES = {
 }
 
 pack_call = packer(6)
-"""An MPI_Isend or a collective: its code, start, end and four details."""
+"""An MPI_Isend or a collective: its start, end and four details."""
 pack_request = packer(2)
-"""An MPI_Irecv, or the completion of a send: its code, time and the request's number."""
+"""An MPI_Irecv, or the completion of a send: its time and the request's number."""
 _DETAILS, _REQUEST = (3, 4, 5, 6), (0, 0, 0, 2)
 
 
@@ -37,10 +39,8 @@ class Brackets(dict[str, tuple[int, int]]):
         return self[name]
 
 
-class Codes(dict[str, int]):
-    """One communicator's codes: of single events, and by name of the calls that are logged as one record."""
-
-    __slots__ = ("_communicator", "_recorder", "irecv", "isend_complete", "recv", "send")
+class Codes:
+    """One communicator's codes. A call's region is defined when its code is first asked for."""
 
     def __init__(self, recorder: Recorder, communicator: int) -> None:
         self._recorder = recorder
@@ -50,13 +50,18 @@ class Codes(dict[str, int]):
         self.irecv = recorder.codes[Kind.IRECV, communicator]
         self.isend_complete = recorder.patterns[Entry(Kind.ISEND_COMPLETE, details=_REQUEST),]
 
-    def __missing__(self, name: str) -> int:
-        region, communicator = _region(self._recorder, name), self._communicator
-        if name == "MPI_Irecv":
-            inside, end = [Entry(Kind.IRECV_REQUEST, details=_REQUEST)], 1
-        elif name == "MPI_Isend":
-            inside, end = [Entry(Kind.ISEND, communicator, details=_DETAILS)], 2
-        else:
-            inside, end = [Entry(Kind.COLLECTIVE_BEGIN), Entry(Kind.COLLECTIVE_END, communicator, 2, _DETAILS)], 2
-        self[name] = self._recorder.patterns[Entry(Kind.ENTER, region), *inside, Entry(Kind.LEAVE, region, end)]
-        return self[name]
+    @cached_property
+    def irecv_call(self) -> int:
+        return self._call("MPI_Irecv", [Entry(Kind.IRECV_REQUEST, details=_REQUEST)], end=1)
+
+    @cached_property
+    def isend_call(self) -> int:
+        return self._call("MPI_Isend", [Entry(Kind.ISEND, self._communicator, details=_DETAILS)], end=2)
+
+    def collective_call(self, name: str) -> int:
+        inside = [Entry(Kind.COLLECTIVE_BEGIN), Entry(Kind.COLLECTIVE_END, self._communicator, 2, _DETAILS)]
+        return self._call(name, inside, end=2)
+
+    def _call(self, name: str, inside: list[Entry], end: int) -> int:
+        region = _region(self._recorder, name)
+        return self._recorder.patterns[Entry(Kind.ENTER, region), *inside, Entry(Kind.LEAVE, region, end)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import count
 from typing import Any
 
 from tracetruth.data.definitions import Communicator
@@ -101,11 +100,9 @@ class World:
         name = next(iter(names), "MPI_COMM_WORLD")
         self.groups = [Group(simulation, name, everyone)]
         self.mailboxes = [Mailbox(simulation, rank) for rank in range(simulation.setup.ranks)]
-        self.last_send = -1
-        self.receive_numbers = count(2, 2)
-        """Sends have the odd numbers, in the order in which they were started."""
-        self.fruitless_tests = (0, 0)
-        """The last send before the latest test that failed, and how many have failed since."""
+        self.fruitless_tests = 0
+        self.sends_checked: int | None = None
+        """A sum that any send changes, as it stood when polling was last checked."""
 
     def new_group(self, members: Sequence[int], name: str | None = None) -> Group:
         self.groups.append(Group(self._simulation, f"Comm {len(self.groups)}" if name is None else name, members))
