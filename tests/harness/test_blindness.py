@@ -8,7 +8,7 @@ import pytest
 from harness_helpers import small_suite
 from scipy.stats import binomtest
 
-from tracetruth import Profile, Trace, load_suite, read, simulate, write
+from tracetruth import Profile, Trace, load_scenario, load_suite, read, simulate, write
 from tracetruth.data.finding import KINDS
 from tracetruth.harness.blind import export_blind
 from tracetruth.harness.cases.making import ReadyCase, make_case
@@ -127,6 +127,13 @@ def test_hiding_the_order_of_regions_changes_nothing_else(scenario, tmp_path):
     write(simulated, tmp_path / "simulated")
     for ours, theirs in ((shown.data, simulated), (read(tmp_path / "shown"), read(tmp_path / "simulated"))):
         assert list(ours.frame("visits").region) == list(theirs.frame("visits").region)
+
+
+@pytest.mark.parametrize("scenario", ["any-long-chain", "any-late-chain", "any-suspended-chain", "any-chain-control"])
+def test_a_name_does_not_tell_a_chain_from_the_tasks_beside_it(scenario):
+    program = load_scenario(scenario).tables["program"]
+    assert program["chain"] == program["filler"]
+    assert len(program["chain"]["choose"]) > 1
 
 
 def test_the_order_of_a_tables_columns_does_not_tell_causes_from_effects():
