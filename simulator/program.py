@@ -10,7 +10,7 @@ from pydantic import ConfigDict, create_model
 from tracetruth.simulator.clock import Program
 from tracetruth.support.errors import InputError, unknown_name
 from tracetruth.support.registry import Registry, import_object
-from tracetruth.support.text import validate
+from tracetruth.support.text import validate, with_fixed_words
 
 ProgramFunction = Callable[..., Program]
 Function = TypeVar("Function", bound=ProgramFunction)
@@ -44,4 +44,5 @@ def checked_parameters(program: ProgramFunction, given: Mapping[str, Any]) -> di
         if key in given or each.default is each.empty
     }
     model = create_model(name, __config__=ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False), **fields)
-    return {**others, **{named[key].name: value for key, value in validate(model, given, "[program]")}}
+    checked = validate(model, with_fixed_words(model, given), "[program]")
+    return {**others, **{named[key].name: value for key, value in checked}}

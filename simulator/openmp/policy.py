@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Protocol
 
-from pydantic import BeforeValidator, NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 
 from tracetruth.simulator.openmp.plan import Block, Schedule
 from tracetruth.simulator.setup import Setup
@@ -11,8 +11,6 @@ from tracetruth.support.text import Settings, validate
 
 _REWRITES = "(rewrites)"
 
-Tidy = BeforeValidator(lambda name: "-".join(str(name).lower().replace("_", " ").split()))
-"""For a program's parameter that is one of some fixed words: `Work stealing` is `work-stealing`."""
 Scheduler = Literal["fifo", "lifo", "work-stealing", "critical-path-first"]
 
 

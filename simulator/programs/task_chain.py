@@ -1,7 +1,7 @@
 """A chain of tasks beside independent ones: the cases of Lorenz's talk on task dependency effects."""
 
 from contextlib import ExitStack
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -11,7 +11,6 @@ from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.openmp.directives import Team
 from tracetruth.simulator.openmp.nature import thread_problems
 from tracetruth.simulator.openmp.parallel import repeated
-from tracetruth.simulator.openmp.policy import Tidy
 from tracetruth.simulator.program import PROGRAMS
 
 
@@ -25,8 +24,8 @@ def task_chain(
     seconds: PositiveFloat = 0.01,
     fill: NonNegativeFloat = 1.0,
     fillers: PositiveInt = 8,
-    start: Annotated[Literal["urgent", "first", "last"], Tidy] = "urgent",
-    linked_by: Annotated[Literal["nesting", "depend"], Tidy] = "nesting",
+    start: Literal["urgent", "first", "last"] = "urgent",
+    linked_by: Literal["nesting", "depend"] = "nesting",
     one_construct: bool = False,
     chain: str = "factor",
     filler: str = "update",

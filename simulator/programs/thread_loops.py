@@ -1,7 +1,5 @@
 """Parallel loops, alone or inside MPI ranks."""
 
-from typing import Annotated
-
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from tracetruth.simulator.cause import by_nature
@@ -11,7 +9,6 @@ from tracetruth.simulator.openmp.directives import Team
 from tracetruth.simulator.openmp.nature import thread_problems
 from tracetruth.simulator.openmp.parallel import parallel, repeated
 from tracetruth.simulator.openmp.plan import Schedule
-from tracetruth.simulator.openmp.policy import Tidy
 from tracetruth.simulator.program import PROGRAMS
 
 
@@ -23,7 +20,7 @@ def triangle(
     iterations: PositiveInt = 6,
     sequences: PositiveInt = 100,
     seconds: PositiveFloat = 2e-5,
-    schedule: Annotated[Schedule, Tidy] = "static",
+    schedule: Schedule = "static",
     chunk: PositiveInt | None = None,
     region: str = "align",
 ) -> Program:
@@ -44,7 +41,7 @@ def hybrid_stencil(
     iterations: PositiveInt = 12,
     seconds: PositiveFloat = 0.02,
     blocks: PositiveInt = 2,
-    schedule: Annotated[Schedule, Tidy] = "static",
+    schedule: Schedule = "static",
     tasks: bool = False,
     serial_seconds: NonNegativeFloat = 0.0,
     locked_seconds: NonNegativeFloat = 0.0,

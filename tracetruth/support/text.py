@@ -109,15 +109,21 @@ class Settings(BaseModel):
         if cls.model_config.get("extra") == "forbid":
             for key in sorted(table.keys() - known):
                 raise unknown_name("key", key, known)
-        for key, field in cls.model_fields.items():
-            if isinstance(value := table.get(key), str):
-                table[key] = _choices(field.annotation).get(as_word(value), value)
-        return table
+        return with_fixed_words(cls, table)
 
 
 def as_word(text: str) -> str:
     """`Speed-up` and `speed up` as `speed_up`."""
     return "_".join(text.lower().replace("-", " ").split())
+
+
+def with_fixed_words(model: type[BaseModel], table: Mapping[str, Any]) -> dict[str, Any]:
+    """The table, with each word that the model offers as a choice spelled as the model spells it."""
+    table = dict(table)
+    for key, field in model.model_fields.items():
+        if isinstance(value := table.get(key), str):
+            table[key] = _choices(field.annotation).get(as_word(value), value)
+    return table
 
 
 def _choices(annotation: Any) -> dict[str, str]:
