@@ -54,6 +54,15 @@ def test_sizes_show_a_call_that_was_lost_whole():
     assert sketch.trace().messages.nbytes.tolist() == [0, 1, 2, 3, 5, 6, 7, 8, 9]
 
 
+def test_times_that_would_fit_better_after_a_shift_are_no_evidence_of_a_loss():
+    sketch, times = Sketch(ranks=2), [0, 1, 20, 22, 50, 51, 55, 80, 82, 110, 111]
+    for step in STEPS:
+        sketch[0].send(1, times[step], times[step])
+        sketch[1].recv(0, times[step + 1], times[step + 1])
+    sketch[0].send(1, 120, 120, tag=9)
+    assert took_ms(sketch.trace()) == np.diff(times).tolist()
+
+
 def test_a_sender_that_runs_ahead_of_a_recording_that_stops_has_lost_nothing():
     sketch = Sketch(ranks=2)
     for step in STEPS:

@@ -139,3 +139,11 @@ def test_a_location_with_more_events_than_one_batch_or_chunk(tmp_path):
     trace = many_visits(40_000)
     write(trace, tmp_path)
     assert read(tmp_path) == trace
+
+
+def test_a_cases_folder_may_be_read_in_a_named_format(tmp_path):
+    for format in ("otf2", "cube"):
+        write(every_kind(), tmp_path / "data", format=format)
+    (tmp_path / "truth.json").write_text('{"causes": []}')
+    assert read(tmp_path, format="otf2") == every_kind()
+    assert "MPI_Bcast" in read(tmp_path, format="cube").region_names

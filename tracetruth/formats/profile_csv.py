@@ -67,7 +67,7 @@ def read_profile_csv(path: Path) -> Profile:
 def _without_totals(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     """A spreadsheet's last row of sums would pass for a region."""
     callpath, numbers = find_column(table.columns, *_CALLPATH), table.select_dtypes("number")
-    numbers = numbers[[name for name in numbers if not find_column([name], *_PLACES)]]
+    numbers = numbers[[name for name in numbers.columns if not find_column([name], *_PLACES)]]
     is_named_so = callpath and _TOTAL.fullmatch(str(table[callpath].iloc[-1]))
     if not is_named_so or not np.isclose(numbers.iloc[:-1].sum(), numbers.iloc[-1], rtol=1e-3).any() or len(table) < 2:
         return table

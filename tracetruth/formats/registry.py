@@ -33,16 +33,14 @@ class Format:
     """Patterns for the files of an earlier, larger run, which would be read as part of a new one."""
 
 
-_ENDINGS = {"cubex": "cube", "json": "chrome"}
+_ENDINGS = {"cubex": "cube", "json": "chrome", "prv": "paraver"}
 
 FORMATS: Registry[Format] = Registry("format", "tracetruth.formats", "tracetruth.formats")
 
 
 def read(path: str | Path, *, format: str | None = None) -> Any:
     """The trace, profile, measurements or table in a file or folder."""
-    path = Path(path)
-    if (data := data_path(path)) != path and format is None:
-        return read(data)
+    path = data_path(Path(path))
     chosen = FORMATS.find(format) if format else _recognise(path)
     if chosen.read is None:
         raise InputError(f"The format {format!r} can be written but not read.")

@@ -42,7 +42,8 @@ def _second_leaves(events: Events, brackets: Ints) -> Ints:
     region, enters = events.ref[brackets[order]], events.kind[brackets[order]] == Kind.ENTER
     repeats = ~changes(where[order]) & ~changes(enters.view(np.int8))
     is_recursive = np.bincount(region, repeats & enters) > MOST_LOST * np.bincount(region, enters)
-    return order[repeats & ~enters & ~is_recursive[region]]
+    positions: Ints = order[repeats & ~enters & ~is_recursive[region]]
+    return positions
 
 
 def _entered_or_dropped(events: Events, brackets: Ints, strays: Ints) -> Events:

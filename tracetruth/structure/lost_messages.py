@@ -29,10 +29,10 @@ class Side(NamedTuple):
     holes_ns: Ints
     """When their rank has a hole on any channel, in rising order."""
 
-    def cost_of_a_loss(self) -> Floats:
+    def cost_of_a_loss(self, elsewhere: float) -> Floats:
         """Before each record, and after the last, where the recording may simply have stopped."""
         holes = np.diff(np.searchsorted(self.holes_ns, self.begun_ns), prepend=0, append=len(self.holes_ns))
-        return np.where(holes > 0, AT_A_HOLE, np.append(np.full(len(self.time_ns), ELSEWHERE), AFTER_THE_LAST))
+        return np.where(holes > 0, AT_A_HOLE, np.append(np.full(len(self.time_ns), elsewhere), AFTER_THE_LAST))
 
 
 def aligned(sends: Side, receives: Side) -> Ints | None:
@@ -43,11 +43,14 @@ def aligned(sends: Side, receives: Side) -> Ints | None:
     lowest, shape = min(surplus, 0) - margin, (len(sends.time_ns) + 1, abs(surplus) + 2 * margin + 1)
     if shape[0] * shape[1] > MOST_CELLS:
         return None
+    # Times alone are no evidence of a loss: by chance they may fit better after a shift.
+    pairs = min(len(sends.nbytes), len(receives.nbytes))
+    elsewhere = np.inf if np.array_equal(sends.nbytes[:pairs], receives.nbytes[:pairs]) else ELSEWHERE
     period_ns = max(np.ptp(sends.time_ns) / len(sends.time_ns), np.ptp(receives.time_ns) / len(receives.time_ns), 1)
     steps, met = np.empty(shape, np.int8), np.full(len(sends.time_ns), NONE)
     _cheapest_steps(
-        sends.time_ns / period_ns, sends.nbytes, sends.cost_of_a_loss(),
-        receives.time_ns / period_ns, receives.nbytes, receives.cost_of_a_loss(),
+        sends.time_ns / period_ns, sends.nbytes, sends.cost_of_a_loss(elsewhere),
+        receives.time_ns / period_ns, receives.nbytes, receives.cost_of_a_loss(elsewhere),
         lowest, steps,
     )  # fmt: skip
     _trace_back(steps, lowest, len(receives.time_ns), met)
