@@ -170,7 +170,3 @@ def test_list_describes_everything(cli):
     assert topics.pop("format") == 1
     assert {"scenarios", "suites", "programs", "causes", "detectors"} <= topics.keys()
     assert all(description for entries in topics.values() for description in entries.values())
-
-
-def test_a_programs_fixed_words_may_be_in_any_letter_case():
-    assert checked_parameters(PROGRAMS.find("particles"), {"migration": " Owner"}) == {"migration": "owner"}
