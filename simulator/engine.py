@@ -55,16 +55,21 @@ class Run:
 def run(setup: Setup) -> Run:
     limits.RANKS.check(setup.ranks * setup.threads, "The program")
     with _collector_paused():
-        simulation = Simulation(setup)
-        ranks = [Rank(simulation, rank) for rank in range(setup.ranks)]
-        skews_ns = simulation.noise.launch_skews_ns()
-        mains = [_main(rank, skew_ns) for rank, skew_ns in zip(ranks, skews_ns, strict=True)]
-        processes = [simulation.clock.process(main) for main in mains]
-        _run_clock(simulation.clock, dict(zip(processes, mains, strict=True)))
-        if any(process.is_alive for process in processes):
-            raise InputError(_deadlock_report(simulation, mains))
-        simulation.part(World).check_collectives_ended()
-        return Run(simulation)
+        return _run(setup)
+
+
+def _run(setup: Setup) -> Run:
+    """A function of its own, so that the actors are garbage by the time the collector first looks at them."""
+    simulation = Simulation(setup)
+    ranks = [Rank(simulation, rank) for rank in range(setup.ranks)]
+    skews_ns = simulation.noise.launch_skews_ns()
+    mains = [_main(rank, skew_ns) for rank, skew_ns in zip(ranks, skews_ns, strict=True)]
+    processes = [simulation.clock.process(main) for main in mains]
+    _run_clock(simulation.clock, dict(zip(processes, mains, strict=True)))
+    if any(process.is_alive for process in processes):
+        raise InputError(_deadlock_report(simulation, mains))
+    simulation.part(World).check_collectives_ended()
+    return Run(simulation)
 
 
 @contextmanager

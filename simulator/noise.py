@@ -88,7 +88,8 @@ class NoiseSource:
         for block in count():
             if (thread, block) not in self._jitter_blocks:
                 self._jitter_blocks[thread, block] = self._draw_interruptions(thread, block)
-            yield from self._jitter_blocks[thread, block][rank].tolist()
+            # One by one, since a short run needs few of them.
+            yield from map(np.ndarray.tolist, self._jitter_blocks[thread, block][rank])
 
     def _factor_series(self, region: str, rank: int, thread: int) -> Iterator[list[float]]:
         blocks = self._factor_blocks.setdefault((region, thread), [])

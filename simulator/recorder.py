@@ -107,7 +107,7 @@ class Recorder:
         return self._teams[members]
 
     def finish(self, cycles_per_s: float | None) -> tuple[Definitions, Events]:
-        """Counters are read, from the increments, if the cores' `cycles_per_s` is given."""
+        """Hand over the events, once. Counters are read, from the increments, if `cycles_per_s` is given."""
         locations = sorted(self._logs, key=lambda location: (location.rank, location.thread))
         number = {location: index for index, location in enumerate(locations)}
         communicators = list(self._communicators.items)
@@ -125,6 +125,8 @@ class Recorder:
         events = self._decoder.expand(order)
         if cycles_per_s:
             events = _with_readings(events, self._counter_totals(events, order), cycles_per_s)
+        del self._decoder
+        self.records.clear()
         return definitions, events
 
     def _counter_totals(self, events: Events, order: Ints) -> Floats:
