@@ -20,7 +20,10 @@ _UNUSED_FIELDS = {"is_summed"}
 
 def fingerprint(case: Case) -> str:
     """A hash of what the detector sees and of what it is scored against."""
-    data = (case.data.definitions, case.data.events) if isinstance(case.data, Trace) else case.data
+    data: object = case.data
+    if isinstance(data, Trace):
+        # As a file holds them, so that better mending of a flawed trace does not change the exam.
+        data = data.definitions, data.events if data.unmended is None else data.unmended
     truth = case.truth.model_dump(include={"causes": {"__all__": _SCORED}, "complete": True, "edges": True})
     return content_hash(_digest([data, truth]))
 
