@@ -14,6 +14,7 @@ from tracetruth.data.definitions import Paradigm, Region
 from tracetruth.data.trace import Trace
 from tracetruth.simulator.clock import Program, to_ns
 from tracetruth.simulator.counters import cycles_per_s
+from tracetruth.simulator.mpi.matching import Request
 from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.mpi.world import World
 from tracetruth.simulator.setup import Setup
@@ -103,6 +104,8 @@ def _main(rank: Rank, launch_skew_ns: int) -> Program:
 def _cause_of(error: Exception) -> str:
     if isinstance(error, struct.error):
         return "A time, size or tag is not a whole number below 2**63."
+    if isinstance(error, AttributeError) and isinstance(error.obj, Request) and error.name in ("nbytes", "payload"):
+        return f"A receive has no `{error.name}` until it is complete. Wait for it first."
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 

@@ -104,6 +104,7 @@ def test_a_size_that_no_trace_can_hold_is_an_error():
     ("call", "words"),
     [
         (lambda mpi: mpi.send(2), "MPI_COMM_WORLD has no rank 2; its ranks are 0 to 1"),
+        (lambda mpi: mpi.send(0, mpi.irecv(1).nbytes), "A receive has no `nbytes` until it is complete"),
         (lambda mpi: mpi.compute("work", -1), "not negative"),
         (lambda mpi: mpi.compute(0.01), "needs a name"),
         (lambda mpi: mpi.compute("work", 1 / 0), "ZeroDivisionError"),
