@@ -7,14 +7,17 @@ from tracetruth.data.definitions import FROM_ROOT, TO_ROOT, Operation
 from tracetruth.data.events import PEER, Kind
 from tracetruth.data.trace import Trace
 from tracetruth.structure.edges import Edges
-from tracetruth.structure.grouping import combined
-from tracetruth.structure.hidden_waits import Partners, clock_slack_ns
+from tracetruth.structure.grouping import changes, combined
+from tracetruth.structure.hidden_waits import CLOCK_ERROR_NS, Partners, clock_slack_ns
 from tracetruth.structure.mpi_calls import are_calls, is_mpi, mpi_calls
 
 RENDEZVOUS_BYTES = 4096
 """The lowest eager limit in common use. Traces do not record the protocol."""
 
-_BLOCKING_WORDS = ("wait", "test", "recv", "probe", "barrier", "fence", "_all", "create", "split", "dup", "neighbor")
+_BLOCKING_WORDS = (
+    *("wait", "test", "recv", "probe", "barrier", "fence", "_all", "scan", "neighbor"),
+    *("create", "split", "dup", "cart_sub", "merge"),
+)
 """In the names of the MPI functions that can wait for another rank."""
 
 
@@ -80,18 +83,22 @@ def _collective_partners(trace: Trace) -> list[Partners]:
     # A rank that has run ahead hands its small message to one that is still in an earlier call.
     small = np.isin(rows.operation, (*FROM_ROOT, *TO_ROOT)) & (nbytes < RENDEZVOUS_BYTES)
     calls = rows.visit[small]
-    return [*partners, _one_each(trace, calls, _last_to_enter_mpi(trace, calls), nbytes[small]).as_guess()]
+    others = _last_to_enter(trace, mpi_calls(trace), calls)
+    return [*partners, _one_each(trace, calls, others, nbytes[small]).as_guess()]
 
 
-def _last_to_enter_mpi(trace: Trace, waiting: Ints) -> Ints:
-    """For each of these calls, the last call on another location to begin before it ended; or else itself."""
-    visits, calls = trace.visits, mpi_calls(trace)
-    end_ns = _latest_end_ns(trace, waiting)
-    others = calls[_latest_before(np.zeros_like(calls), visits.enter_ns[calls], np.zeros_like(waiting), end_ns)]
+def _last_to_enter(trace: Trace, calls: Ints, waiting: Ints) -> Ints:
+    """For each waiting call, the last of `calls` on another location to begin before it ended; or else itself."""
+    visits = trace.visits
+
+    def latest(own: Ints, end_ns: Ints) -> Ints:
+        row = _latest_before(np.zeros_like(calls), visits.enter_ns[calls], np.zeros_like(own), end_ns)
+        return np.where(row == NONE, own, calls[row])
+
+    others = latest(waiting, _latest_end_ns(trace, waiting))
     own = visits.location[others] == visits.location[waiting]
     # The slack for clock error may have reached the waiting location's own next call.
-    end_ns = visits.leave_ns[waiting[own]] - 1
-    others[own] = calls[_latest_before(np.zeros_like(calls), visits.enter_ns[calls], np.zeros_like(end_ns), end_ns)]
+    others[own] = latest(waiting[own], visits.leave_ns[waiting[own]] - 1)
     return np.where(visits.location[others] == visits.location[waiting], waiting, others)
 
 
@@ -110,11 +117,23 @@ def _unrecorded_partners(trace: Trace) -> list[Partners]:
     unmatched = ~np.isin(sent, messages.send_event) & are_calls(trace, trace.running[sent])
     sends, receivers = trace.running[sent[unmatched]], details[unmatched, PEER]
     ranks, leave_ns = trace.rank_of[visits.location[blocked]], _latest_end_ns(trace, blocked)
-    others = np.append(sends, NONE)[_latest_before(receivers, visits.enter_ns[sends], ranks, leave_ns)]
-    others = np.where(np.isin(ranks, receivers), others, _last_to_enter_mpi(trace, blocked))
-    # A call with no partner is its own, which adds no edge but still shows how long such calls usually take.
-    found = (others != NONE) & (visits.location[others] != visits.location[blocked])
-    return [_one_each(trace, blocked, np.where(found, others, blocked), np.zeros_like(blocked)).as_guess()]
+    senders = np.append(sends, NONE)[_latest_before(receivers, visits.enter_ns[sends], ranks, leave_ns)]
+    partners = []
+    # Ranks that one straggler releases make their next calls within the clocks' error, and so seem to wait for each
+    # other. The straggler is the one that came from work.
+    for candidates in (_after_work(trace, calls), calls):
+        others = np.where(np.isin(ranks, receivers), senders, _last_to_enter(trace, candidates, blocked))
+        # A call with no partner is its own, which adds no edge but still shows how long such calls usually take.
+        found = (others != NONE) & (visits.location[others] != visits.location[blocked])
+        partners.append(_one_each(trace, blocked, np.where(found, others, blocked), np.zeros_like(blocked)).as_guess())
+    return partners
+
+
+def _after_work(trace: Trace, calls: Ints) -> Ints:
+    """The calls that are their location's first, or come longer after its previous one than the clocks may be off."""
+    visits = trace.visits
+    away_ns = visits.enter_ns[calls] - np.roll(visits.leave_ns[calls], 1)
+    return calls[changes(visits.location[calls]) | (away_ns > CLOCK_ERROR_NS)]
 
 
 def _latest_end_ns(trace: Trace, calls: Ints) -> Ints:
