@@ -16,6 +16,7 @@ from tracetruth.structure.requests import request_partners
 from tracetruth.support.compiled import compiled
 
 UNSENT = "receives without a send"
+NEVER_COMPLETE = "receives that never complete"
 
 
 class _Queues(NamedTuple):
@@ -51,7 +52,7 @@ def match_messages(events: Events, running: Ints, visits: Visits, rank_of: Ints,
     matched = met != NONE
     skipped["sends without a receive"] = len(sends) - int(matched.sum())
     skipped[UNSENT] = len(receives) - int(matched.sum())
-    skipped["receives that never complete"] = len(never_complete)
+    skipped[NEVER_COMPLETE] = len(never_complete)
     return _table(sends, receives, met) if matched.all() else _table(sends.take(matched), receives, met[matched])
 
 

@@ -7,7 +7,13 @@ import numpy as np
 from tracetruth.data.columns import NONE, Flags
 from tracetruth.data.definitions import Communicator, Definitions, Paradigm, Region, Role
 from tracetruth.data.events import DETAILS_PER_EVENT, Events, Kind
+from tracetruth.formats.otf2.communicators import Communicators
+from tracetruth.formats.otf2.draft import Draft
+from tracetruth.formats.otf2.eztrace_forks import with_nested_teams, with_observed_teams
+from tracetruth.formats.otf2.eztrace_locks import with_locks
 from tracetruth.formats.otf2.eztrace_teams import WORKING, enters_or_leaves, with_teams
+from tracetruth.formats.otf2.layout import Layout
+from tracetruth.formats.otf2.library import UNDEFINED
 from tracetruth.formats.otf2.records import Records
 from tracetruth.structure.editing import inserted, kept
 from tracetruth.structure.grouping import changes, combined
@@ -21,12 +27,20 @@ def is_eztrace(records: Records) -> bool:
     return not records.creator and any(records.text(each.name) == FINALIZE for each in records.regions.values())
 
 
+def including_teams(draft: Draft, communicators: Communicators, layout: Layout) -> Communicators:
+    """The `openmp` module names its teams in their records. The `ompt` module leaves them undefined."""
+    if (draft.ref[draft.raw.of_kind(Kind.TEAM_BEGIN)] != UNDEFINED).any():
+        return with_observed_teams(draft, communicators, layout)
+    return communicators.including(UNDEFINED, UNNAMED_TEAM)
+
+
 def normalised(definitions: Definitions, events: Events) -> tuple[Definitions, Events]:
     """`Working` spans a thread's life, so it is the program. The finalize region overlaps its end, and goes."""
     definitions = replace(definitions, regions=tuple(map(_described, definitions.regions)))
     events = kept(events, ~enters_or_leaves(definitions, events, FINALIZE))
     if UNNAMED_TEAM not in definitions.communicators:
-        return definitions, events
+        has_teams = len(events.of_kind(Kind.TEAM_END))
+        return with_locks(definitions, with_nested_teams(definitions, events)) if has_teams else (definitions, events)
     return with_teams(definitions, _with_tasks(definitions, events))
 
 

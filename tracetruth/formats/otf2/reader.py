@@ -13,10 +13,11 @@ from tracetruth.formats.otf2.anchor import archive_files
 from tracetruth.formats.otf2.archive import Archive, damaged, load
 from tracetruth.formats.otf2.callbacks import RawKind
 from tracetruth.formats.otf2.communicators import Communicators, read_communicators
-from tracetruth.formats.otf2.completions import lacks_completions, with_completions
+from tracetruth.formats.otf2.completions import lacks_completions, with_completions, without_false_completions
 from tracetruth.formats.otf2.draft import Draft, look_up, looking_up
 from tracetruth.formats.otf2.enums import MEASUREMENT_ON, ROOT_IS_SELF, Model
-from tracetruth.formats.otf2.library import CREATOR, NS_PER_S, UNDEFINED
+from tracetruth.formats.otf2.eztrace_forks import unseen_regions
+from tracetruth.formats.otf2.library import CREATOR, NS_PER_S
 from tracetruth.formats.otf2.records import Records
 from tracetruth.formats.otf2.regions import defined_regions, program_region
 from tracetruth.formats.otf2.values import read_counters, read_dependences, read_parameters
@@ -31,10 +32,10 @@ TEAM_KINDS = (Kind.TEAM_BEGIN, Kind.TEAM_END, Kind.TASK_CREATE, Kind.TASK_DEPEND
 def read_otf2(path: Path) -> Trace:
     anchor, folder = archive_files(path)
     archive = load(anchor, folder)
-    is_ours = archive.records.creator == CREATOR
+    is_ours, is_eztrace = archive.records.creator == CREATOR, eztrace.is_eztrace(archive.records)
     parts = _translated(archive, anchor)
     del archive  # Its events take as much memory as the translated ones.
-    trace = assemble(*parts)
+    trace = without_false_completions(assemble(*parts)) if is_eztrace else assemble(*parts)
     return with_completions(trace) if not is_ours and lacks_completions(trace) else trace
 
 
@@ -42,7 +43,7 @@ def _translated(archive: Archive, anchor: Path) -> tuple[Definitions, Events, di
     records, draft = archive.records, Draft(archive.columns, archive.skipped)
     communicators = read_communicators(records, archive.layout)
     if eztrace.is_eztrace(records) and len(draft.raw.of_kind(*TEAM_KINDS)):
-        communicators = communicators.including(UNDEFINED, eztrace.UNNAMED_TEAM)
+        communicators = eztrace.including_teams(draft, communicators, archive.layout)
     regions = _read_regions(draft, records, anchor)
     _read_matched_probes(draft)
     _read_mpi(draft, communicators, np.array([each.rank for each in archive.layout.locations], np.int64))
@@ -53,6 +54,7 @@ def _translated(archive: Archive, anchor: Path) -> tuple[Definitions, Events, di
     events = draft.finished(_nanoseconds(draft.raw.time_ns, records, anchor))
     if eztrace.is_eztrace(records):
         definitions, events = eztrace.normalised(definitions, events)
+        draft.skipped.update(unseen_regions(definitions, events))
     return definitions, events, draft.skipped
 
 

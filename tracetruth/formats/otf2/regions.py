@@ -25,7 +25,11 @@ OPENMP_ROLES = {
     "implicit barrier": Role.IMPLICIT_BARRIER,
     "barrier": Role.BARRIER,
     "taskwait": Role.TASK_WAIT,
+    "task wait": Role.TASK_WAIT,
     "create task": Role.TASK_CREATE,
+    "task create": Role.TASK_CREATE,
+    "untied task create": Role.TASK_CREATE,
+    "untied": Role.TASK_UNTIED,
     "task": Role.TASK,
     "loop": Role.LOOP,
     "for": Role.LOOP,
@@ -73,6 +77,7 @@ def _classified(region: Region, marked: set[Paradigm]) -> Region:
         role = next((role for calls, role in MPI_ROLES.items() if re.fullmatch(calls, call)), Role.FUNCTION)
         return Region(f"MPI_{call.capitalize()}", Paradigm.MPI, role, "MPI")
     if region.paradigm == Paradigm.USER and (construct := OPENMP_CONSTRUCT.match(region.name)):
-        role = next((role for start, role in OPENMP_ROLES.items() if construct[1].startswith(start)), Role.FUNCTION)
+        name = construct[1].lower()
+        role = next((role for start, role in OPENMP_ROLES.items() if name.startswith(start)), Role.FUNCTION)
         return replace(region, paradigm=Paradigm.OPENMP, role=role)
     return region
