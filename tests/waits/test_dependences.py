@@ -140,10 +140,10 @@ def test_fruitless_probes_merge_into_the_one_before_the_receive():
 
 @pytest.mark.parametrize("call", ["MPI_Sendrecv", "MPI_Scan"])
 def test_calls_with_no_partner_on_record_wait_for_the_rank_that_was_working(call):
-    """Ranks 0 and 1 each return just before the other's next call, as if they had waited for each other."""
+    """Ranks 0 and 1 each return close to the other's next call, as if they had waited for each other."""
     run = Sketch(3)
     for now in range(0, 155, 31):
-        for rank, work in enumerate((10, 10, 30)):
-            run[rank].region("solve", now, now + work).region(call, now + work, now + 30.02)
-            run[rank].region(call, now + 30.03 + rank / 100, now + 30.06)
+        for rank, (work, back) in enumerate([(10, 30.05), (10, 30.03), (30, 30.01)]):
+            run[rank].region("solve", now, now + work).region(call, now + work, now + back)
+            run[rank].region(call, now + back + 0.01, now + 30.07)
     assert saved_ms(run.trace(), "solve", 2, 20) == 5 * 20
