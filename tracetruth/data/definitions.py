@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum, auto
 
+import numpy as np
+
+from tracetruth.data.columns import Ints
+
 
 class Paradigm(StrEnum):
     USER = auto()
@@ -133,3 +137,8 @@ class Definitions:
     counters: tuple[Counter, ...] = ()
     parameters: tuple[tuple[str, str], ...] = ()
     """Each name and value that a PARAMETER event gave."""
+
+    @property
+    def rank_of(self) -> Ints:
+        """The world rank of each location."""
+        return np.array([location.rank for location in self.locations], np.int64)

@@ -38,7 +38,7 @@ class Trace:
     @cached_property
     def rank_of(self) -> Ints:
         """The world rank of each location."""
-        return np.array([location.rank for location in self.definitions.locations], dtype=np.int64)
+        return self.definitions.rank_of
 
     @cached_property
     def thread_of(self) -> Ints:

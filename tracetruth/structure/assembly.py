@@ -31,7 +31,7 @@ def assemble(definitions: Definitions, events: Events, skipped: Mapping[str, int
     if backwards := len(going_back(events)):
         counts["timestamps that run backwards"] += backwards
         events = retimed(events, events.time_ns)
-    rank_of = np.array([location.rank for location in definitions.locations], np.int64)
+    rank_of = definitions.rank_of
     teams = find_teams(definitions, events)
     records = task_records(events, teams, rank_of)
     stretches = find_stretches(events, records)

@@ -59,7 +59,7 @@ def _with_tasks(definitions: Definitions, events: Events) -> Events:
     switch, number = events.with_details[rows], events.details[rows, 1]
     location = events.location[switch]
     explicit = np.flatnonzero(number != 0)
-    task = combined(np.array([each.rank for each in definitions.locations])[location[explicit]], number[explicit])
+    task = combined(definitions.rank_of[location[explicit]], number[explicit])
     order = np.lexsort((events.time_ns[switch[explicit]], task))
     is_first = changes(task[order])
     first, last = explicit[order[is_first]], explicit[order[np.roll(is_first, -1)]]

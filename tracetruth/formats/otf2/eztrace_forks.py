@@ -53,12 +53,12 @@ def unseen_regions(definitions: Definitions, events: Events) -> dict[str, int]:
 def with_nested_teams(definitions: Definitions, events: Events) -> Events:
     """The regions of teams and tasks go inside their records, and a worker is in no region between two teams."""
     ends = events.of_kind(Kind.TEAM_END)
+    tasks = Role.TASK, Role.TASK_UNTIED
     early = np.concatenate(
         [
             _marks(definitions, events, ends + 1, Kind.LEAVE, Role.PARALLEL) - 1,
-            _marks(definitions, events, events.of_kind(Kind.TASK_SWITCH) - 1, Kind.ENTER, Role.TASK, Role.TASK_UNTIED),
-            _marks(definitions, events, events.of_kind(Kind.TASK_COMPLETE) + 1, Kind.LEAVE, Role.TASK, Role.TASK_UNTIED)
-            - 1,
+            _marks(definitions, events, events.of_kind(Kind.TASK_SWITCH) - 1, Kind.ENTER, *tasks),
+            _marks(definitions, events, events.of_kind(Kind.TASK_COMPLETE) + 1, Kind.LEAVE, *tasks) - 1,
         ]
     )
     order = np.arange(len(events))

@@ -26,7 +26,7 @@ def with_locks(definitions: Definitions, events: Events) -> tuple[Definitions, E
     if not is_visit.any() or len(events.of_kind(Kind.ACQUIRE_LOCK)):
         return definitions, events
     enter, leave = enter[is_visit], leave[is_visit]
-    rank = np.array([each.rank for each in definitions.locations])[events.location[enter]]
+    rank = definitions.rank_of[events.location[enter]]
     order = np.lexsort((events.time_ns[leave], rank))
     enter, leave = enter[order], leave[order]
     release_ns = events.time_ns[leave]

@@ -33,16 +33,16 @@ def read_otf2(path: Path) -> Trace:
     anchor, folder = archive_files(path)
     archive = load(anchor, folder)
     is_ours, is_eztrace = archive.records.creator == CREATOR, eztrace.is_eztrace(archive.records)
-    parts = _translated(archive, anchor)
+    parts = _translated(archive, anchor, is_eztrace)
     del archive  # Its events take as much memory as the translated ones.
     trace = without_false_completions(assemble(*parts)) if is_eztrace else assemble(*parts)
     return with_completions(trace) if not is_ours and lacks_completions(trace) else trace
 
 
-def _translated(archive: Archive, anchor: Path) -> tuple[Definitions, Events, dict[str, int]]:
+def _translated(archive: Archive, anchor: Path, is_eztrace: bool) -> tuple[Definitions, Events, dict[str, int]]:
     records, draft = archive.records, Draft(archive.columns, archive.skipped)
     communicators = read_communicators(records, archive.layout)
-    if eztrace.is_eztrace(records) and len(draft.raw.of_kind(*TEAM_KINDS)):
+    if is_eztrace and len(draft.raw.of_kind(*TEAM_KINDS)):
         communicators = eztrace.including_teams(draft, communicators, archive.layout)
     regions = _read_regions(draft, records, anchor)
     _read_matched_probes(draft)
@@ -52,7 +52,7 @@ def _translated(archive: Archive, anchor: Path) -> tuple[Definitions, Events, di
     counters, parameters = read_counters(draft, records), read_parameters(draft, records)
     definitions = Definitions(archive.layout.locations, regions, communicators.definitions, counters, parameters)
     events = draft.finished(_nanoseconds(draft.raw.time_ns, records, anchor))
-    if eztrace.is_eztrace(records):
+    if is_eztrace:
         definitions, events = eztrace.normalised(definitions, events)
         draft.skipped.update(unseen_regions(definitions, events))
     return definitions, events, draft.skipped
