@@ -32,7 +32,7 @@ class Analyzer:
     run: Callable[[Any, AnalysisOptions], Iterable[Finding]]
 
 
-ANALYZERS: Registry[Analyzer] = Registry("analyzer", "tracetruth.analyzers.diagnoses", "tracetruth.analyzers")
+ANALYZERS: Registry[Analyzer] = Registry("analyzer", "tracetruth.analyzers.diagnoses", group="tracetruth.analyzers")
 
 
 def analyze(

@@ -7,14 +7,14 @@ import numpy as np
 
 from tracetruth.analyzers.study import Study
 from tracetruth.analyzers.waits.efficiency import efficiencies
-from tracetruth.analyzers.waits.states import WaitState, find_waits
+from tracetruth.assembly.parameters import with_parameter_regions
 from tracetruth.data.columns import Floats
 from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.data.profile import Profile, summed_profile
 from tracetruth.data.trace import Trace
 from tracetruth.formats.registry import loaded
-from tracetruth.structure.parameters import with_parameter_regions
-from tracetruth.structure.time_profile import sum_by_callpath, time_profile
+from tracetruth.model.time_profile import sum_by_callpath, time_profile
+from tracetruth.model.waits import WaitState, find_waits
 from tracetruth.support.errors import InputError
 from tracetruth.support.registry import Registry
 

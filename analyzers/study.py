@@ -7,16 +7,16 @@ import numpy as np
 
 from tracetruth.analyzers.stage import Change
 from tracetruth.analyzers.suspect import Suspect
-from tracetruth.analyzers.waits.states import Waits, find_waits
 from tracetruth.analyzers.work_queue import WorkQueue, find_work_queue
+from tracetruth.assembly.clocks import corrected
+from tracetruth.assembly.polling import without_polling
 from tracetruth.data.columns import NONE, Flags, Floats, Ints
 from tracetruth.data.events import Kind
 from tracetruth.data.trace import Trace
-from tracetruth.structure.clocks import corrected
-from tracetruth.structure.dependences import Dependences, find_dependences
-from tracetruth.structure.iterations import Iterations, find_iterations
-from tracetruth.structure.polling import without_polling
-from tracetruth.structure.work import Work, find_work
+from tracetruth.model.dependences import Dependences, find_dependences
+from tracetruth.model.iterations import Iterations, find_iterations
+from tracetruth.model.waits import Waits, find_waits
+from tracetruth.model.work import Work, find_work
 
 _LEAST_SHARE = 0.005
 """A region that takes less of the loop's time on every location cannot hold a cause worth reporting."""

@@ -14,7 +14,7 @@ from tracetruth.analyzers.suspect import LEAST_IMPACT, Suspect
 from tracetruth.analyzers.waits.symptoms import symptom_of
 from tracetruth.data.columns import NONE
 from tracetruth.data.finding import Finding
-from tracetruth.structure.work import UNINSTRUMENTED
+from tracetruth.model.work import UNINSTRUMENTED
 from tracetruth.support.wording import duration
 
 _LEAST_SHARE_OF_RUN = 0.005

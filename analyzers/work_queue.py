@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from tracetruth.assembly.mpi_calls import are_calls, previous_calls
 from tracetruth.data.columns import NONE, Flags, Floats, Ints
 from tracetruth.data.trace import Trace
-from tracetruth.structure.iterations import Iterations
-from tracetruth.structure.mpi_calls import are_calls, previous_calls
-from tracetruth.structure.work import Work
+from tracetruth.model.iterations import Iterations
+from tracetruth.model.work import Work
 
 _BEFORE, _AFTER = -1, -2
 _LARGEST_MISFIT = 0.1

@@ -10,12 +10,12 @@ import warnings
 
 import numpy as np
 
-from tracetruth.simulator.engine import run
-from tracetruth.simulator.flaws import Flaws
-from tracetruth.simulator.noise import Noise
+from tracetruth.assembly.clocks import corrected
+from tracetruth.simulator.engine.flaws import Flaws
+from tracetruth.simulator.engine.running import run
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.machine.noise import Noise
 from tracetruth.simulator.programs.halo import halo
-from tracetruth.simulator.setup import Setup
-from tracetruth.structure.clocks import corrected
 from tracetruth.support.errors import TracetruthWarning
 
 RANKS, FIRST_SEED = 16, 10_000

@@ -12,13 +12,13 @@ import argparse
 import numpy as np
 
 import tracetruth
+from tracetruth.assembly.assemble import assemble
+from tracetruth.assembly.editing import kept
 from tracetruth.data.events import Kind
-from tracetruth.simulator.engine import run
-from tracetruth.simulator.flaws import Flaws
-from tracetruth.simulator.noise import Noise
-from tracetruth.simulator.setup import Setup
-from tracetruth.structure.assembly import assemble
-from tracetruth.structure.editing import kept
+from tracetruth.simulator.engine.flaws import Flaws
+from tracetruth.simulator.engine.running import run
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.machine.noise import Noise
 from tracetruth.support.randomness import Stream
 
 NAMES = "halo", "cg", "wavefront", "transpose", "master-worker"

@@ -15,7 +15,7 @@ from pathlib import Path
 from tracetruth.analyzers.diagnosis import analyze
 from tracetruth.analyzers.rules.chaining import apply_rules
 from tracetruth.analyzers.rules.power import estimate_power
-from tracetruth.formats.trials import read_trials
+from tracetruth.formats.profiles.trials import read_trials
 from tracetruth.ground_truth.case import simulate
 from tracetruth.harness.benchmark import bench
 from tracetruth.operations import speedup

@@ -16,7 +16,7 @@ from tracetruth.analyzers.scaling.modeler import fit_models
 from tracetruth.analyzers.scaling.prediction import predict
 from tracetruth.data.measurements import Measurements
 from tracetruth.formats.registry import read
-from tracetruth.formats.scaling.sources import read_measurements
+from tracetruth.formats.sweeps.sources import read_measurements
 
 # Extra-P is slow, and the long tail of a profile is microseconds.
 COSTLIEST_REGIONS = 60

@@ -13,10 +13,10 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tracetruth.simulator.engine import run
-from tracetruth.simulator.machine import LogGP, Machine
-from tracetruth.simulator.noise import Noise
-from tracetruth.simulator.setup import Setup
+from tracetruth.simulator.engine.running import run
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.machine.description import LogGP, Machine
+from tracetruth.simulator.machine.noise import Noise
 
 BANDWIDTH, LATENCY_S, FLOPS = 1.25e9, 10e-6, 1e9
 BYTE_TYPE = 6

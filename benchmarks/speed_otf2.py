@@ -15,10 +15,10 @@ import otf2
 
 from tracetruth.data.events import Kind
 from tracetruth.formats.registry import read, write
-from tracetruth.simulator.engine import run
-from tracetruth.simulator.noise import Noise
+from tracetruth.simulator.engine.running import run
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.machine.noise import Noise
 from tracetruth.simulator.programs.halo import halo
-from tracetruth.simulator.setup import Setup
 
 RANKS = 256
 PEER_EVENTS = 500_000

@@ -6,8 +6,8 @@ from pathlib import Path
 import simgrid
 from speed_otf2 import in_new_process
 
-from tracetruth.simulator.machine import load_machine
-from tracetruth.simulator.noise import Noise
+from tracetruth.simulator.machine.description import load_machine
+from tracetruth.simulator.machine.noise import Noise
 
 CALLS_PER_ITERATION = 10
 NBYTES = 1024

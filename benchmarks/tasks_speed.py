@@ -25,9 +25,9 @@ PARALLEL, BARRIER, CREATE, TASK, KERNEL = range(5)
 
 def layered_trace(tasks):
     """Four of eight threads are busy, so the chain is twice the ideal time."""
+    from tracetruth.assembly.assemble import assemble
     from tracetruth.data.definitions import Communicator, Definitions, Location, Paradigm, Region, Role
     from tracetruth.data.events import FIRST_WITH_DETAILS, Events, Kind
-    from tracetruth.structure.assembly import assemble
 
     def rows(*records):
         """Records of time, kind, ref and generation, each a number or one per task, task after task."""

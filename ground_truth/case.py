@@ -44,7 +44,9 @@ class CaseMaker:
     """Where a scenario has several such tables, the highest wins: a `[sweep]` has a `[program]` too."""
 
 
-CASE_MAKERS: Registry[CaseMaker] = Registry("sort of scenario", "tracetruth.ground_truth.cases", "tracetruth.cases")
+CASE_MAKERS: Registry[CaseMaker] = Registry(
+    "sort of scenario", "tracetruth.ground_truth.cases", group="tracetruth.cases"
+)
 
 
 def simulate(

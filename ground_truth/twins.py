@@ -6,8 +6,8 @@ from statistics import stdev
 
 from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import Cause, Effect
-from tracetruth.simulator.engine import Run, run
-from tracetruth.simulator.setup import Setup
+from tracetruth.simulator.engine.running import Run, run
+from tracetruth.simulator.engine.setup import Setup
 
 # Below this share of the runtime a stall would be a decoy, which no detector may report anyway.
 _REAL_STALL_SHARE = 0.005

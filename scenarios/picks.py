@@ -11,7 +11,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from tracetruth.simulator.survey import Survey
+from tracetruth.simulator.engine.survey import Survey
 from tracetruth.support.errors import InputError, unknown_name
 from tracetruth.support.randomness import Stream
 

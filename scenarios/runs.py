@@ -12,15 +12,15 @@ from tracetruth.formats.registry import read
 from tracetruth.scenarios.picks import with_picks
 from tracetruth.scenarios.scenario import Scenario, path_or_recording
 from tracetruth.simulator.cause import Cause, Effect, natural_causes, parse_cause, parse_effect
-from tracetruth.simulator.flaws import Flaws
-from tracetruth.simulator.machine import load_machine, machine_table
+from tracetruth.simulator.engine.flaws import Flaws
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
+from tracetruth.simulator.machine.description import load_machine, machine_table
+from tracetruth.simulator.machine.noise import Noise
 from tracetruth.simulator.natural_contention import natural_contention
-from tracetruth.simulator.noise import Noise
 from tracetruth.simulator.openmp.policy import policy_of
 from tracetruth.simulator.program import checked_parameters, find_program
 from tracetruth.simulator.replay.preparation import replay_setup
-from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.survey import Survey
 from tracetruth.support.errors import InputError
 from tracetruth.support.randomness import Stream
 from tracetruth.support.text import Settings, validate

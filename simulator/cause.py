@@ -6,10 +6,10 @@ from typing import Any
 
 from tracetruth.data.finding import Members, Span, Word
 from tracetruth.data.truth import TrueCause
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
+from tracetruth.simulator.engine.work import Site
 from tracetruth.simulator.program import Function, ProgramFunction
-from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.survey import Survey
-from tracetruth.simulator.work import Site
 from tracetruth.support.errors import InputError, unknown_name
 from tracetruth.support.registry import Registry
 from tracetruth.support.text import Settings, as_word, validate
@@ -97,9 +97,9 @@ def _check_members(noun: str, wanted: Sequence[int] | None, found: Sequence[int]
 
 
 _PACKAGE = "tracetruth.simulator.causes"
-CAUSES: Registry[type[Cause]] = Registry("cause", _PACKAGE, "tracetruth.causes")
+CAUSES: Registry[type[Cause]] = Registry("cause", _PACKAGE, group="tracetruth.causes")
 """By kind, or by `kind/variant` where a table's `resource` or `variant` chooses among several."""
-EFFECTS: Registry[type[Effect]] = Registry("effect", _PACKAGE, "tracetruth.effects")
+EFFECTS: Registry[type[Effect]] = Registry("effect", _PACKAGE, group="tracetruth.effects")
 
 _NATURAL_CAUSES: dict[ProgramFunction, Callable[[Setup], Sequence[Cause]]] = {}
 

@@ -4,9 +4,9 @@ from typing import Literal
 
 from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import Cause
-from tracetruth.simulator.machine import UNLIMITED
-from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.survey import Survey
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
+from tracetruth.simulator.machine.description import UNLIMITED
 
 
 class SharedByNature(Cause):

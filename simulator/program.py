@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import ConfigDict, create_model
 
-from tracetruth.simulator.clock import Program
+from tracetruth.simulator.engine.clock import Program
 from tracetruth.support.errors import InputError, unknown_name
 from tracetruth.support.registry import Registry, import_object
 from tracetruth.support.text import validate, with_fixed_words
@@ -15,7 +15,7 @@ from tracetruth.support.text import validate, with_fixed_words
 ProgramFunction = Callable[..., Program]
 Function = TypeVar("Function", bound=ProgramFunction)
 
-PROGRAMS: Registry[ProgramFunction] = Registry("program", "tracetruth.simulator.programs", "tracetruth.programs")
+PROGRAMS: Registry[ProgramFunction] = Registry("program", "tracetruth.simulator.programs", group="tracetruth.programs")
 
 
 def find_program(name: str, folder: Path) -> ProgramFunction:

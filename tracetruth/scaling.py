@@ -7,8 +7,8 @@ from tracetruth.analyzers.scaling.ranking import Cost, rank_callpaths
 from tracetruth.analyzers.scaling.space import SearchSpace
 from tracetruth.data.formula import Formula
 from tracetruth.data.models import Model, Models, Prediction
-from tracetruth.formats.scaling.saved_models import load_models, save_models
-from tracetruth.formats.scaling.sources import read_measurements
+from tracetruth.formats.sweeps.saved_models import load_models, save_models
+from tracetruth.formats.sweeps.sources import read_measurements
 
 __all__ = [
     "Cost",

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetruth.analyzers.study import Study
+from tracetruth.assembly.mpi_calls import are_calls
 from tracetruth.data.columns import Columns, Flags, Floats, Ints
-from tracetruth.structure.message_costs import Distance, find_transfers, fit_message_costs, were_buffered
-from tracetruth.structure.mpi_calls import are_calls
-from tracetruth.structure.mpi_partners import RENDEZVOUS_BYTES, needs_receiver
+from tracetruth.model.message_costs import Distance, find_transfers, fit_message_costs, were_buffered
+from tracetruth.model.mpi_partners import RENDEZVOUS_BYTES, needs_receiver
 
 _UNCONTENDED_QUANTILE = 0.1
 """Low enough to see past a link that is busy most of the time, and high enough to ignore a bad time stamp."""

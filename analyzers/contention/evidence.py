@@ -7,11 +7,11 @@ import numpy as np
 
 from tracetruth.analyzers.contention.attribution import attribute
 from tracetruth.analyzers.study import Study
+from tracetruth.assembly.mpi_calls import are_calls
 from tracetruth.data.columns import Columns, Flags, Floats, Ints
-from tracetruth.structure.grouping import combined, numbered, quantile_by
-from tracetruth.structure.message_costs import nodes_and_switches
-from tracetruth.structure.mpi_calls import are_calls
-from tracetruth.structure.mpi_partners import RENDEZVOUS_BYTES
+from tracetruth.data.grouping import combined, numbered, quantile_by
+from tracetruth.model.message_costs import nodes_and_switches
+from tracetruth.model.mpi_partners import RENDEZVOUS_BYTES
 
 _SLOW = 0.3
 """Queueing, as a share of the uncontended time. Two flows on one link give 1; noise on a free link stays well below."""

@@ -14,8 +14,8 @@ from tracetruth.analyzers.stage import Change, Claim
 from tracetruth.analyzers.study import Study
 from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.finding import Finding
-from tracetruth.structure.grouping import combined
-from tracetruth.structure.message_costs import nodes_and_switches
+from tracetruth.data.grouping import combined
+from tracetruth.model.message_costs import nodes_and_switches
 from tracetruth.support.wording import numbered
 
 _FEWEST_ITERATIONS = 3

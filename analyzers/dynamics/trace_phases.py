@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetruth.analyzers.study import Study
-from tracetruth.analyzers.waits.states import WaitState
 from tracetruth.data.columns import NONE, Floats, Ints
 from tracetruth.data.phase_profile import TIME, PhaseProfile
 from tracetruth.data.trace import Trace
+from tracetruth.model.waits import WaitState
 
 MOST_REGIONS = 32
 """The profile is dense, and an application may have thousands of regions. The smallest are summed as `OTHER`."""

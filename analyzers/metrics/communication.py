@@ -4,7 +4,7 @@ from tracetruth.analyzers.contention.attribution import attribute
 from tracetruth.analyzers.profiling import METRICS
 from tracetruth.analyzers.study import Study
 from tracetruth.data.columns import Floats
-from tracetruth.structure.time_profile import sum_by_callpath
+from tracetruth.model.time_profile import sum_by_callpath
 
 
 @METRICS.register("communication")

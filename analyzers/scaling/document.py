@@ -8,7 +8,7 @@ from tracetruth.analyzers.scaling.ranking import Cost, rank_callpaths
 from tracetruth.analyzers.scaling.sample import summarise
 from tracetruth.data.formula import Formula
 from tracetruth.data.models import Model, Models
-from tracetruth.formats.scaling.common import plain
+from tracetruth.formats.sweeps.common import plain
 
 DOCUMENT_FORMAT = 1
 _DIGITS = 10

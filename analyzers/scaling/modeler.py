@@ -14,7 +14,7 @@ from tracetruth.analyzers.scaling.space import MOST_PARAMETERS, SearchSpace
 from tracetruth.analyzers.scaling.switches import SWITCH_LOG_ODDS, Division, find_divisions
 from tracetruth.data.measurements import Measurements
 from tracetruth.data.models import Measure, Model, Models, Switch
-from tracetruth.formats.scaling.sources import read_measurements
+from tracetruth.formats.sweeps.sources import read_measurements
 from tracetruth.support.errors import InputError, TracetruthWarning, unknown_name
 
 

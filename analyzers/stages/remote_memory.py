@@ -9,7 +9,7 @@ from tracetruth.analyzers.profile_causes.breakdown import Breakdown
 from tracetruth.analyzers.profile_causes.remote import numa_counters, remote_costs
 from tracetruth.analyzers.stage import STAGES, Change, Claim, Stage
 from tracetruth.analyzers.study import Study
-from tracetruth.structure.time_profile import time_profile
+from tracetruth.model.time_profile import time_profile
 
 
 def find_remote_memory(study: Study) -> Iterator[Claim]:

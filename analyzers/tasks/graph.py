@@ -10,10 +10,10 @@ from tracetruth.analyzers.tasks.ledger import main_piece
 from tracetruth.analyzers.tasks.paths import Paths
 from tracetruth.analyzers.tasks.phases import barrier_cuts_ns, cut_into_phases
 from tracetruth.data.columns import NONE
+from tracetruth.data.grouping import pick
 from tracetruth.data.trace import Trace
 from tracetruth.formats.registry import read
-from tracetruth.structure.grouping import pick
-from tracetruth.structure.strands import Why
+from tracetruth.model.strands import Why
 from tracetruth.support.errors import InputError
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from tracetruth.analyzers.tasks.paths import Paths
 from tracetruth.data.columns import NONE, Flags, Floats, Ints
-from tracetruth.structure.grouping import largest, pick
+from tracetruth.data.grouping import largest, pick
 
 
 def ledger(paths: Paths) -> pd.DataFrame:

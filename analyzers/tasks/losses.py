@@ -10,7 +10,7 @@ from tracetruth.analyzers.tasks.code import Setting
 from tracetruth.analyzers.tasks.series import Account, Loss, Series, imbalance_impact_ns
 from tracetruth.analyzers.tasks.uneven import SLIGHT, uneven_threads
 from tracetruth.data.columns import NONE
-from tracetruth.structure.strands import Why
+from tracetruth.model.strands import Why
 
 SIGNIFICANT = 0.05
 """Of a phase's time. Below it, the last tasks of a healthy phase simply do not end together."""

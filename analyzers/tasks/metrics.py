@@ -8,8 +8,8 @@ from tracetruth.analyzers.tasks.serial import serial_stretches
 from tracetruth.analyzers.tasks.series import Account, imbalance_impact_ns
 from tracetruth.data.columns import NONE, Floats, Ints
 from tracetruth.data.trace import Trace
-from tracetruth.structure.threads import BARRIERS, constructs
-from tracetruth.structure.time_profile import sum_by_callpath
+from tracetruth.model.threads import BARRIERS, constructs
+from tracetruth.model.time_profile import sum_by_callpath
 
 
 def thread_metrics(trace: Trace) -> dict[str, Floats]:

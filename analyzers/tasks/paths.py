@@ -10,10 +10,10 @@ from tracetruth.analyzers.tasks.code import Codes, Setting
 from tracetruth.analyzers.tasks.phases import Phases, barrier_cuts_ns, cut_into_phases, quiet_taskwaits_ns
 from tracetruth.analyzers.tasks.scheduling import Successors, visited
 from tracetruth.data.columns import NONE, Columns, Flags, Floats, Ints
+from tracetruth.data.grouping import largest, pick, sums
 from tracetruth.data.trace import Trace
-from tracetruth.structure.grouping import largest, pick, sums
-from tracetruth.structure.strands import StrandEdges, TaskGraph
-from tracetruth.structure.threads import Threads
+from tracetruth.model.strands import StrandEdges, TaskGraph
+from tracetruth.model.threads import Threads
 
 NOISE = 0.25
 """Strands that are within this share of the median for their code are taken to be the same work."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetruth.data.columns import NONE, Columns, Ints
-from tracetruth.structure.grouping import largest, least
-from tracetruth.structure.strands import TaskGraph
+from tracetruth.data.grouping import largest, least
+from tracetruth.model.strands import TaskGraph
 
 
 @dataclass(frozen=True, eq=False)

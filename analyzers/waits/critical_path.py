@@ -6,7 +6,7 @@ import numpy as np
 
 from tracetruth.analyzers.study import Study
 from tracetruth.data.columns import NONE, Columns, Floats, Ints
-from tracetruth.structure.time_profile import sum_by_callpath
+from tracetruth.model.time_profile import sum_by_callpath
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetruth.analyzers.study import Study
-from tracetruth.analyzers.waits.states import Waits
+from tracetruth.assembly.mpi_calls import INITS, mpi_calls
 from tracetruth.data.columns import NONE, Floats, Ints
 from tracetruth.data.definitions import ALL_TO_ALL, Operation
+from tracetruth.data.grouping import changes, combined, pick
 from tracetruth.data.trace import Trace
-from tracetruth.structure.grouping import changes, combined, pick
-from tracetruth.structure.mpi_calls import INITS, mpi_calls
+from tracetruth.model.waits import Waits
 from tracetruth.support.compiled import compiled
 
 _LONGEST_INTERVAL = 2000

@@ -6,9 +6,9 @@ import numpy as np
 
 from tracetruth.analyzers.stage import Change
 from tracetruth.analyzers.study import Study
-from tracetruth.analyzers.waits.states import WaitState
 from tracetruth.data.columns import NONE, Ints
 from tracetruth.data.definitions import Paradigm
+from tracetruth.model.waits import WaitState
 from tracetruth.support.wording import duration, numbered
 
 _LEAST_SHARE_OF_SAVING = 0.2

@@ -6,8 +6,8 @@ from tracetruth.data.profile import Profile
 from tracetruth.data.profile_edits import fold
 from tracetruth.data.trace import Trace
 from tracetruth.ground_truth.case import CASE_MAKERS, Case, CaseMaker
+from tracetruth.model.time_profile import time_profile
 from tracetruth.scenarios.scenario import Scenario
-from tracetruth.structure.time_profile import time_profile
 from tracetruth.support.errors import InputError
 from tracetruth.support.text import Settings, validate
 

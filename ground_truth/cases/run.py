@@ -7,11 +7,11 @@ from tracetruth.data.trace import Trace
 from tracetruth.data.truth import Truth
 from tracetruth.ground_truth.case import CASE_MAKERS, Case, CaseMaker
 from tracetruth.ground_truth.twins import Twins
+from tracetruth.model.time_profile import time_profile
 from tracetruth.scenarios.runs import injections_of, run_tables, setup_of
 from tracetruth.scenarios.scenario import Scenario
-from tracetruth.simulator.engine import run
-from tracetruth.simulator.setup import Setup
-from tracetruth.structure.time_profile import time_profile
+from tracetruth.simulator.engine.running import run
+from tracetruth.simulator.engine.setup import Setup
 
 
 def make_run(scenario: Scenario, setup: Setup | None = None) -> Case:

@@ -11,14 +11,14 @@ from tracetruth.ground_truth.case import Case
 from tracetruth.ground_truth.sweeps.causes import bug_causes
 from tracetruth.ground_truth.sweeps.runs import Scale, SweepRuns, mean_times, plain_setup, times_of
 from tracetruth.ground_truth.sweeps.switches import SwitchFinder
+from tracetruth.model.time_profile import time_profile
 from tracetruth.scenarios.runs import injections_of, run_tables
 from tracetruth.scenarios.scenario import Scenario
 from tracetruth.scenarios.sweeps import SweepTable, parameter_name
 from tracetruth.simulator.cause import Cause
 from tracetruth.simulator.causes.scaling import MethodSwitch, ScalabilityBug, SweepCause
-from tracetruth.simulator.engine import run
+from tracetruth.simulator.engine.running import run
 from tracetruth.simulator.sweeps.regimes import Choice, choices_of
-from tracetruth.structure.time_profile import time_profile
 from tracetruth.support.errors import InputError, unknown_name
 from tracetruth.support.text import validate
 

@@ -9,18 +9,18 @@ import numpy as np
 from tracetruth.data.measurements import CALLS
 from tracetruth.data.profile import Profile
 from tracetruth.ground_truth.sweeps.causes import Times
+from tracetruth.model.time_profile import time_profile
 from tracetruth.scenarios.runs import setup_of
 from tracetruth.scenarios.scenario import Scenario
 from tracetruth.scenarios.sweeps import RANKS, SweepTable
 from tracetruth.simulator.cause import Effect
 from tracetruth.simulator.causes.scaled_work import ScaledWork
 from tracetruth.simulator.causes.scaling import SweepCause
-from tracetruth.simulator.engine import run
-from tracetruth.simulator.noise import QUIET
-from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.survey import Survey
+from tracetruth.simulator.engine.running import run
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
+from tracetruth.simulator.machine.noise import QUIET
 from tracetruth.simulator.sweeps.formulas import noise_factors
-from tracetruth.structure.time_profile import time_profile
 from tracetruth.support.randomness import Stream, key_of
 
 _SIZE = "n"

@@ -9,7 +9,7 @@ from tracetruth.data.truth import TrueCause
 from tracetruth.ground_truth.sweeps.causes import size_in_noise, switch_cause
 from tracetruth.ground_truth.sweeps.runs import Scale, SweepRuns, times_of
 from tracetruth.simulator.causes.scaling import MethodSwitch
-from tracetruth.simulator.setup import Setup
+from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.sweeps.regimes import Choice, keeping
 
 # From this many standard deviations of the noise, a change shows in the data.

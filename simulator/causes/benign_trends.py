@@ -9,9 +9,9 @@ from pydantic import Field, PositiveFloat
 
 from tracetruth.data.finding import Members
 from tracetruth.simulator.cause import EFFECTS, Effect, InRegion
-from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.survey import Survey
-from tracetruth.simulator.work import OUTSIDE_LOOP, Site, Work
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
+from tracetruth.simulator.engine.work import OUTSIDE_LOOP, Site, Work
 from tracetruth.support.randomness import Stream
 
 

@@ -7,11 +7,11 @@ from pydantic import Field
 from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import CAUSES
 from tracetruth.simulator.causes.scaled_work import ScaledWork
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
 from tracetruth.simulator.openmp.cause import InTeam, critical_path_first
 from tracetruth.simulator.openmp.plan import Block, Spawn
 from tracetruth.simulator.openmp.rewrites import HoldBack, ShareTasks
-from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.survey import Survey
 
 
 @CAUSES.register("critical_path_imbalance")

@@ -8,9 +8,9 @@ from pydantic import PositiveFloat
 
 from tracetruth.simulator.cause import EFFECTS, InRegion
 from tracetruth.simulator.causes.scaled_work import ScaledWork
-from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.survey import Survey, Tally
-from tracetruth.simulator.work import OUTSIDE_LOOP, Site, Work
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey, Tally
+from tracetruth.simulator.engine.work import OUTSIDE_LOOP, Site, Work
 
 _FEWEST_USUAL_ITERATIONS = 3
 

@@ -5,10 +5,10 @@ from pydantic import Field
 from tracetruth.data.finding import Word
 from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import CAUSES
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
 from tracetruth.simulator.openmp.cause import InTeam
 from tracetruth.simulator.openmp.rewrites import AddLock
-from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.survey import Survey
 
 
 @CAUSES.register("contention/lock")

@@ -7,13 +7,13 @@ from pydantic import PositiveFloat, PositiveInt
 
 from tracetruth.data.finding import Members, Span
 from tracetruth.data.truth import TrueCause
-from tracetruth.simulator.background import ROOM_TO_SPARE, BackgroundLoad
 from tracetruth.simulator.cause import CAUSES, Cause
 from tracetruth.simulator.causes.victims import check_place, dominant_region
-from tracetruth.simulator.hardware import Bottleneck
-from tracetruth.simulator.machine import UNLIMITED
-from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.survey import Survey
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
+from tracetruth.simulator.machine.background import ROOM_TO_SPARE, BackgroundLoad
+from tracetruth.simulator.machine.description import UNLIMITED
+from tracetruth.simulator.machine.hardware import Bottleneck
 from tracetruth.support.errors import InputError
 
 

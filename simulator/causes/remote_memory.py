@@ -6,10 +6,10 @@ from pydantic import Field
 
 from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import CAUSES, Cause, InRegion
-from tracetruth.simulator.machine import Machine
-from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.survey import Survey
-from tracetruth.simulator.work import Site, Work
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
+from tracetruth.simulator.engine.work import Site, Work
+from tracetruth.simulator.machine.description import Machine
 from tracetruth.support.errors import InputError
 
 

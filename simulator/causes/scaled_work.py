@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tracetruth.simulator.cause import InRegion
-from tracetruth.simulator.work import Site, Work
+from tracetruth.simulator.engine.work import Site, Work
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from tracetruth.data.formula import Formula, parse_formula
 from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import CAUSES, Cause
 from tracetruth.simulator.causes.scaled_work import ScaledWork
-from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.survey import Survey
-from tracetruth.simulator.work import Site, Work
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
+from tracetruth.simulator.engine.work import Site, Work
 from tracetruth.support.errors import InputError, unknown_name
 
 

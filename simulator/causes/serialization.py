@@ -5,11 +5,11 @@ from typing import ClassVar
 from pydantic import Field
 
 from tracetruth.simulator.cause import CAUSES
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
 from tracetruth.simulator.openmp.cause import InTeam
 from tracetruth.simulator.openmp.plan import Block, Loop
 from tracetruth.simulator.openmp.rewrites import Serialize
-from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.survey import Survey
 
 
 @CAUSES.register("serialization")

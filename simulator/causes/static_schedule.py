@@ -4,11 +4,11 @@ from typing import ClassVar
 
 from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import CAUSES
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
 from tracetruth.simulator.openmp.cause import InTeam
 from tracetruth.simulator.openmp.plan import Block, Loop
 from tracetruth.simulator.openmp.rewrites import EvenOut, MakeStatic
-from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.survey import Survey
 
 
 @CAUSES.register("imbalance/static_schedule")

@@ -3,11 +3,11 @@
 from typing import ClassVar
 
 from tracetruth.simulator.cause import EFFECTS
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
 from tracetruth.simulator.openmp import rewrites
 from tracetruth.simulator.openmp.cause import TeamChange
 from tracetruth.simulator.openmp.plan import Block, Locked, Spawn
-from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.survey import Survey
 
 
 @EFFECTS.register("split_tasks")

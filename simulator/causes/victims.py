@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from tracetruth.simulator.survey import Survey
+from tracetruth.simulator.engine.survey import Survey
 from tracetruth.support.errors import InputError, unknown_name
 from tracetruth.support.wording import numbered
 

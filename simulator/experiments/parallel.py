@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracetruth.simulator.clock import Program
-from tracetruth.simulator.engine import run
+from tracetruth.simulator.engine.clock import Program
+from tracetruth.simulator.engine.running import run
+from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.experiments.system import (
     MODELS,
     Equation,
@@ -19,9 +20,8 @@ from tracetruth.simulator.experiments.system import (
     log_uniform,
     one_of,
 )
-from tracetruth.simulator.machine import LogGP, Machine
+from tracetruth.simulator.machine.description import LogGP, Machine
 from tracetruth.simulator.mpi.rank import Rank
-from tracetruth.simulator.setup import Setup
 from tracetruth.support.errors import InputError
 
 _SECONDS_PER_CELL = 2e-9

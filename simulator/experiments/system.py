@@ -72,7 +72,7 @@ class System:
 
 
 MODELS: Registry[Callable[[ExperimentSettings, int], System]] = Registry(
-    "experiment model", "tracetruth.simulator.experiments", "tracetruth.experiments"
+    "experiment model", "tracetruth.simulator.experiments", group="tracetruth.experiments"
 )
 
 

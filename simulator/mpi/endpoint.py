@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from tracetruth.simulator.actor import Actor
-from tracetruth.simulator.clock import Bell, Program
+from tracetruth.simulator.engine.actor import Actor
+from tracetruth.simulator.engine.clock import Bell, Program
+from tracetruth.simulator.engine.simulation import Simulation
 from tracetruth.simulator.mpi.matching import Channel, Request, last_byte_left
 from tracetruth.simulator.mpi.world import Comm, Group, Meeting, World
-from tracetruth.simulator.simulation import Simulation
 
 _NUMBERS_PER_THREAD = 1 << 40
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from tracetruth.simulator.simulation import Simulation
+from tracetruth.simulator.engine.simulation import Simulation
 
 ANY_SOURCE = -1
 ANY_TAG = -1

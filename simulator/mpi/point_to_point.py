@@ -6,12 +6,12 @@ from typing import Any
 
 import simpy
 
-from tracetruth.simulator.clock import Program, Result, Steps
+from tracetruth.simulator.engine.clock import Program, Result, Steps
+from tracetruth.simulator.engine.recorder import pack_detailed, pack_time
 from tracetruth.simulator.mpi.endpoint import Endpoint, describe_wait
 from tracetruth.simulator.mpi.matching import ANY_SOURCE, ANY_TAG, Channel, Request
 from tracetruth.simulator.mpi.records import pack_call, pack_request
 from tracetruth.simulator.mpi.world import Comm, Group
-from tracetruth.simulator.recorder import pack_detailed, pack_time
 from tracetruth.support.errors import InputError
 
 _WAITED_FOR = -1

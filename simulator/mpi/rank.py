@@ -6,8 +6,8 @@ from functools import lru_cache, partial
 from math import isqrt
 
 from tracetruth.data.definitions import Operation, Role
-from tracetruth.simulator.clock import Program, Steps
-from tracetruth.simulator.collectives.execution import Plan, plan_of
+from tracetruth.simulator.engine.clock import Program, Steps
+from tracetruth.simulator.mpi.collectives.execution import Plan, plan_of
 from tracetruth.simulator.mpi.point_to_point import PointToPoint, member
 from tracetruth.simulator.mpi.records import ROLES, pack_call
 from tracetruth.simulator.mpi.world import Comm, Group, Meeting

@@ -4,8 +4,8 @@ from functools import cached_property
 
 from tracetruth.data.definitions import Paradigm, Region, Role
 from tracetruth.data.events import Kind
-from tracetruth.simulator.recorder import Recorder
-from tracetruth.simulator.shorthand import Entry, packer
+from tracetruth.simulator.engine.recorder import Recorder
+from tracetruth.simulator.engine.shorthand import Entry, packer
 
 ROLES = {
     "MPI_Barrier": Role.BARRIER,

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tracetruth.data.definitions import Communicator
-from tracetruth.simulator.clock import Bell
+from tracetruth.simulator.engine.clock import Bell
+from tracetruth.simulator.engine.simulation import Simulation
 from tracetruth.simulator.mpi.matching import Channel, Mailbox
 from tracetruth.simulator.mpi.records import Brackets, Codes
-from tracetruth.simulator.simulation import Simulation
 from tracetruth.support.errors import InputError
 from tracetruth.support.wording import numbered
 

@@ -4,12 +4,12 @@ from typing import Any, ClassVar
 
 from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import Cause, InRegion
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
 from tracetruth.simulator.openmp import plan
 from tracetruth.simulator.openmp.policy import with_rewrite
 from tracetruth.simulator.openmp.rewrites import RegionRewrite, Untie
 from tracetruth.simulator.openmp.sampling import sample
-from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.survey import Survey
 from tracetruth.support.errors import InputError
 
 _PLACES = {plan.Spawn: "a task", plan.Loop: "a parallel loop", plan.Locked: "a lock", plan.Block: "a parallel region"}

@@ -6,7 +6,7 @@ from functools import partial
 import simpy
 
 from tracetruth.data.events import Kind
-from tracetruth.simulator.clock import Program
+from tracetruth.simulator.engine.clock import Program
 from tracetruth.simulator.openmp import plan
 from tracetruth.simulator.openmp.chunks import shared_chunks, static_share
 from tracetruth.simulator.openmp.runtime import Lock

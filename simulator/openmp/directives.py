@@ -7,10 +7,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, get_args
 
-from tracetruth.simulator.clock import Steps
+from tracetruth.simulator.engine.clock import Steps
+from tracetruth.simulator.engine.work import Work
 from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.openmp import plan
-from tracetruth.simulator.work import Work
 from tracetruth.support.errors import InputError, unknown_name
 
 Construct = AbstractContextManager[None]

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from tracetruth.data.events import Kind
-from tracetruth.simulator.clock import Program
+from tracetruth.simulator.engine.clock import Program
+from tracetruth.simulator.engine.source import program_line
 from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.openmp.constructs import HANDLERS, enter, leave
 from tracetruth.simulator.openmp.directives import Team
@@ -13,7 +14,6 @@ from tracetruth.simulator.openmp.plan import Barrier, Block, Line, Loop, Step, w
 from tracetruth.simulator.openmp.policy import Policy
 from tracetruth.simulator.openmp.runtime import Crew, Runtime
 from tracetruth.simulator.openmp.worker import Action, Worker
-from tracetruth.simulator.source import program_line
 from tracetruth.support.errors import InputError
 
 

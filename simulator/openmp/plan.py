@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from tracetruth.data.definitions import Paradigm, Region
-from tracetruth.simulator.work import Work
+from tracetruth.simulator.engine.work import Work
 from tracetruth.support.limits import Limit
 
 Schedule = Literal["static", "dynamic", "guided"]

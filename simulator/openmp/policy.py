@@ -5,8 +5,8 @@ from typing import Any, Literal, Protocol
 
 from pydantic import NonNegativeFloat, PositiveInt
 
+from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.openmp.plan import Block, Schedule
-from tracetruth.simulator.setup import Setup
 from tracetruth.support.text import Settings, validate
 
 _REWRITES = "(rewrites)"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
 
-from tracetruth.simulator.machine import Machine
+from tracetruth.simulator.machine.description import Machine
 from tracetruth.simulator.openmp import plan
 from tracetruth.simulator.openmp.chunks import shared_chunks, static_share
 from tracetruth.simulator.openmp.plan import Block, Compute, Loop, Spawn, Step, runs, walk

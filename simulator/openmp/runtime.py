@@ -9,13 +9,13 @@ from pathlib import PurePath
 import simpy
 
 from tracetruth.data.definitions import Paradigm, Region, Role
-from tracetruth.simulator.clock import to_ns
+from tracetruth.simulator.engine.clock import to_ns
+from tracetruth.simulator.engine.simulation import Simulation
 from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.openmp.levels import chain_lengths
 from tracetruth.simulator.openmp.plan import Block, Line, Step
 from tracetruth.simulator.openmp.policy import policy_of, rewrites_of
 from tracetruth.simulator.openmp.tasks import ReadyTasks
-from tracetruth.simulator.simulation import Simulation
 
 _ROLES = {
     "parallel": Role.PARALLEL,

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
-from tracetruth.simulator.engine import run
-from tracetruth.simulator.noise import QUIET
+from tracetruth.simulator.engine.running import run
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
+from tracetruth.simulator.machine.noise import QUIET
 from tracetruth.simulator.openmp.plan import Block, Call, copied, walk
 from tracetruth.simulator.openmp.policy import with_rewrite
-from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.survey import Survey
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import simpy
 
 from tracetruth.data.events import Kind
-from tracetruth.simulator.clock import Program, Steps
+from tracetruth.simulator.engine.clock import Program, Steps
 from tracetruth.simulator.openmp.plan import Barrier, Step
 from tracetruth.simulator.openmp.runtime import Crew
 from tracetruth.simulator.openmp.tasks import Task

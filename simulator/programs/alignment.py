@@ -4,14 +4,14 @@ from pydantic import PositiveFloat, PositiveInt
 
 from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import Cause, by_nature
-from tracetruth.simulator.clock import Program
+from tracetruth.simulator.engine.clock import Program
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
 from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.openmp.directives import Team
 from tracetruth.simulator.openmp.parallel import parallel
 from tracetruth.simulator.openmp.policy import policy_of
 from tracetruth.simulator.program import PROGRAMS
-from tracetruth.simulator.setup import Setup
-from tracetruth.simulator.survey import Survey
 
 
 class _TriangularLoop(Cause):

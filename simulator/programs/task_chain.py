@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from tracetruth.simulator.cause import by_nature
-from tracetruth.simulator.clock import Program
+from tracetruth.simulator.engine.clock import Program
 from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.openmp.directives import Team
 from tracetruth.simulator.openmp.nature import thread_problems

@@ -5,9 +5,9 @@ from itertools import product
 from pydantic import PositiveFloat, PositiveInt
 
 from tracetruth.simulator.cause import by_nature
-from tracetruth.simulator.clock import Program
+from tracetruth.simulator.engine.clock import Program
+from tracetruth.simulator.machine.noise import Share
 from tracetruth.simulator.mpi.rank import Rank
-from tracetruth.simulator.noise import Share
 from tracetruth.simulator.openmp.directives import Team
 from tracetruth.simulator.openmp.nature import thread_problems
 from tracetruth.simulator.openmp.parallel import repeated

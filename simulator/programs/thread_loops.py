@@ -3,7 +3,7 @@
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from tracetruth.simulator.cause import by_nature
-from tracetruth.simulator.clock import Program
+from tracetruth.simulator.engine.clock import Program
 from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.openmp.directives import Team
 from tracetruth.simulator.openmp.nature import thread_problems

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tracetruth.assembly.mpi_calls import are_calls, is_mpi
 from tracetruth.data.columns import Flags, Ints
 from tracetruth.data.definitions import FROM_ROOT, TO_ROOT, Operation
 from tracetruth.data.trace import Trace
-from tracetruth.simulator.clock import Program
-from tracetruth.simulator.collectives.execution import plan_of
+from tracetruth.simulator.engine.clock import Program
+from tracetruth.simulator.engine.simulation import Simulation
+from tracetruth.simulator.mpi.collectives.execution import plan_of
 from tracetruth.simulator.mpi.endpoint import Endpoint
 from tracetruth.simulator.mpi.matching import Request
 from tracetruth.simulator.mpi.world import Comm, Group, World
-from tracetruth.simulator.simulation import Simulation
-from tracetruth.structure.mpi_calls import are_calls, is_mpi
 
 _SIMULATED_AS = {
     Operation.BARRIER: "barrier",

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from tracetruth.assembly.mpi_calls import are_calls
 from tracetruth.data.definitions import ALL_TO_ALL, Operation
 from tracetruth.data.trace import Trace
-from tracetruth.structure.message_costs import (
+from tracetruth.model.message_costs import (
     Distance,
     MessageCosts,
     find_transfers,
@@ -14,8 +15,7 @@ from tracetruth.structure.message_costs import (
     nodes_and_switches,
     were_buffered,
 )
-from tracetruth.structure.mpi_calls import are_calls
-from tracetruth.structure.mpi_partners import RENDEZVOUS_BYTES
+from tracetruth.model.mpi_partners import RENDEZVOUS_BYTES
 
 _USUAL = 0.5
 

@@ -11,14 +11,14 @@ import simpy
 
 from tracetruth.data.columns import NONE
 from tracetruth.data.events import FIRST_WITH_DETAILS, Kind
-from tracetruth.simulator.clock import Program, Steps
+from tracetruth.simulator.engine.clock import Program, Steps
+from tracetruth.simulator.engine.simulation import Simulation
+from tracetruth.simulator.engine.work import OUTSIDE_LOOP, Work
 from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.replay.calls import Network
 from tracetruth.simulator.replay.readings import Readings
 from tracetruth.simulator.replay.script import Script
 from tracetruth.simulator.replay.teams import RecordedTeams
-from tracetruth.simulator.simulation import Simulation
-from tracetruth.simulator.work import OUTSIDE_LOOP, Work
 
 _STAMPED_ON_ENTRY = frozenset({Kind.SEND, Kind.ISEND, Kind.IRECV_REQUEST, Kind.COLLECTIVE_BEGIN})
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from tracetruth.data.trace import Trace
-from tracetruth.simulator.machine import load_machine, merged_tables
-from tracetruth.simulator.placement import Placement
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.machine.description import load_machine, merged_tables
+from tracetruth.simulator.machine.placement import Placement
 from tracetruth.simulator.replay.fitting import fitted_table
 from tracetruth.simulator.replay.player import replayed
 from tracetruth.simulator.replay.script import Script
-from tracetruth.simulator.setup import Setup
 
 _PLACEMENT_KEYS = frozenset({"placement", "ranks_per_node", "cores_per_socket", "sockets_per_node"})
 

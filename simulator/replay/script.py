@@ -7,22 +7,22 @@ from functools import cached_property
 
 import numpy as np
 
+from tracetruth.assembly.clocks import corrected
+from tracetruth.assembly.mpi_calls import inside_calls
+from tracetruth.assembly.polling import without_polling
 from tracetruth.data.columns import NONE, Flags, Floats, Ints
 from tracetruth.data.definitions import Region
 from tracetruth.data.trace import Trace
+from tracetruth.model.dependences import all_edges, find_dependences
+from tracetruth.model.edges import Edges
+from tracetruth.model.iterations import find_iterations
+from tracetruth.model.mpi_dependences import certain_edges
+from tracetruth.model.thread_dependences import thread_edges
+from tracetruth.simulator.engine.simulation import Simulation, WholeRunError
 from tracetruth.simulator.replay.calls import Call, recorded_calls
 from tracetruth.simulator.replay.team_visits import CannotRebuildError, Stretches
 from tracetruth.simulator.replay.teams import RecordedTeams
 from tracetruth.simulator.replay.work_names import named_work
-from tracetruth.simulator.simulation import Simulation, WholeRunError
-from tracetruth.structure.clocks import corrected
-from tracetruth.structure.dependences import all_edges, find_dependences
-from tracetruth.structure.edges import Edges
-from tracetruth.structure.iterations import find_iterations
-from tracetruth.structure.mpi_calls import inside_calls
-from tracetruth.structure.mpi_dependences import certain_edges
-from tracetruth.structure.polling import without_polling
-from tracetruth.structure.thread_dependences import thread_edges
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 
 from tracetruth.data.definitions import Paradigm, Region, Role
+from tracetruth.model.threads import BARRIERS
 from tracetruth.simulator.openmp import plan
 from tracetruth.simulator.openmp.chunks import static_share
 from tracetruth.simulator.replay.team_visits import CannotRebuildError, Creation, Item, LockRecord, Visit
-from tracetruth.structure.threads import BARRIERS
 
 UNEVEN = 1.5
 """Iterations that differ by this factor hardly leave the threads level, unless a dynamic schedule dealt them."""

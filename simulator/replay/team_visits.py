@@ -9,10 +9,10 @@ import numpy as np
 from tracetruth.data.columns import NONE, Ints
 from tracetruth.data.definitions import Paradigm, Region, Role
 from tracetruth.data.events import Kind
+from tracetruth.data.grouping import pick
+from tracetruth.model.strands import TaskGraph
+from tracetruth.simulator.engine.work import Work
 from tracetruth.simulator.openmp import plan
-from tracetruth.simulator.work import Work
-from tracetruth.structure.grouping import pick
-from tracetruth.structure.strands import TaskGraph
 
 _RUNTIMES_OWN = frozenset(
     {Role.BARRIER, Role.IMPLICIT_BARRIER, Role.TASK_WAIT, Role.TASK_CREATE, Role.CRITICAL, Role.SINGLE, Role.WRAPPER}

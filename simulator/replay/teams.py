@@ -10,17 +10,17 @@ from tracetruth.data.columns import NONE
 from tracetruth.data.definitions import Region, Role
 from tracetruth.data.events import Kind
 from tracetruth.data.trace import Trace
-from tracetruth.simulator.clock import Program
+from tracetruth.model.strands import TaskGraph
+from tracetruth.model.threads import Threads, constructs
+from tracetruth.simulator.engine.clock import Program
+from tracetruth.simulator.engine.simulation import Simulation
+from tracetruth.simulator.engine.work import OUTSIDE_LOOP, Site, Work, WorkChange
 from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.openmp import plan
 from tracetruth.simulator.openmp.parallel import parallel_region
 from tracetruth.simulator.openmp.runtime import Runtime
 from tracetruth.simulator.replay.team_plans import Rebuilder, line_of
 from tracetruth.simulator.replay.team_visits import CannotRebuildError, Stretches, Visit, owners_items
-from tracetruth.simulator.simulation import Simulation
-from tracetruth.simulator.work import OUTSIDE_LOOP, Site, Work, WorkChange
-from tracetruth.structure.strands import TaskGraph
-from tracetruth.structure.threads import Threads, constructs
 
 
 @dataclass(frozen=True)

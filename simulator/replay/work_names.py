@@ -4,9 +4,9 @@ import numpy as np
 
 from tracetruth.data.columns import NONE
 from tracetruth.data.definitions import Paradigm, Role
+from tracetruth.data.grouping import pick
 from tracetruth.data.trace import Trace
-from tracetruth.structure.grouping import pick
-from tracetruth.structure.work import UNINSTRUMENTED, Work, find_work
+from tracetruth.model.work import UNINSTRUMENTED, Work, find_work
 
 
 def named_work(trace: Trace) -> Work:

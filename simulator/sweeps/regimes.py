@@ -9,9 +9,9 @@ from tracetruth.data.columns import Ints
 from tracetruth.data.definitions import Operation
 from tracetruth.data.measurements import CALLS
 from tracetruth.data.trace import Trace
-from tracetruth.simulator.collectives.algorithms import ALGORITHMS, algorithm_name
-from tracetruth.simulator.machine import Machine
-from tracetruth.simulator.setup import Setup
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.machine.description import Machine
+from tracetruth.simulator.mpi.collectives.algorithms import ALGORITHMS, algorithm_name
 
 PROTOCOL, PLACEMENT = "protocol", "placement"
 _EAGER, _RENDEZVOUS = "eager", "rendezvous"

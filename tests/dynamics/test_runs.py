@@ -12,7 +12,7 @@ from tracetruth.analyzers.dynamics.phases import phase_profile
 from tracetruth.formats.registry import read
 from tracetruth.ground_truth.case import simulate
 from tracetruth.ground_truth.scoring import score
-from tracetruth.structure.time_profile import time_profile
+from tracetruth.model.time_profile import time_profile
 from tracetruth.support.errors import InputError
 
 EXAMPLES = {

@@ -163,7 +163,7 @@ def test_another_package_adds_a_detector_by_entry_point(tmp_path, monkeypatch):
     (tmp_path / "theirs-1.dist-info" / "METADATA").write_text("Name: theirs\nVersion: 1\n")
     (tmp_path / "theirs-1.dist-info" / "entry_points.txt").write_text("[tracetruth.detectors]\ntheirs = json:dumps\n")
     monkeypatch.syspath_prepend(tmp_path)
-    fresh = Registry("detector", "tracetruth.harness.detectors.shipped", "tracetruth.detectors")
+    fresh = Registry("detector", "tracetruth.harness.detectors.shipped", group="tracetruth.detectors")
     monkeypatch.setattr("tracetruth.harness.detectors.specs.DETECTORS", fresh)
     assert load_detector("Theirs").function is json.dumps
 

@@ -1,8 +1,8 @@
 """Running the body of a parallel region without noise or costs, so that its times can be worked out by hand."""
 
-from tracetruth.simulator.engine import run
+from tracetruth.simulator.engine.running import run
+from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.openmp.parallel import repeated
-from tracetruth.simulator.setup import Setup
 
 MS = 1e-3
 

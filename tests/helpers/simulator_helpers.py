@@ -3,9 +3,9 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from tracetruth.simulator.engine import run
-from tracetruth.simulator.machine import LogGP, Machine
-from tracetruth.simulator.setup import Setup
+from tracetruth.simulator.engine.running import run
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.machine.description import LogGP, Machine
 
 MS = 1_000_000
 LATENCY_NS, OVERHEAD_NS, NS_PER_BYTE = 5000, 1000, 1

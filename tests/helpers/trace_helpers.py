@@ -12,6 +12,7 @@ order in which they were given.
 
 import numpy as np
 
+from tracetruth.assembly.assemble import assemble
 from tracetruth.data.definitions import (
     ALL_TO_ALL,
     FROM_ROOT,
@@ -26,7 +27,6 @@ from tracetruth.data.definitions import (
     Role,
 )
 from tracetruth.data.events import FIRST_WITH_DETAILS, Events, Kind
-from tracetruth.structure.assembly import assemble
 
 WORLD = 0
 COLLECTIVE_ROLES = {

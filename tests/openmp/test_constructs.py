@@ -5,9 +5,9 @@ from openmp_helpers import MS, traced, visits_ms
 
 from tracetruth.data.events import Kind
 from tracetruth.formats.registry import read, write
-from tracetruth.simulator.engine import run
+from tracetruth.simulator.engine.running import run
+from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.openmp.parallel import parallel
-from tracetruth.simulator.setup import Setup
 from tracetruth.support.errors import InputError
 
 

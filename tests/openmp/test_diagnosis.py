@@ -10,7 +10,7 @@ from tracetruth.analyzers.tasks.graph import task_graph
 from tracetruth.formats.registry import read
 from tracetruth.ground_truth.case import simulate
 from tracetruth.scenarios.scenario import Scenario
-from tracetruth.simulator.flaws import Flaws
+from tracetruth.simulator.engine.flaws import Flaws
 from tracetruth.support.errors import InputError
 
 

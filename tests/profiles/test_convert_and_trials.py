@@ -2,8 +2,8 @@ import pytest
 from profiles_helpers import cells, make_profile
 
 from tracetruth.analyzers.conversion import convert
+from tracetruth.formats.profiles.trials import read_trials
 from tracetruth.formats.registry import read, write
-from tracetruth.formats.trials import read_trials
 from tracetruth.ground_truth.case import simulate
 from tracetruth.support.errors import InputError
 

@@ -7,7 +7,7 @@ from profiles_helpers import make_profile
 from tracetruth.analyzers.diagnosis import analyze
 from tracetruth.analyzers.rules.chaining import apply_rules
 from tracetruth.analyzers.rules.power import WHOLE_PROGRAM, estimate_power
-from tracetruth.formats.trials import read_trials
+from tracetruth.formats.profiles.trials import read_trials
 from tracetruth.ground_truth.case import simulate
 from tracetruth.operations import speedup
 from tracetruth.support.errors import InputError

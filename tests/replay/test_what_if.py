@@ -7,10 +7,10 @@ from openmp_helpers import MS, traced
 from simulator_helpers import WIRED, random_programs, simulated, visits_of
 
 import tracetruth
-from tracetruth.simulator.machine import load_machine
-from tracetruth.simulator.noise import Noise
+from tracetruth.assembly.polling import without_polling
+from tracetruth.simulator.machine.description import load_machine
+from tracetruth.simulator.machine.noise import Noise
 from tracetruth.simulator.program import PROGRAMS
-from tracetruth.structure.polling import without_polling
 
 CLUSTER = load_machine({"preset": "cluster", "ranks_per_node": 2})
 

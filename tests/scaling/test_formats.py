@@ -8,8 +8,8 @@ from scaling_helpers import N, P, planted, typed
 from tracetruth.analyzers.scaling.modeler import fit_models
 from tracetruth.analyzers.scaling.prediction import predict
 from tracetruth.formats.registry import read, write
-from tracetruth.formats.scaling.saved_models import load_models, save_models
-from tracetruth.formats.scaling.sources import read_measurements
+from tracetruth.formats.sweeps.saved_models import load_models, save_models
+from tracetruth.formats.sweeps.sources import read_measurements
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.randomness import Stream
 

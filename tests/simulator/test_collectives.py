@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tracetruth.simulator.collectives.algorithms import ALGORITHMS, algorithm_name
+from tracetruth.simulator.mpi.collectives.algorithms import ALGORITHMS, algorithm_name
 
 EVERY = [(operation, name) for operation, algorithms in ALGORITHMS.items() for name in algorithms]
 

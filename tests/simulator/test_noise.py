@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from simulator_helpers import simulated, visits_of
 
-from tracetruth.simulator.noise import Noise
+from tracetruth.simulator.machine.noise import Noise
 from tracetruth.support.randomness import uniform_at
 
 

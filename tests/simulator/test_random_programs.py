@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from simulator_helpers import random_programs, simulated
 
 from tracetruth.formats.registry import read, write
-from tracetruth.simulator.machine import load_machine, machine_presets
-from tracetruth.simulator.noise import Noise
+from tracetruth.simulator.machine.description import load_machine, machine_presets
+from tracetruth.simulator.machine.noise import Noise
 
 
 @st.composite

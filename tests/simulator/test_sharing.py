@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from simulator_helpers import MS, simulated, visits_of
 
-from tracetruth.simulator.background import BackgroundLoad
-from tracetruth.simulator.clock import Clock
-from tracetruth.simulator.machine import Machine
-from tracetruth.simulator.sharing import Flow, Resource, Sharing
+from tracetruth.simulator.engine.clock import Clock
+from tracetruth.simulator.machine.background import BackgroundLoad
+from tracetruth.simulator.machine.description import Machine
+from tracetruth.simulator.machine.sharing import Flow, Resource, Sharing
 
 ONE_GB_LINKS = Machine(ranks_per_node=1, link_bandwidth=1e9)
 

@@ -5,7 +5,7 @@ from simulator_helpers import COLLECTIVES, MS, WIRED, simulated, visits_of
 from simulator_helpers import LATENCY_NS as L
 from simulator_helpers import OVERHEAD_NS as O
 
-from tracetruth.simulator.machine import LogGP, Machine
+from tracetruth.simulator.machine.description import LogGP, Machine
 
 
 def ping_pong(mpi, nbytes):

@@ -3,14 +3,14 @@ import otf2
 import pytest
 from trace_helpers import Sketch
 
+from tracetruth.assembly.clocks import corrected
 from tracetruth.data.events import Kind
 from tracetruth.formats.registry import read, write
-from tracetruth.simulator.engine import run
-from tracetruth.simulator.flaws import Flaws
-from tracetruth.simulator.noise import Noise
+from tracetruth.simulator.engine.flaws import Flaws
+from tracetruth.simulator.engine.running import run
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.machine.noise import Noise
 from tracetruth.simulator.programs.halo import halo
-from tracetruth.simulator.setup import Setup
-from tracetruth.structure.clocks import corrected
 from tracetruth.support.errors import TracetruthWarning
 
 

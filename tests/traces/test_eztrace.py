@@ -6,8 +6,8 @@ import otf2
 import pytest
 from otf2.enums import GroupType, Paradigm
 
-from tracetruth.formats.otf2.eztrace_forks import UNSEEN
 from tracetruth.formats.registry import read
+from tracetruth.formats.traces.otf2.eztrace_forks import UNSEEN
 
 MS = 1_000_000
 PROC_NULL = 2**32 - 2

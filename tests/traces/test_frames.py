@@ -3,7 +3,7 @@ from trace_helpers import Sketch
 
 from tracetruth.data.events import Kind
 from tracetruth.data.frames import TABLES
-from tracetruth.structure.time_profile import time_profile
+from tracetruth.model.time_profile import time_profile
 from tracetruth.support.errors import InputError
 
 

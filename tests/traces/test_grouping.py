@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tracetruth.structure.grouping import quantile_by
+from tracetruth.data.grouping import quantile_by
 
 
 @pytest.mark.parametrize("unit", [1, 0.25])

@@ -3,12 +3,12 @@ import pytest
 from trace_helpers import Sketch
 
 from tracetruth.data.events import Kind
-from tracetruth.simulator.engine import run
-from tracetruth.simulator.flaws import Flaws
-from tracetruth.simulator.noise import Noise
+from tracetruth.simulator.engine.flaws import Flaws
+from tracetruth.simulator.engine.running import run
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.machine.noise import Noise
 from tracetruth.simulator.programs.halo import halo
 from tracetruth.simulator.programs.wavefront import wavefront
-from tracetruth.simulator.setup import Setup
 
 MS = 1_000_000
 STEPS = range(10)

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from tracetruth.formats.otf2.isolation import CrashError, isolated
 from tracetruth.formats.registry import read
+from tracetruth.formats.traces.otf2.isolation import CrashError, isolated
 from tracetruth.support.errors import InputError
 from tracetruth.support.randomness import Stream
 
@@ -65,7 +65,7 @@ def test_limits_are_checked(archive, monkeypatch, variable, what):
 
 @pytest.mark.parametrize("run", ["subcomm", "omp_tasks"])
 def test_random_damage_gives_a_trace_or_an_input_error_and_no_noise(recordings, tmp_path, capfd, monkeypatch, run):
-    monkeypatch.setattr("tracetruth.formats.otf2.archive.LEAST_PATIENCE_S", 0.2)
+    monkeypatch.setattr("tracetruth.formats.traces.otf2.archive.LEAST_PATIENCE_S", 0.2)
     archive, refused = shutil.copytree(recordings / run, tmp_path / "run"), 0
     files = sorted(file for file in archive.rglob("*") if file.suffix in (".otf2", ".def", ".evt"))
     for seed in range(40):

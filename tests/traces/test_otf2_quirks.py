@@ -9,7 +9,7 @@ from otf2.enums import GroupType, LocationType, MetricMode, Paradigm, Type
 
 from tracetruth.data import definitions
 from tracetruth.formats.registry import read
-from tracetruth.structure.time_profile import time_profile
+from tracetruth.model.time_profile import time_profile
 
 
 class Archive:

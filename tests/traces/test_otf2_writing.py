@@ -10,10 +10,10 @@ import otf2
 import pytest
 from trace_helpers import Sketch
 
+from tracetruth.assembly.assemble import assemble
 from tracetruth.data.definitions import Counter, Definitions, Location, Paradigm, Region, Role
 from tracetruth.data.events import Events, Kind
 from tracetruth.formats.registry import read, write
-from tracetruth.structure.assembly import assemble
 
 
 def every_kind(predecessors=2):

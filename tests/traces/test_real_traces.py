@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from pycubexr import CubexParser
 
+from tracetruth.assembly.clocks import corrected
 from tracetruth.formats.registry import read, write
-from tracetruth.structure.clocks import corrected
-from tracetruth.structure.time_profile import time_profile
+from tracetruth.model.time_profile import time_profile
 from tracetruth.support.errors import TracetruthWarning
 
 

@@ -1,7 +1,7 @@
 from trace_helpers import Sketch, ms_by_path
 
 from tracetruth.data.events import Kind
-from tracetruth.structure.iterations import find_iterations
+from tracetruth.model.iterations import find_iterations
 
 PARALLEL, TASK = "!$omp parallel", "!$omp task"
 

@@ -4,8 +4,8 @@ from trace_helpers import Sketch
 from waits_helpers import lockstep, shortened
 
 from tracetruth.analyzers.study import Study
-from tracetruth.structure.dependences import find_dependences
-from tracetruth.structure.polling import without_polling
+from tracetruth.assembly.polling import without_polling
+from tracetruth.model.dependences import find_dependences
 
 
 def saved_ms(trace, *change, **options):

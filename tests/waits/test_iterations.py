@@ -2,7 +2,7 @@ import pytest
 from trace_helpers import Sketch
 from waits_helpers import calls, visits_to
 
-from tracetruth.structure.iterations import find_iterations
+from tracetruth.model.iterations import find_iterations
 from tracetruth.support.errors import InputError
 
 

@@ -6,11 +6,11 @@ import pytest
 
 from tracetruth.analyzers.diagnosis import analyze
 from tracetruth.analyzers.profiling import profile
-from tracetruth.formats.cube import read_cube
 from tracetruth.formats.findings import read_truth
+from tracetruth.formats.profiles.cube import read_cube
 from tracetruth.formats.registry import read
 from tracetruth.ground_truth.scoring import score
-from tracetruth.structure.iterations import find_iterations
+from tracetruth.model.iterations import find_iterations
 
 TEXTBOOK = ["balanced", "delay_chain", "delay_chain_wait", "early_reduce", "growth", "imbalance_allreduce"]
 TEXTBOOK += ["imbalance_barrier", "late_broadcast", "late_receiver", "late_sender", "subcomm"]

@@ -15,7 +15,7 @@ from tracetruth.data.tables import CallPaths, Collectives, Locks, Messages, Read
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace:
-    """Events, and the tables that `structure.assembly.assemble` derives from them. Times are integer nanoseconds."""
+    """Events, and the tables that `assembly.assemble` derives from them. Times are integer nanoseconds."""
 
     definitions: Definitions
     events: Events

@@ -7,7 +7,7 @@ from typing import Any
 
 from tracetruth.data.profile import Profile
 from tracetruth.data.trace import Trace
-from tracetruth.structure.time_profile import time_profile
+from tracetruth.model.time_profile import time_profile
 from tracetruth.support.errors import InputError, unknown_name
 from tracetruth.support.output import new_folder
 from tracetruth.support.registry import Registry
@@ -35,7 +35,13 @@ class Format:
 
 _ENDINGS = {"cubex": "cube", "json": "chrome", "prv": "paraver"}
 
-FORMATS: Registry[Format] = Registry("format", "tracetruth.formats", "tracetruth.formats")
+FORMATS: Registry[Format] = Registry(
+    "format",
+    "tracetruth.formats",
+    "tracetruth.formats.profiles",
+    "tracetruth.formats.traces",
+    group="tracetruth.formats",
+)
 
 
 def read(path: str | Path, *, format: str | None = None) -> Any:

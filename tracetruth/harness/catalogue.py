@@ -8,7 +8,7 @@ from tracetruth.harness.detectors.detector import list_detectors, summary_line
 from tracetruth.scenarios.scenario import load_scenario, shipped_recordings, shipped_scenarios
 from tracetruth.scenarios.suite import load_suite, shipped_suites
 from tracetruth.simulator.cause import CAUSES, EFFECTS
-from tracetruth.simulator.machine import machine_presets
+from tracetruth.simulator.machine.description import machine_presets
 from tracetruth.simulator.program import PROGRAMS
 from tracetruth.support.errors import unknown_name
 from tracetruth.support.text import read_toml

@@ -18,13 +18,13 @@ Entry = TypeVar("Entry")
 class Registry(Mapping[str, T], Generic[T]):
     """Things of one sort, by name.
 
-    The built-in ones are the modules of `package`, which add themselves when imported. Other distributions add
+    The built-in ones are the modules of `packages`, which add themselves when imported. Other distributions add
     theirs under the entry point group `group`. Both are loaded on the first look-up.
     """
 
-    def __init__(self, what: str, package: str, group: str | None = None) -> None:
+    def __init__(self, what: str, *packages: str, group: str | None = None) -> None:
         self._what = what
-        self._package = package
+        self._packages = packages
         self._group = group
         self._entries: dict[str, Any] = {}
         self._loaded = False
@@ -56,7 +56,8 @@ class Registry(Mapping[str, T], Generic[T]):
 
     def _load(self) -> dict[str, T]:
         if not self._loaded:
-            import_modules(self._package)
+            for package in self._packages:
+                import_modules(package)
             for point in entry_points(group=self._group) if self._group else ():
                 self._entries[point.name] = point.load()
             self._loaded = True

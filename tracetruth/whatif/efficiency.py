@@ -7,16 +7,16 @@ import numpy as np
 
 from tracetruth.analyzers.study import Study
 from tracetruth.analyzers.waits import efficiency
+from tracetruth.assembly.mpi_calls import are_calls, mpi_calls
 from tracetruth.data.columns import NONE
 from tracetruth.data.trace import Trace
+from tracetruth.model.dependences import find_dependences
+from tracetruth.model.edges import Edges
+from tracetruth.model.message_costs import were_buffered
+from tracetruth.model.mpi_dependences import certain_edges
+from tracetruth.model.mpi_partners import needs_receiver
+from tracetruth.model.thread_dependences import thread_edges
 from tracetruth.scenarios.runs import trace_at
-from tracetruth.structure.dependences import find_dependences
-from tracetruth.structure.edges import Edges
-from tracetruth.structure.message_costs import were_buffered
-from tracetruth.structure.mpi_calls import are_calls, mpi_calls
-from tracetruth.structure.mpi_dependences import certain_edges
-from tracetruth.structure.mpi_partners import needs_receiver
-from tracetruth.structure.thread_dependences import thread_edges
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from tracetruth.assembly.clocks import corrected
+from tracetruth.assembly.polling import without_polling
 from tracetruth.data.columns import Floats
 from tracetruth.data.trace import Trace
 from tracetruth.formats.registry import read
 from tracetruth.scenarios.scenario import path_or_recording
-from tracetruth.simulator.machine import MACHINE_FORMAT
+from tracetruth.simulator.machine.description import MACHINE_FORMAT
 from tracetruth.simulator.replay.fitting import fitted_table, rounded
-from tracetruth.structure.clocks import corrected
-from tracetruth.structure.polling import without_polling
 from tracetruth.support.errors import InputError
 from tracetruth.whatif.ping_pong import one_way_times
 

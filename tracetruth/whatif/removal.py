@@ -16,11 +16,11 @@ from tracetruth.data.columns import NONE
 from tracetruth.data.finding import Finding
 from tracetruth.data.trace import Trace
 from tracetruth.formats.findings import read_findings
+from tracetruth.model.work import UNINSTRUMENTED
 from tracetruth.scenarios.scenario import Scenario
+from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.replay.preparation import script_of
 from tracetruth.simulator.replay.script import Script
-from tracetruth.simulator.setup import Setup
-from tracetruth.structure.work import UNINSTRUMENTED
 from tracetruth.support.errors import InputError, TracetruthWarning, unknown_name
 
 Choice = Finding | int | str | Path

@@ -12,7 +12,7 @@ from tracetruth.ground_truth.cases.run import make_run
 from tracetruth.scenarios.draws import drawn
 from tracetruth.scenarios.runs import replay_setup_of, trace_at
 from tracetruth.scenarios.scenario import Scenario
-from tracetruth.simulator.machine import machine_table
+from tracetruth.simulator.machine.description import machine_table
 from tracetruth.simulator.replay.preparation import script_of
 from tracetruth.support.errors import InputError
 from tracetruth.support.text import read_toml

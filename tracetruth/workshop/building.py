@@ -10,8 +10,8 @@ from tracetruth.formats.findings import truth_document
 from tracetruth.ground_truth.case import simulate
 from tracetruth.ground_truth.cases.run import fixed_twin
 from tracetruth.ground_truth.scoring.graphs import true_graph
+from tracetruth.model.time_profile import time_profile
 from tracetruth.report.figures.causal import causal_graph
-from tracetruth.structure.time_profile import time_profile
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import json_text
 from tracetruth.workshop import material

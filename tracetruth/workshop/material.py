@@ -14,13 +14,13 @@ from tracetruth.data.measurements import CALLS, Measurements
 from tracetruth.data.profile import Profile
 from tracetruth.data.trace import Trace
 from tracetruth.formats.registry import write_into
+from tracetruth.model.time_profile import time_profile
 from tracetruth.report import colours
 from tracetruth.report.figures import style
 from tracetruth.report.figures.scaling import scaling_curves
 from tracetruth.report.figures.series import heat_map
 from tracetruth.report.figures.timeline import timeline
 from tracetruth.report.views.sources import location_names
-from tracetruth.structure.time_profile import time_profile
 from tracetruth.support.wording import duration, numbered
 
 Data = Trace | Profile | Measurements | Experiment

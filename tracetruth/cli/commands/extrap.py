@@ -37,8 +37,8 @@ def extrap(
     from tracetruth.analyzers.scaling.modeler import fit_models
     from tracetruth.cli.extrap_printing import extrap_lines
     from tracetruth.formats.registry import data_path
-    from tracetruth.formats.scaling import extrap_binary
-    from tracetruth.formats.scaling.sources import read_measurements
+    from tracetruth.formats.sweeps import extrap_binary
+    from tracetruth.formats.sweeps.sources import read_measurements
     from tracetruth.support.output import write_text
 
     flags = {"extrap-text": text, "extrap-json": json, "extrap-cube": cube, "talpas": talpas}

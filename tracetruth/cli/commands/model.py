@@ -47,8 +47,8 @@ def model(
     from tracetruth.data.formula import parse_exponents
     from tracetruth.data.measurements import parse_scale
     from tracetruth.formats.registry import data_path
-    from tracetruth.formats.scaling import saved_models
-    from tracetruth.formats.scaling.sources import read_measurements
+    from tracetruth.formats.sweeps import saved_models
+    from tracetruth.formats.sweeps.sources import read_measurements
     from tracetruth.support.output import refuse_clashes, write_picture
 
     at = parse_scale(predict or [])

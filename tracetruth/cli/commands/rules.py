@@ -74,7 +74,7 @@ def _show(name: str) -> None:
 def _profiles(path: Path, where: list[str] | None) -> dict[str, "Profile"]:
     """The trials of a folder by name, or one run's profile under an empty name."""
     from tracetruth.analyzers.profiling import profile
-    from tracetruth.formats.trials import holds_trials, read_trials
+    from tracetruth.formats.profiles.trials import holds_trials, read_trials
 
     if not where and not holds_trials(path):
         return {"": profile(path)}

@@ -23,7 +23,7 @@ def trials(
 ) -> None:
     """List the profiles in a folder, selected by their metadata. --json shows all of it."""
     from tracetruth.data.trial import metadata_value, trial_metadata
-    from tracetruth.formats.trials import read_trials
+    from tracetruth.formats.profiles.trials import read_trials
 
     found = read_trials(folder, where=where or ())
     if as_json:

@@ -18,7 +18,7 @@ Made = TypeVar("Made")
 
 _GENERATING_PACKAGES = (
     *("data", "formats", "ground_truth", "harness.cases"),
-    *("scenarios", "simulator", "structure", "support"),
+    *("scenarios", "simulator", "assembly", "model", "support"),
 )
 
 

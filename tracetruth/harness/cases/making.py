@@ -20,9 +20,9 @@ from tracetruth.ground_truth.scoring import Coverage
 from tracetruth.harness.cases.cache import cached
 from tracetruth.harness.cases.inputs import input_name
 from tracetruth.harness.cases.planning import PlannedCase
+from tracetruth.model.time_profile import time_profile
 from tracetruth.scenarios.scenario import Scenario
 from tracetruth.scenarios.suite import Recorded
-from tracetruth.structure.time_profile import time_profile
 from tracetruth.support.errors import InputError
 from tracetruth.support.hashing import content_hash
 

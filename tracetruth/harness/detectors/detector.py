@@ -59,7 +59,7 @@ def summary_line(function: object) -> str:
 
 
 DETECTORS: Registry[Detector | Callable[[Any], Any]] = Registry(
-    "detector", "tracetruth.harness.detectors.shipped", "tracetruth.detectors"
+    "detector", "tracetruth.harness.detectors.shipped", group="tracetruth.detectors"
 )
 
 

@@ -13,6 +13,7 @@ from tracetruth.data.columns import Ints
 from tracetruth.data.finding import Finding
 from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.data.truth import Truth
+from tracetruth.model.work import UNINSTRUMENTED
 from tracetruth.report.figures.communication import communication_matrix
 from tracetruth.report.figures.tasks import draw_tasks
 from tracetruth.report.pages.findings import MOST_PROVED, add_findings, named_regions
@@ -24,7 +25,6 @@ from tracetruth.report.views.series import series_view
 from tracetruth.report.views.sources import profile_from, rows_of
 from tracetruth.report.views.tasks import task_view
 from tracetruth.report.views.timeline import iteration_span_ns, timeline_view, work_colours
-from tracetruth.structure.work import UNINSTRUMENTED
 from tracetruth.support.wording import duration, numbered
 
 _TASK_KINDS = ("critical_path_imbalance", "critical_path_suspension")

@@ -11,7 +11,7 @@ from tracetruth.analyzers.tasks.ledger import main_piece
 from tracetruth.analyzers.tasks.paths import Paths
 from tracetruth.analyzers.tasks.phases import barrier_cuts_ns, cut_into_phases
 from tracetruth.data.columns import NONE, Flags, Floats, Ints
-from tracetruth.structure.grouping import pick
+from tracetruth.data.grouping import pick
 from tracetruth.support.errors import InputError
 
 MOST_STRANDS = 3000

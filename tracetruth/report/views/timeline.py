@@ -8,9 +8,9 @@ import numpy as np
 
 from tracetruth.analyzers.study import Study
 from tracetruth.analyzers.waits.critical_path import CriticalPath, critical_path
-from tracetruth.analyzers.waits.states import WaitState
 from tracetruth.data.columns import NONE, Columns, Flags, Ints
 from tracetruth.data.definitions import Paradigm
+from tracetruth.model.waits import WaitState
 from tracetruth.report import colours
 from tracetruth.report.views.sources import location_names
 

@@ -1,6 +1,6 @@
 """An ocean model whose work is given as instructions and memory traffic."""
 
-from tracetruth.simulator.clock import Program
+from tracetruth.simulator.engine.clock import Program
 from tracetruth.simulator.mpi.rank import Rank
 
 

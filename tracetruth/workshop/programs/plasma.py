@@ -1,6 +1,6 @@
 """A particle code with large messages."""
 
-from tracetruth.simulator.clock import Program
+from tracetruth.simulator.engine.clock import Program
 from tracetruth.simulator.mpi.rank import Rank
 
 

@@ -1,6 +1,6 @@
 """A threaded weather model."""
 
-from tracetruth.simulator.clock import Program
+from tracetruth.simulator.engine.clock import Program
 from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.openmp.directives import Team
 from tracetruth.simulator.openmp.parallel import parallel

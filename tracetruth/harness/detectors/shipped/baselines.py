@@ -11,7 +11,7 @@ from tracetruth.data.trace import Trace
 from tracetruth.ground_truth.scoring import Coverage
 from tracetruth.ground_truth.scoring.rules import REQUIRED_SHARE
 from tracetruth.harness.detectors.detector import DETECTORS, Detector
-from tracetruth.structure.time_profile import time_profile
+from tracetruth.model.time_profile import time_profile
 
 _RUNS = ("profile", "trace")
 

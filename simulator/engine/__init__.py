@@ -1,0 +1,1 @@
+"""The actors of a run, their clocks, and the tracer that records them."""

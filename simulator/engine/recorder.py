@@ -1,0 +1,161 @@
+"""The simulator's tracer. It collects the events that a real one would, and nothing else."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from tracetruth.data.columns import Floats, Ints
+from tracetruth.data.definitions import Communicator, Definitions, Location, Paradigm, Region
+from tracetruth.data.events import DETAILS_PER_EVENT, FIRST_WITH_DETAILS, Events, Kind
+from tracetruth.simulator.engine.counters import COUNTERS, CYCLES
+from tracetruth.simulator.engine.shorthand import Decoder, Entry, Patterns, packer
+from tracetruth.support import limits
+
+T = TypeVar("T")
+
+pack_time = packer(1)
+pack_detailed = packer(1 + DETAILS_PER_EVENT)
+
+
+class EventCodes(dict[tuple[int, int], int]):
+    """By kind and ref, the code of a record of one event: its time, and then its details if it has any."""
+
+    def __init__(self, patterns: Patterns) -> None:
+        self._patterns = patterns
+
+    def __missing__(self, key: tuple[int, int]) -> int:
+        entry = Entry(*key, details=(2, 3, 4, 5)) if key[0] >= FIRST_WITH_DETAILS else Entry(*key)
+        code = self[key] = self._patterns[entry,]
+        return code
+
+
+class Log:
+    """One location's events. The hot paths look their codes up once, and append to `records` themselves."""
+
+    __slots__ = ("_codes", "_increments", "number", "records")
+
+    def __init__(self, recorder: "Recorder", number: int) -> None:
+        self.records, self._codes, self._increments = recorder.records, recorder.codes, recorder.increments
+        self.number = number
+
+    def add(self, time_ns: int, kind: int, ref: int = 0, *details: int) -> None:
+        """Details that are left out at the end are 0."""
+        code = self._codes[kind, ref]
+        if kind >= FIRST_WITH_DETAILS:
+            self.records += pack_detailed(code, self.number, time_ns, *(*details, 0, 0, 0, 0)[:DETAILS_PER_EVENT])
+        else:
+            self.records += pack_time(code, self.number, time_ns)
+
+    def count(self, increments: tuple[float, ...]) -> None:
+        """Add to each counter, from the next event on."""
+        self._increments.append((len(self.records), self.number, *increments))
+
+
+class _Numbering(Generic[T]):
+    def __init__(self, items: Sequence[T]) -> None:
+        self.items = list(items)
+        self._numbers = {item: number for number, item in enumerate(items)}
+
+    def number(self, item: T) -> int:
+        if item not in self._numbers:
+            self._numbers[item] = len(self.items)
+            self.items.append(item)
+        return self._numbers[item]
+
+
+class Recorder:
+    def __init__(self, known: Definitions) -> None:
+        """What is `known` keeps its numbers, so that a replay can copy recorded events as they are."""
+        self._counters = known.counters
+        self._logs: dict[Location, Log] = {}
+        self._regions = _Numbering(known.regions)
+        self._communicators = _Numbering(known.communicators)
+        self._parameters = _Numbering(known.parameters)
+        self._teams: dict[tuple[Location, ...], int] = {}
+        self.patterns = Patterns()
+        self.codes = EventCodes(self.patterns)
+        self.records = bytearray()
+        self.increments: list[tuple[float, ...]] = []
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self.records, self.patterns, len(self._logs))
+
+    def stop(self) -> int:
+        """End the recording, and give the nanoseconds from its first event to its last."""
+        return self._decoder.duration_ns
+
+    def log_of(self, location: Location) -> Log:
+        return self._logs.setdefault(location, Log(self, len(self._logs)))
+
+    def region(self, region: Region) -> int:
+        return self._regions.number(region)
+
+    def parameter(self, name: str, value: str) -> int:
+        return self._parameters.number((name, value))
+
+    def communicator(self, communicator: Communicator) -> int:
+        return self._communicators.number(communicator)
+
+    def team(self, members: tuple[Location, ...]) -> int:
+        """The communicator of a thread team. Its members are numbered at the end, when all locations are known."""
+        if members not in self._teams:
+            self._teams[members] = self.communicator(Communicator(f"team {len(self._teams)}", (), Paradigm.OPENMP))
+        return self._teams[members]
+
+    def finish(self, cycles_per_s: float | None) -> tuple[Definitions, Events]:
+        """Hand over the events, once. Counters are read, from the increments, if `cycles_per_s` is given."""
+        locations = sorted(self._logs, key=lambda location: (location.rank, location.thread))
+        number = {location: index for index, location in enumerate(locations)}
+        communicators = list(self._communicators.items)
+        for members, team in self._teams.items():
+            communicators[team] = Communicator("", tuple(number[member] for member in members), Paradigm.OPENMP)
+        definitions = Definitions(
+            tuple(locations),
+            tuple(self._regions.items),
+            tuple(communicators),
+            self._counters,
+            tuple(self._parameters.items),
+        )
+        limits.EVENTS.check(self._decoder.events, "The simulated trace")
+        order = np.array([self._logs[location].number for location in locations])
+        events = self._decoder.expand(order)
+        if cycles_per_s:
+            events = _with_readings(events, self._counter_totals(events, order), cycles_per_s)
+        del self._decoder
+        self.records.clear()
+        return definitions, events
+
+    def _counter_totals(self, events: Events, order: Ints) -> Floats:
+        """What each counter stands at, at each event."""
+        totals = np.zeros((len(events), len(COUNTERS)))
+        if self.increments:
+            increments = np.array(self.increments)
+            offsets, logs = increments[:, 0].astype(np.int64), increments[:, 1].astype(np.int64)
+            next_event = events.starts[np.argsort(order)[logs]] + self._decoder.events_before(offsets, logs)
+            np.add.at(totals, next_event, increments[:, 2:])
+            for start, end in pairwise(events.starts):
+                totals[start:end] = totals[start:end].cumsum(axis=0)
+        return totals
+
+
+def _with_readings(events: Events, totals: Floats, cycles_per_s: float) -> Events:
+    """The events with each counter read before every ENTER and LEAVE, as Score-P does."""
+    counters = len(COUNTERS)
+    # Cycles run on while a thread waits, since MPI and OpenMP spin.
+    totals[:, COUNTERS.index(CYCLES)] = events.time_ns * (cycles_per_s / 1e9)
+    is_read = events.kind <= Kind.LEAVE
+    before = np.repeat(np.flatnonzero(is_read), counters)
+    readings = np.zeros((len(before), DETAILS_PER_EVENT), np.int64)
+    readings[:, 0] = totals[is_read].round().ravel().view(np.int64)
+    starts: Ints = events.starts + np.searchsorted(before, events.starts)
+    return Events(
+        starts,
+        np.insert(events.time_ns, before, events.time_ns[before]),
+        np.insert(events.kind, before, Kind.COUNTER),
+        np.insert(events.ref, before, np.arange(len(before)) % counters),
+        np.insert(events.details, np.searchsorted(events.with_details, before), readings, axis=0),
+    )

@@ -1,0 +1,1 @@
+"""The simulated hardware: its description, placement, shared capacity and noise."""

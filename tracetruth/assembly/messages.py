@@ -1,0 +1,121 @@
+"""Matching sends with receives."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from tracetruth.assembly.holes import calls_without_record
+from tracetruth.assembly.lost_messages import Side, aligned
+from tracetruth.assembly.message_ends import Ends, ends_at
+from tracetruth.assembly.requests import request_partners
+from tracetruth.data.columns import NONE, Ints
+from tracetruth.data.events import Events, Kind
+from tracetruth.data.grouping import changes, combined, pick
+from tracetruth.data.tables import Messages, Visits
+from tracetruth.support.compiled import compiled
+
+UNSENT = "receives without a send"
+NEVER_COMPLETE = "receives that never complete"
+
+
+class _Queues(NamedTuple):
+    """The sends or the receives, by channel: communicator, sender, receiver and tag."""
+
+    ends: Ends
+    begun: Ints
+    """The event at which each was sent or posted."""
+    channel: Ints
+    order: Ints
+    """The rows of one channel after another, each channel's as they were begun."""
+
+
+def match_messages(events: Events, running: Ints, visits: Visits, rank_of: Ints, skipped: Counter[str]) -> Messages:
+    """Within a channel, the n-th send meets the n-th receive to be posted, unless records were evidently lost."""
+    partner = request_partners(events, rank_of)
+    sends = ends_at(events.rows_of(Kind.SEND, Kind.ISEND), events, running, partner)
+    receives = ends_at(events.rows_of(Kind.RECV, Kind.IRECV), events, running, partner)
+    if len(cancelled := events.rows_of(Kind.REQUEST_CANCELLED)):
+        sends = sends.take(~np.isin(sends.event, partner[cancelled]))
+    posts = events.rows_of(Kind.IRECV_REQUEST)
+    never_complete = events.with_details[posts[partner[posts] == NONE]]
+
+    sent, posted = _queued(sends, receives, events, rank_of)
+    met = np.full(len(sends), NONE)
+    _merge_queues(sent.channel, sent.order, posted.channel, posted.order, met)
+    if np.count_nonzero(met != NONE) < max(len(sends), len(receives)):
+        blocking = receives.visit[events.kind[receives.event] == Kind.RECV]
+        send_holes = visits.enter_event[calls_without_record(visits, sends.visit)]
+        receive_holes = np.append(visits.enter_event[calls_without_record(visits, blocking)], never_complete)
+        _realign(_sides(sent, send_holes, events, rank_of), _sides(posted, receive_holes, events, rank_of), met)
+
+    matched = met != NONE
+    skipped["sends without a receive"] = len(sends) - int(matched.sum())
+    skipped[UNSENT] = len(receives) - int(matched.sum())
+    skipped[NEVER_COMPLETE] = len(never_complete)
+    return _table(sends, receives, met) if matched.all() else _table(sends.take(matched), receives, met[matched])
+
+
+def _table(sends: Ends, receives: Ends, met: Ints) -> Messages:
+    return Messages(
+        sender=sends.location,
+        receiver=receives.location[met],
+        communicator=sends.communicator,
+        tag=sends.tag,
+        nbytes=sends.nbytes,
+        send_ns=sends.time_ns,
+        receive_ns=receives.time_ns[met],
+        send_visit=sends.visit,
+        send_done_visit=sends.other_visit,
+        post_visit=receives.other_visit[met],
+        receive_visit=receives.visit[met],
+        send_event=sends.event,
+        receive_event=receives.event[met],
+    )
+
+
+def _queued(sends: Ends, receives: Ends, events: Events, rank_of: Ints) -> tuple[_Queues, _Queues]:
+    """A rank's events go by time, and each thread's as they were recorded."""
+    block = np.empty((4, len(sends) + len(receives)), np.int64)
+    block[:, : len(sends)] = rank_of[sends.location], sends.peer, sends.communicator, sends.tag
+    block[:, len(sends) :] = receives.peer, rank_of[receives.location], receives.communicator, receives.tag
+    send_channel, receive_channel = np.split(combined(*block), [len(sends)])
+
+    def queues(ends: Ends, begun: Ints, channel: Ints) -> _Queues:
+        order = np.argsort(begun, kind="stable")
+        if not changes(rank_of).all():
+            order = order[np.argsort(events.time_ns[begun[order]], kind="stable")]
+        return _Queues(ends, begun, channel, order[np.argsort(channel[order], kind="stable")])
+
+    return queues(sends, sends.event, send_channel), queues(receives, receives.other_event, receive_channel)
+
+
+@compiled
+def _merge_queues(send_channel: Ints, sends: Ints, receive_channel: Ints, receives: Ints, met: Ints) -> None:
+    """Fill `met` with the receive that each send meets."""
+    waiting = 0
+    for send in sends:
+        while waiting < len(receives) and receive_channel[receives[waiting]] < send_channel[send]:
+            waiting += 1
+        if waiting < len(receives) and receive_channel[receives[waiting]] == send_channel[send]:
+            met[send] = receives[waiting]
+            waiting += 1
+
+
+def _sides(queues: _Queues, holes: Ints, events: Events, rank_of: Ints) -> dict[int, tuple[Ints, Side]]:
+    """Each channel's rows, and what an alignment needs of them. `holes` are events."""
+    ends, sides = queues.ends, {}
+    rank, time_ns = rank_of[events.location[holes]], events.time_ns[holes]
+    holes_ns = np.split(time_ns[np.lexsort((time_ns, rank))], np.bincount(rank, minlength=len(rank_of)).cumsum())
+    for rows in np.split(queues.order, np.flatnonzero(changes(queues.channel[queues.order])))[1:]:
+        own_holes_ns = holes_ns[rank_of[ends.location[rows[0]]]]
+        side = Side(ends.time_ns[rows], ends.nbytes[rows], events.time_ns[queues.begun[rows]], own_holes_ns)
+        sides[int(queues.channel[rows[0]])] = rows, side
+    return sides
+
+
+def _realign(sends: dict[int, tuple[Ints, Side]], receives: dict[int, tuple[Ints, Side]], met: Ints) -> None:
+    for channel in sends.keys() & receives.keys():
+        (send_rows, sent), (receive_rows, received) = sends[channel], receives[channel]
+        if (positions := aligned(sent, received)) is not None:
+            met[send_rows] = pick(receive_rows, positions)

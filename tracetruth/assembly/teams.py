@@ -1,0 +1,73 @@
+"""The executions of parallel regions, from each thread's FORK, TEAM_BEGIN, TEAM_END and JOIN events."""
+
+import numpy as np
+
+from tracetruth.data.columns import NONE, Flags, Ints
+from tracetruth.data.definitions import Definitions
+from tracetruth.data.events import Events, Kind
+from tracetruth.data.grouping import combined, count_below, numbered_by, occurrence, pick
+from tracetruth.data.tables import Teams
+from tracetruth.support.compiled import compiled
+
+
+def find_teams(definitions: Definitions, events: Events) -> Teams:
+    marks = events.of_kind(Kind.FORK, Kind.JOIN, Kind.TEAM_BEGIN, Kind.TEAM_END)
+    begins = np.flatnonzero(events.kind[marks] == Kind.TEAM_BEGIN)
+    if not len(begins):
+        return Teams.empty()
+    begin = marks[begins]
+    location, team = events.location[begin].astype(np.int64), events.ref[begin].astype(np.int64)
+    # A team without members stands for any thread alone, as MPI_COMM_SELF does for a rank.
+    alone = np.array([not each.members for each in definitions.communicators])[team]
+    turn = occurrence(combined(team, location))
+    instance = numbered_by(combined(team, np.where(alone, location, NONE), turn), events.time_ns[begin])
+
+    before = marks[np.maximum(begins - 1, 0)]
+    is_master = (events.kind[before] == Kind.FORK) & (events.location[before] == location)
+    fork, join = np.full((2, instance.max() + 1), NONE)
+    fork[instance[is_master]] = before[is_master]
+    join[instance[is_master]] = _closing(events, before[is_master], Kind.FORK, Kind.JOIN)
+    end = _closing(events, begin, Kind.TEAM_BEGIN, Kind.TEAM_END)
+    teams = Teams(instance, location, team, fork[instance], begin, end, join[instance])
+    return teams.take(np.argsort(instance, kind="stable"))
+
+
+def team_rows(events: Events, teams: Teams, inside: Ints) -> Ints:
+    """For each of the sorted events `inside`, the row of the innermost team that its thread is in."""
+    if not len(teams):
+        return np.full(len(inside), NONE)
+    return pick(np.argsort(teams.begin_event), _enclosing(events, inside, Kind.TEAM_BEGIN, Kind.TEAM_END))
+
+
+def _closing(events: Events, openings: Ints, opens: Kind, closes: Kind) -> Ints:
+    """The event that closes each of the sorted `openings`."""
+    closings = events.of_kind(closes)
+    opened = pick(events.of_kind(opens), _enclosing(events, closings, opens, closes))
+    wanted = np.isin(opened, openings)
+    partner = np.full(len(openings), NONE)
+    partner[np.searchsorted(openings, opened[wanted])] = closings[wanted]
+    return partner
+
+
+def _enclosing(events: Events, inside: Ints, opens: Kind, closes: Kind) -> Ints:
+    """For each of the sorted events `inside`, which of the events of kind `opens` is the innermost one still open."""
+    marks = events.of_kind(opens, closes)
+    is_opening = events.kind[marks] == opens
+    location, open_after = events.location[marks], np.empty(len(marks), np.int64)
+    _follow_brackets(is_opening, location, open_after, np.empty(len(marks), np.int64))
+    previous = count_below(marks, inside) - 1
+    previous[pick(location, previous) != events.location[inside]] = NONE
+    return pick(pick(np.cumsum(is_opening) - 1, open_after), previous)
+
+
+@compiled
+def _follow_brackets(opens: Flags, location: Ints, open_after: Ints, outer: Ints) -> None:
+    top = NONE
+    for mark in range(len(opens)):
+        if mark and location[mark] != location[mark - 1]:
+            top = NONE
+        if opens[mark]:
+            outer[mark], top = top, mark
+        elif top != NONE:
+            top = outer[top]
+        open_after[mark] = top

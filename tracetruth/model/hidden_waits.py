@@ -1,0 +1,87 @@
+"""Blocking that MPI allows but does not demand, inferred from when calls return.
+
+A call depends on a possible partner if calls of its function and size hardly ever return before that partner enters,
+and some were plainly held up until it did. Failing that, a single call does if it took far longer than is usual and
+the partner entered meanwhile. What is left of the call is its cost, so an unchanged run stays exact.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from tracetruth.data.columns import Flags, Ints
+from tracetruth.data.grouping import quantile_by
+from tracetruth.data.trace import Trace
+from tracetruth.model.edges import Edges
+
+CLOCK_ERROR_NS = 150_000
+"""How far two ranks' clocks may disagree. In Score-P traces, receives precede their sends by tens of microseconds."""
+_LEAST_HOLD_UP_NS = 20_000
+"""Shorter overlaps happen by chance, or come from the clocks."""
+_MOST_ESCAPES = 0.05
+"""The share of calls that may return early, as clock errors make it seem, in a function that always blocks."""
+_FAR_ABOVE_USUAL = 3
+_USUAL_QUANTILE = 0.1
+"""Low, because under a steady imbalance most calls are held up."""
+
+
+@dataclass(frozen=True, eq=False)
+class Partners:
+    """Edges that may or may not exist. The other columns have a row for each target."""
+
+    edges: Edges
+    call: Ints
+    nbytes: Ints
+    expected: Flags | None = None
+    """Where blocking is assumed unless the trace contradicts it."""
+    is_guess: bool = False
+    """Whether the partners were picked for entering in time, so that never being early proves nothing."""
+
+    def as_guess(self) -> Self:
+        return replace(self, is_guess=True)
+
+
+def clock_slack_ns(length_ns: Ints) -> Ints:
+    """How long after a call of this length its partner may seem to enter, and still be what it waited for."""
+    slack_ns: Ints = np.clip(length_ns // 4, 0, CLOCK_ERROR_NS)
+    return slack_ns
+
+
+def hidden_edges(trace: Trace, certain: Edges, candidates: list[Partners]) -> Edges:
+    ready_ns = np.zeros(len(trace.events), dtype=np.int64)
+    ready_ns[trace.visits.leave_event] = trace.visits.enter_ns
+    np.maximum.at(ready_ns, certain.target_event, certain.release_ns(trace.events.time_ns))
+    parts, explained_ns = [], ready_ns.copy()
+    # Guesses come last, and only for what is still unexplained.
+    for partners in sorted((each for each in candidates if len(each.call)), key=lambda each: each.is_guess):
+        edges = partners.edges
+        real = _are_real(trace, partners, (explained_ns if partners.is_guess else ready_ns)[edges.target_event])
+        used = np.isin(edges.source_group, edges.target_group[real])
+        sources = edges.source_event[used], edges.source_group[used]
+        parts.append(Edges(*sources, edges.target_event[real], edges.target_group[real]))
+        np.maximum.at(explained_ns, parts[-1].target_event, parts[-1].release_ns(trace.events.time_ns))
+    return Edges.joined(parts)
+
+
+def _are_real(trace: Trace, partners: Partners, ready_ns: Ints) -> Flags:
+    leave_ns = trace.visits.leave_ns[partners.call]
+    partner_ns = np.maximum(partners.edges.release_ns(trace.events.time_ns), ready_ns)
+    escaped = partner_ns > np.maximum(leave_ns + clock_slack_ns(leave_ns - ready_ns), ready_ns)
+    held_ns = np.where(escaped, 0, partner_ns - ready_ns)
+    size = np.frexp(partners.nbytes)[1]
+    _, sort = np.unique(trace.visits.region[partners.call].astype(np.int64) * 64 + size, return_inverse=True)
+
+    leftover_ns = leave_ns - ready_ns
+    is_long = leftover_ns > _FAR_ABOVE_USUAL * quantile_by(sort, leftover_ns, _USUAL_QUANTILE)
+    real: Flags = is_long & (held_ns > _LEAST_HOLD_UP_NS)
+    if partners.is_guess:
+        return real
+
+    plainly_held = held_ns > np.maximum(_LEAST_HOLD_UP_NS, quantile_by(sort, leftover_ns - held_ns, 0.5))
+    evidence = plainly_held if partners.expected is None else plainly_held | partners.expected
+    plainly_escaped = escaped & (partner_ns > leave_ns + CLOCK_ERROR_NS)
+    escapes, tests = np.bincount(sort, plainly_escaped), np.bincount(sort, plainly_escaped | (held_ns > 0))
+    always_blocks = (np.bincount(sort, evidence) > 0) & (escapes <= _MOST_ESCAPES * tests)
+    real |= always_blocks[sort] & ~escaped
+    return real

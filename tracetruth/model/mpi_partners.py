@@ -1,0 +1,155 @@
+"""Whom an MPI call may have waited for, beyond what MPI demands. `hidden_waits` decides whether it did."""
+
+import numpy as np
+
+from tracetruth.assembly.mpi_calls import are_calls, is_mpi, mpi_calls
+from tracetruth.data.columns import NONE, Flags, Ints
+from tracetruth.data.definitions import FROM_ROOT, TO_ROOT, Operation
+from tracetruth.data.events import PEER, Kind
+from tracetruth.data.grouping import changes, combined
+from tracetruth.data.trace import Trace
+from tracetruth.model.edges import Edges
+from tracetruth.model.hidden_waits import CLOCK_ERROR_NS, Partners, clock_slack_ns
+
+RENDEZVOUS_BYTES = 4096
+"""The lowest eager limit in common use. Traces do not record the protocol."""
+
+_BLOCKING_WORDS = (
+    *("wait", "test", "recv", "probe", "barrier", "fence", "_all", "scan", "neighbor"),
+    *("create", "split", "dup", "cart_sub", "merge"),
+)
+"""In the names of the MPI functions that can wait for another rank."""
+
+
+def needs_receiver(trace: Trace) -> Flags:
+    """For each message, whether its send is likely to block until the receive is posted."""
+    is_synchronous = np.append(is_mpi(trace, "mpi_ssend", "mpi_issend")[trace.visits.region], False)
+    return np.asarray(is_synchronous[trace.messages.send_visit] | (trace.messages.nbytes >= RENDEZVOUS_BYTES))
+
+
+def between_calls(trace: Trace, sources: Ints, source_groups: Ints, targets: Ints, target_groups: Ints) -> Edges:
+    return Edges(trace.visits.enter_event[sources], source_groups, trace.visits.leave_event[targets], target_groups)
+
+
+def possible_partners(trace: Trace) -> list[Partners]:
+    return [*_message_partners(trace), *_collective_partners(trace), *_unrecorded_partners(trace)]
+
+
+def _one_each(trace: Trace, calls: Ints, others: Ints, nbytes: Ints, expected: Flags | None = None) -> Partners:
+    edges = Edges.pairs(trace.visits.enter_event[others], trace.visits.leave_event[calls])
+    return Partners(edges, calls, nbytes, expected)
+
+
+def _message_partners(trace: Trace) -> list[Partners]:
+    """A send may wait for the receive to be posted, and either side for the other to come back into MPI."""
+    messages = trace.messages
+    posted, received = messages.post_visit, messages.receive_visit
+    sent, done = messages.send_visit, messages.send_done_visit
+    partners = []
+    for calls, others, differs, rendezvous in (
+        (done, posted, True, needs_receiver(trace)),
+        (done, received, received != posted, None),
+        (received, done, done != sent, None),
+    ):
+        rows = are_calls(trace, calls, others) & differs & (messages.sender != messages.receiver)
+        likely = None if rendezvous is None else rendezvous[rows]
+        partners.append(_one_each(trace, calls[rows], others[rows], messages.nbytes[rows], likely))
+    return [*partners, _draining_partners(trace)]
+
+
+def _draining_partners(trace: Trace) -> Partners:
+    """A small send may return when its receiver enters any earlier MPI call, which takes the message in unexpected."""
+    messages, visits, calls = trace.messages, trace.visits, mpi_calls(trace)
+    small = messages.take(are_calls(trace, messages.send_done_visit, messages.receive_visit) & ~needs_receiver(trace))
+    done = small.send_done_visit
+    latest = _latest_before(visits.location[calls], visits.enter_ns[calls], small.receiver, _latest_end_ns(trace, done))
+    found = (latest != NONE) & (calls[latest] < small.receive_visit) & (small.sender != small.receiver)
+    return _one_each(trace, done, np.where(found, calls[latest], done), small.nbytes).as_guess()
+
+
+def _collective_partners(trace: Trace) -> list[Partners]:
+    """A rank in a collective may wait for the root, for all, or else for whoever came last before it returned."""
+    rows = trace.collectives.take(are_calls(trace, trace.collectives.visit))
+    rows = rows.take(~np.isin(rows.operation, (Operation.BARRIER, Operation.ALLREDUCE)))
+    nbytes = np.maximum(rows.sent_bytes, rows.received_bytes)
+    is_root = rows.root == trace.rank_of[rows.location]
+    partners = []
+    for who, sources in ((is_root, np.ones_like(is_root)), (~is_root, np.ones_like(is_root)), (~is_root, is_root)):
+        edges = between_calls(trace, rows.visit[sources], rows.instance[sources], rows.visit[who], rows.instance[who])
+        partners.append(Partners(edges, rows.visit[who], nbytes[who]))
+    enter_ns = trace.visits.enter_ns[rows.visit]
+    latest = _latest_before(rows.instance, enter_ns, rows.instance, _latest_end_ns(trace, rows.visit))
+    partners.append(_one_each(trace, rows.visit, rows.visit[latest], nbytes).as_guess())
+    # A rank that has run ahead hands its small message to one that is still in an earlier call.
+    small = np.isin(rows.operation, (*FROM_ROOT, *TO_ROOT)) & (nbytes < RENDEZVOUS_BYTES)
+    calls = rows.visit[small]
+    others = _last_to_enter(trace, mpi_calls(trace), calls)
+    return [*partners, _one_each(trace, calls, others, nbytes[small]).as_guess()]
+
+
+def _last_to_enter(trace: Trace, calls: Ints, waiting: Ints) -> Ints:
+    """For each waiting call, the last of `calls` on another location to begin before it ended; or else itself."""
+    visits = trace.visits
+
+    def latest(own: Ints, end_ns: Ints) -> Ints:
+        row = _latest_before(np.zeros_like(calls), visits.enter_ns[calls], np.zeros_like(own), end_ns)
+        return np.where(row == NONE, own, calls[row])
+
+    others = latest(waiting, _latest_end_ns(trace, waiting))
+    own = visits.location[others] == visits.location[waiting]
+    # The slack for clock error may have reached the waiting location's own next call.
+    others[own] = latest(waiting[own], visits.leave_ns[waiting[own]] - 1)
+    return np.where(visits.location[others] == visits.location[waiting], waiting, others)
+
+
+def _unrecorded_partners(trace: Trace) -> list[Partners]:
+    """A call with no message or collective on record may wait for a send that has no receive, or for any call."""
+    visits, events, messages = trace.visits, trace.events, trace.messages
+    calls = mpi_calls(trace)
+    on_record = np.zeros(len(visits) + 1, dtype=bool)
+    for column in (messages.receive_visit, messages.send_done_visit, trace.collectives.visit):
+        on_record[column] = True
+    may_block = [any(word in region.name.lower() for word in _BLOCKING_WORDS) for region in trace.definitions.regions]
+    blocked = calls[np.array(may_block, dtype=bool)[visits.region[calls]] & ~on_record[calls]]
+    if not len(blocked):
+        return []
+    sent, details = events.detailed(Kind.SEND, Kind.ISEND)
+    unmatched = ~np.isin(sent, messages.send_event) & are_calls(trace, trace.running[sent])
+    sends, receivers = trace.running[sent[unmatched]], details[unmatched, PEER]
+    ranks, leave_ns = trace.rank_of[visits.location[blocked]], _latest_end_ns(trace, blocked)
+    senders = np.append(sends, NONE)[_latest_before(receivers, visits.enter_ns[sends], ranks, leave_ns)]
+    partners = []
+    # Ranks that one straggler releases make their next calls within the clocks' error, and so seem to wait for each
+    # other. The straggler is the one that came from work.
+    for candidates in (_after_work(trace, calls), calls):
+        others = np.where(np.isin(ranks, receivers), senders, _last_to_enter(trace, candidates, blocked))
+        # A call with no partner is its own, which adds no edge but still shows how long such calls usually take.
+        found = (others != NONE) & (visits.location[others] != visits.location[blocked])
+        partners.append(_one_each(trace, blocked, np.where(found, others, blocked), np.zeros_like(blocked)).as_guess())
+    return partners
+
+
+def _after_work(trace: Trace, calls: Ints) -> Ints:
+    """The calls that are their location's first, or come longer after its previous one than the clocks may be off."""
+    visits = trace.visits
+    away_ns = visits.enter_ns[calls] - np.roll(visits.leave_ns[calls], 1)
+    return calls[changes(visits.location[calls]) | (away_ns > CLOCK_ERROR_NS)]
+
+
+def _latest_end_ns(trace: Trace, calls: Ints) -> Ints:
+    leave_ns = trace.visits.leave_ns[calls]
+    return leave_ns + clock_slack_ns(leave_ns - trace.visits.enter_ns[calls])
+
+
+def _latest_before(groups: Ints, time_ns: Ints, asked_groups: Ints, asked_ns: Ints) -> Ints:
+    """For each question, the last row of its group that is no later than its time, or -1."""
+    if not len(asked_groups):
+        return asked_groups
+    all_groups = np.append(groups, asked_groups)
+    order = np.argsort(combined(all_groups, np.append(time_ns, asked_ns)), kind="stable")
+    is_row = order < len(groups)
+    position = np.maximum.accumulate(np.where(is_row, np.arange(len(order)), NONE))[~is_row]
+    row, question = order[position], order[~is_row]
+    latest = np.empty(len(asked_groups), dtype=np.int64)
+    latest[question - len(groups)] = np.where((position != NONE) & (all_groups[row] == all_groups[question]), row, NONE)
+    return latest

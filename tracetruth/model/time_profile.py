@@ -1,0 +1,54 @@
+"""The profile that a profiler would have written for a traced run."""
+
+import numpy as np
+
+from tracetruth.data.columns import NONE, Floats, Ints
+from tracetruth.data.events import Kind
+from tracetruth.data.grouping import pick
+from tracetruth.data.profile import Profile
+from tracetruth.data.trace import Trace
+
+
+def sum_by_callpath(trace: Trace, visits: Ints, values: Ints | Floats | None = None) -> Floats:
+    """`values`, one for each of `visits`, summed into a row per call path and a column per location."""
+    return _sum_into_cells(trace, visits, trace.visits.location[visits], values)
+
+
+def time_profile(trace: Trace) -> Profile:
+    """Time, visits, and how much each accumulated counter rose, all exclusive."""
+    visits = np.arange(len(trace.visits))
+    values = {"time": _exclusive_ns(trace) / 1e9, "visits": sum_by_callpath(trace, visits)}
+    units = {"time": "s"}
+    for number, counter in enumerate(trace.definitions.counters):
+        if counter.accumulated and counter.name not in values:
+            values[counter.name] = _increase(trace, number)
+            units |= {} if counter.unit in ("", "#") else {counter.name: counter.unit}
+    regions = {region.name: region for region in trace.definitions.regions}
+    return Profile(trace.callpath_names, trace.definitions.locations, values, regions, units)
+
+
+def _sum_into_cells(trace: Trace, visits: Ints, locations: Ints, values: Ints | Floats | None) -> Floats:
+    shape = len(trace.callpaths), len(trace.definitions.locations)
+    cell = trace.visits.callpath[visits].astype(np.int64) * shape[1] + locations
+    return np.bincount(cell, values, shape[0] * shape[1]).reshape(shape).astype(np.float64)
+
+
+def _exclusive_ns(trace: Trace) -> Floats:
+    if not len(trace.tasks):
+        return sum_by_callpath(trace, np.arange(len(trace.visits)), trace.visits.exclusive_ns)
+    # A task may move, and each thread is to show the part that it ran.
+    inside = np.flatnonzero(trace.running != NONE)
+    spent_ns = trace.events.until_next_ns()[inside]
+    return _sum_into_cells(trace, trace.running[inside], trace.events.location[inside], spent_ns)
+
+
+def _increase(trace: Trace, counter: int) -> Floats:
+    """The rise between two readings belongs to the visit that ran up to the second."""
+    readings = trace.counters.take(trace.counters.counter == counter)
+    # A task's first reading comes after the switch to it, but closes the time of what ran before that.
+    others = np.flatnonzero((trace.events.kind != Kind.COUNTER) & (trace.events.kind != Kind.TASK_SWITCH))
+    before = pick(others, np.searchsorted(others, readings.event[1:]) - 1)
+    visit = trace.running[readings.event[1:]]
+    visit = np.where(visit == NONE, pick(trace.running, before), visit)
+    counted = (visit != NONE) & (np.diff(readings.location) == 0)
+    return _sum_into_cells(trace, visit[counted], readings.location[1:][counted], np.diff(readings.value)[counted])
