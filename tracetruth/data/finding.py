@@ -9,7 +9,7 @@ from tracetruth.support.text import Settings, as_word
 KINDS = {
     "imbalance": "some ranks or threads steadily have more work",
     "delay": "a one-off or periodic stall",
-    "contention": "queueing for the network, memory or a lock",
+    "contention": "queueing for the network, memory, a lock, a core or the file system",
     "degradation": "cost rises over iterations, as a ramp or a step",
     "variability": "a stretch of iterations with erratic cost",
     "critical_path_imbalance": "a task chain outlasts the ideal time",
@@ -60,8 +60,10 @@ class Finding(Settings):
     threads: Members | None = None
     iterations: Span | None = None
     """First and last, inclusive, from 0."""
+    interval_s: tuple[float, float] | None = None
+    """Start and end, in seconds from the trace's first event."""
     resource: Word | None = None
-    """For contention: network, memory or lock."""
+    """For contention: network, memory, lock, cpu (a slow or shared core) or io."""
     blames: str | None = None
     """For a suspended critical path: the region that ran instead."""
     parameter: str | None = None
@@ -70,6 +72,7 @@ class Finding(Settings):
     impact_s: float | None = None
     """The wall-clock time that fixing it would save."""
     confidence: float | None = None
+    """The probability that the finding is located: that its kind, region, ranks and time are right."""
     explanation: str = ""
     advice: str = ""
     evidence: dict[str, Any] = Field(default_factory=dict)
