@@ -5,7 +5,7 @@ A page's blocks run in order, in one empty folder:
 - A block that starts with `# file: NAME` is written to that file.
 - In a `console` block each `$ tracetruth ...` is run, and the lines below it, if any, are its standard output.
 - A `python` block is run. A `pycon` block, like a docstring, is a doctest.
-- A `text` block straight after a `python` block is what that prints; after a `console` block, one of its commands.
+- A `text` block straight after a `console` or `python` block is an excerpt of what that prints.
 
 In output, spacing and the length of a rule do not count, and `...` stands for anything. A duration such as `252 ms`
 may be off by 5%. One that is marked `~3 s` depends on the machine, and may be any.
@@ -108,14 +108,13 @@ def test_the_examples_print_what_they_show(page, cli, capsys, empty_folder, monk
             run_doctest(text, names, page.name)
         elif language == "python":
             exec(compile(text, page.name, "exec"), names)
-            check(shown_after, capsys.readouterr().out, text)
+            check(f"... {shown_after} ...", capsys.readouterr().out, text)
         elif language == "console":
-            outputs = []
+            printed = ""
             for line, shown in COMMAND.findall(text.replace("\\\n", " ")):
-                outputs.append(run_command(line, cli, monkeypatch))
-                check(shown, outputs[-1], line)
-            if outputs and not any(shows(shown_after, output) for output in outputs):
-                check(shown_after, "\n".join(outputs), text)
+                printed += (output := run_command(line, cli, monkeypatch))
+                check(shown, output, line)
+            check(f"... {shown_after} ...", printed, text)
 
 
 def public_examples(module=tracetruth, prefix=""):
