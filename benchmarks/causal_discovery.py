@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tracetruth.analyzers.causal.discovery import discover
+from tracetruth.analyzers.causal.graph.discovery import discover
 from tracetruth.formats.experiment import read_experiment
 from tracetruth.formats.graphs import read_graph
 from tracetruth.ground_truth.case import simulate

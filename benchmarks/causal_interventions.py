@@ -9,8 +9,8 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from tracetruth.analyzers.causal.model import fit_model
-from tracetruth.analyzers.causal.prediction import predict
+from tracetruth.analyzers.causal.models.model import fit_model
+from tracetruth.analyzers.causal.models.prediction import predict
 from tracetruth.ground_truth.case import simulate
 from tracetruth.ground_truth.scoring.graphs import true_graph
 from tracetruth.support.errors import TracetruthWarning

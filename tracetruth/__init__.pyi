@@ -16,9 +16,9 @@ from .analyzers.dynamics.online import watch_dynamics as watch_dynamics
 from .analyzers.dynamics.phases import phase_profile as phase_profile
 from .analyzers.dynamics.scale_space import ScaleSpace as ScaleSpace
 from .analyzers.profiling import profile as profile
+from .analyzers.rules.chaining import Conclusion as Conclusion
+from .analyzers.rules.chaining import Inference as Inference
 from .analyzers.rules.chaining import apply_rules as apply_rules
-from .analyzers.rules.conclusions import Conclusion as Conclusion
-from .analyzers.rules.conclusions import Inference as Inference
 from .analyzers.rules.language import RuleSet as RuleSet
 from .analyzers.rules.language import load_rules as load_rules
 from .analyzers.rules.language import parse_rules as parse_rules

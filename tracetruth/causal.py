@@ -1,15 +1,32 @@
 """Causal models of performance: finding the graph in a table of runs, and asking a fitted model."""
 
-from tracetruth.analyzers.causal.abnormal import AbnormalRun, abnormal_runs
-from tracetruth.analyzers.causal.advice import Factor, Payoff, Upgrade, rank_factors, rank_upgrades
-from tracetruth.analyzers.causal.checking import GraphCheck, check_graph
-from tracetruth.analyzers.causal.discovery import discover
-from tracetruth.analyzers.causal.information import IndependenceTest, entropy, independence_test, mutual_information
+from tracetruth.analyzers.causal.fitting.information import (
+    IndependenceTest,
+    entropy,
+    independence_test,
+    mutual_information,
+)
+from tracetruth.analyzers.causal.graph.discovery import discover
 from tracetruth.analyzers.causal.lost_cycles import LostCycles, lost_cycles
-from tracetruth.analyzers.causal.model import CausalModel, Scaled, fit_model
-from tracetruth.analyzers.causal.model_files import load_model, save_model
-from tracetruth.analyzers.causal.parts import combine_models, extend_model, split_model
-from tracetruth.analyzers.causal.prediction import Prediction, predict
+from tracetruth.analyzers.causal.models.checks import AbnormalRun, GraphCheck, abnormal_runs, check_graph
+from tracetruth.analyzers.causal.models.files import load_model, save_model
+from tracetruth.analyzers.causal.models.model import (
+    CausalModel,
+    Scaled,
+    combine_models,
+    extend_model,
+    fit_model,
+    split_model,
+)
+from tracetruth.analyzers.causal.models.prediction import (
+    Factor,
+    Payoff,
+    Prediction,
+    Upgrade,
+    predict,
+    rank_factors,
+    rank_upgrades,
+)
 from tracetruth.data.causal_graph import CausalGraph, Edge
 from tracetruth.formats.graphs import read_graph
 from tracetruth.ground_truth.scoring.graphs import GraphScore, score_graph, true_graph

@@ -1,19 +1,29 @@
 """Operations on profiles. Each takes profiles or tables and returns a new one, so that they compose."""
 
 from tracetruth.analyzers.operations.clustering import Clusters, Components, kmeans, pca
-from tracetruth.analyzers.operations.combining import difference, merge
-from tracetruth.analyzers.operations.comparing import (
+from tracetruth.analyzers.operations.reshaping import (
+    derive,
+    difference,
+    extract,
+    flatten,
+    log_transform,
+    merge,
+    scale,
+    split,
+    top,
+)
+from tracetruth.analyzers.operations.summaries import (
     Line,
+    correlate_regions,
     correlate_with_metadata,
     metadata_table,
     regression,
+    save,
     speedup,
+    statistics,
+    thread_table,
     trial_table,
 )
-from tracetruth.analyzers.operations.deriving import derive, log_transform, scale
-from tracetruth.analyzers.operations.reshaping import extract, flatten, split, top
-from tracetruth.analyzers.operations.saving import save
-from tracetruth.analyzers.operations.summaries import correlate_regions, statistics, thread_table
 from tracetruth.data.profile_edits import fold
 from tracetruth.report.figures.chart import chart
 

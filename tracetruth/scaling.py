@@ -2,8 +2,7 @@
 
 from tracetruth.analyzers.scaling.advice import NextPoint, next_points
 from tracetruth.analyzers.scaling.modeler import fit_models
-from tracetruth.analyzers.scaling.prediction import predict
-from tracetruth.analyzers.scaling.ranking import Cost, rank_callpaths
+from tracetruth.analyzers.scaling.prediction import Cost, predict, rank_callpaths
 from tracetruth.analyzers.scaling.space import SearchSpace
 from tracetruth.data.formula import Formula
 from tracetruth.data.models import Model, Models, Prediction

@@ -1,11 +1,21 @@
-"""Parts of a profile."""
+"""New profiles from old ones: parts, derived metrics, merges and differences."""
 
+import ast
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 
 import numpy as np
 
+from tracetruth.analyzers.operations.formula import (
+    applied,
+    first_metric,
+    not_allowed,
+    number_of,
+    operation_of,
+    parse_formula,
+)
 from tracetruth.analyzers.operations.summaries import statistics
+from tracetruth.data.columns import Floats
 from tracetruth.data.definitions import Location
 from tracetruth.data.profile import Profile
 from tracetruth.data.profile_edits import with_callpaths
@@ -110,3 +120,117 @@ def _columns(profile: Profile, columns: list[int]) -> Profile:
     values = {metric: table[:, columns] for metric, table in profile.values.items()}
     locations = tuple(profile.locations[column] for column in columns)
     return replace(profile, locations=locations, values=values, longest_visit_s=None)
+
+
+def derive(profile: Profile, name: str, formula: str, *, unit: str = "") -> Profile:
+    """The profile with a metric such as `PAPI_TOT_INS / PAPI_TOT_CYC`; 0 where the formula has no value.
+
+    It is worked out for each call path. Ratios cannot be summed, so `flatten` first to get them by region.
+    """
+    values = np.broadcast_to(_value(parse_formula(formula), profile), (len(profile.callpaths), len(profile.locations)))
+    return _with_metric(profile, name, values, unit)
+
+
+def scale(profile: Profile, metric: str, factor: float, *, name: str | None = None, unit: str = "") -> Profile:
+    """The profile with a metric multiplied by `factor`, in its place or under a new name."""
+    return _with_metric(profile, name or profile.metric_name(metric), profile.metric(metric) * factor, unit)
+
+
+def log_transform(profile: Profile, *, metric: str = "time", base: float = 10.0, name: str | None = None) -> Profile:
+    """The profile with a metric's logarithm, by default as `log_METRIC`; 0 where the metric is not above zero."""
+    if base <= 0 or base == 1:
+        raise InputError(f"The base of a logarithm is above 0 and is not 1, unlike {base}.")
+    values = applied(np.log, [profile.metric(metric)]) / np.log(base)
+    return _with_metric(profile, name or f"log_{profile.metric_name(metric)}", values, "")
+
+
+def _with_metric(profile: Profile, name: str, values: Floats, unit: str) -> Profile:
+    units = {metric: known for metric, known in {**profile.units, name: unit}.items() if known}
+    longest = None if name == "time" else profile.longest_visit_s
+    return replace(
+        profile, values={**profile.values, name: np.nan_to_num(values)}, units=units, longest_visit_s=longest
+    )
+
+
+def _value(node: ast.expr, profile: Profile) -> Floats:
+    if (number := number_of(node)) is not None:
+        return np.array(number)
+    if operation := operation_of(node):
+        return applied(operation[0], [_value(operand, profile) for operand in operation[1]])
+    if not isinstance(node, ast.Name):
+        raise not_allowed(node)
+    if (metric := first_metric([node.id], profile.values)) is None:
+        raise unknown_name("metric", node.id, profile.values)
+    return profile.values[metric]
+
+
+_WAYS: dict[str, Callable[..., Floats]] = {
+    "mean": np.nanmean,
+    "median": np.nanmedian,
+    "sum": np.nansum,
+    "min": np.nanmin,
+    "max": np.nanmax,
+}
+
+
+def merge(trials: Iterable[Profile], *, how: str = "mean") -> Profile:
+    """All the trials' metrics, call paths and threads: repetitions, runs with different counters, or parts of one.
+
+    Where several trials have a metric on a thread, `how` combines them: mean, median, sum, min or max.
+    """
+    trials, combine = list(trials), _WAYS[known_name("way to merge", how, _WAYS)]
+    if not trials:
+        raise InputError("There are no trials to merge.")
+    frame = _frame(trials)
+    values = {}
+    for metric in dict.fromkeys(metric for trial in trials for metric in trial.values):
+        stack = np.stack([_placed(trial, metric, frame) for trial in trials if metric in trial.values])
+        stack[:, np.isnan(stack).all(axis=0)] = 0.0
+        values[metric] = combine(stack, axis=0)
+    return replace(frame, values=values)
+
+
+def difference(profile: Profile, baseline: Profile) -> Profile:
+    """`profile` less `baseline`, in the metrics that both have.
+
+    Runs on different threads are compared by their means across threads, and the result has one thread.
+    """
+    metrics = [metric for metric in profile.values if metric in baseline.values]
+    if not metrics:
+        raise InputError("The two profiles have no metric in common.")
+    if _column_of_thread(profile).keys() != _column_of_thread(baseline).keys():
+        profile, baseline = _mean_thread(profile), _mean_thread(baseline)
+    frame = _frame([profile, baseline])
+    return replace(frame, values={m: _placed(profile, m, frame) - _placed(baseline, m, frame) for m in metrics})
+
+
+def _column_of_thread(profile: Profile) -> dict[tuple[int, int], int]:
+    return {(location.rank, location.thread): column for column, location in enumerate(profile.locations)}
+
+
+def _mean_thread(profile: Profile) -> Profile:
+    values = {metric: table.mean(axis=1, keepdims=True) for metric, table in profile.values.items()}
+    return replace(profile, locations=(Location(0),), values=values, longest_visit_s=None)
+
+
+def _frame(trials: list[Profile]) -> Profile:
+    """A profile without values that has room for all of theirs, and the metadata that they agree on."""
+    locations = {(at.rank, at.thread): at for trial in trials for at in trial.locations}
+    return Profile(
+        tuple(dict.fromkeys(path for trial in trials for path in trial.callpaths)),
+        tuple(locations[key] for key in sorted(locations)),
+        {},
+        {name: region for trial in trials for name, region in trial.regions.items()},
+        {metric: unit for trial in trials for metric, unit in trial.units.items()},
+        {key: text for key, text in trials[0].metadata.items() if all(t.metadata.get(key) == text for t in trials)},
+    )
+
+
+def _placed(trial: Profile, metric: str, frame: Profile) -> Floats:
+    """A call path that the trial lacks took no time. A thread that it lacks was not measured, and is NaN."""
+    row_of, column_of = {path: row for row, path in enumerate(frame.callpaths)}, _column_of_thread(frame)
+    columns = [column_of[key] for key in _column_of_thread(trial)]
+    table = np.full((len(row_of), len(column_of)), np.nan)
+    table[:, columns] = 0.0
+    table[np.ix_([row_of[path] for path in trial.callpaths], columns)] = trial.values[metric]
+    return table

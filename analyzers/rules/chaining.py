@@ -1,23 +1,98 @@
-"""Forward chaining: rules are tried until none adds a fact."""
+"""Forward chaining: rules are tried until none adds a fact. It gives conclusions with their reasons, and findings."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tracetruth.analyzers.operations.formula import OR
+from tracetruth.analyzers.operations.summaries import severities
 from tracetruth.analyzers.profiling import profile as as_profile
-from tracetruth.analyzers.rules.conclusions import Conclusion, Inference, NotApplicable
-from tracetruth.analyzers.rules.evaluation import Evaluator, Scope
-from tracetruth.analyzers.rules.joining import matching, scope_of
-from tracetruth.analyzers.rules.language import Rule, RuleSet, load_rules
-from tracetruth.analyzers.rules.messages import Message, shown
-from tracetruth.analyzers.rules.ordering import facts_in, in_rounds
-from tracetruth.analyzers.rules.regions import RegionTable
-from tracetruth.analyzers.rules.terms import YES_OR_NO, Kind, Term
+from tracetruth.analyzers.rules.evaluation import Evaluator, RegionTable, Scope, matching, scope_of
+from tracetruth.analyzers.rules.language import Rule, RuleSet, facts_in, in_rounds, load_rules
+from tracetruth.analyzers.rules.terms import YES_OR_NO, Kind, Message, Term, shown
 from tracetruth.data.columns import Ints
+from tracetruth.data.finding import Finding
 from tracetruth.support.errors import InputError
+
+CONCLUSIONS_FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Conclusion:
+    """One rule, found true of one combination of regions."""
+
+    rule: str
+    place: str
+    regions: Mapping[str, str]
+    """By variable."""
+    conditions: tuple[str, ...]
+    values: Mapping[str, float]
+    """The numbers in the conditions, by the formula that gave each."""
+    facts: tuple[str, ...]
+    """What it asserts."""
+    message: str
+    advice: str
+    reports: tuple[tuple[str, str], ...]
+    """The kind and region of each finding that it stands for."""
+    premises: tuple["Conclusion", ...]
+    """The conclusions whose facts it used."""
+
+    def chain(self) -> list["Conclusion"]:
+        """This conclusion, then all that led to it, nearest first."""
+        steps, seen = [self], {self}
+        for step in steps:
+            steps += [premise for premise in step.premises if premise not in seen]
+            seen.update(step.premises)
+        return steps
+
+    def reasoning(self) -> Iterator[str]:
+        """A line for each step of the chain."""
+        for step in self.chain():
+            known = [*step.regions.items(), *((name, shown(value)) for name, value in step.values.items())]
+            values = ", ".join(f"{name} = {value}" for name, value in known)
+            yield f"{step.rule}: {' and '.join(step.conditions)}" + (f", with {values}" if values else "")
+
+
+@dataclass(frozen=True)
+class NotApplicable:
+    rule: str
+    place: str
+    missing: tuple[str, ...]
+    """The metrics and metadata that it needs, itself or through the rules before it."""
+
+
+@dataclass(frozen=True)
+class Inference:
+    """What a set of rules makes of one profile."""
+
+    conclusions: tuple[Conclusion, ...]
+    silent: tuple[str, ...]
+    """The rules that were tried and held for no region."""
+    not_applicable: tuple[NotApplicable, ...]
+
+    def of_rule(self, name: str) -> list[Conclusion]:
+        return [conclusion for conclusion in self.conclusions if conclusion.rule.lower() == name.lower()]
+
+    def document(self) -> dict[str, Any]:
+        """As JSON. A conclusion's `premises` are positions in `conclusions`."""
+        position = {conclusion: number for number, conclusion in enumerate(self.conclusions)}
+        entries = [
+            {
+                **vars(conclusion),
+                "values": {name: None if math.isnan(value) else value for name, value in conclusion.values.items()},
+                "reports": [{"kind": kind, "region": region} for kind, region in conclusion.reports],
+                "premises": [position[premise] for premise in conclusion.premises],
+            }
+            for conclusion in self.conclusions
+        ]
+        others = {"silent": self.silent, "not_applicable": [vars(entry) for entry in self.not_applicable]}
+        return {"format": CONCLUSIONS_FORMAT, "conclusions": entries, **others}
+
 
 # As alike as `severty` is to `severity`.
 _LIKENESS_OF_A_SLIP = 0.85
@@ -164,3 +239,22 @@ def _shown(term: Term) -> Iterator[Term]:
             yield from _shown(operand)
     elif term.kind in (Kind.METRIC, Kind.DERIVED) or (term.kind is Kind.FUNCTION and term.name not in YES_OR_NO):
         yield term
+
+
+def rule_findings(source: object, rules: RuleSet) -> list[Finding]:
+    """Each has a kind and a region. The longest region comes first."""
+    profile = as_profile(source)
+    findings: dict[tuple[str, str], Finding] = {}
+    for conclusion in apply_rules(profile, rules=rules).conclusions:
+        chain = conclusion.chain()
+        for kind, region in conclusion.reports:
+            finding = Finding(
+                kind=kind,
+                region=region,
+                explanation=next((step.message for step in chain if step.message), conclusion.rule),
+                advice=next((step.advice for step in chain if step.advice), ""),
+                evidence={"rules": list(conclusion.reasoning())},
+            )
+            findings.setdefault((kind, region), finding)
+    severity = severities(profile)
+    return [findings[key] for key in sorted(findings, key=lambda key: -severity.get(key[1], 0.0))]

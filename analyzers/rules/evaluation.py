@@ -1,16 +1,52 @@
-"""The value of a term, for many regions at once."""
+"""The value of a term for many regions at once, and the combinations of regions for which a rule holds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tracetruth.analyzers.operations.formula import Operator, applied
-from tracetruth.analyzers.operations.summaries import standardised
-from tracetruth.analyzers.rules.regions import RegionTable
+from tracetruth.analyzers.operations.formula import Operator, applied, is_true, metric_key
+from tracetruth.analyzers.operations.summaries import clock_of, flat_values, standardised
+from tracetruth.analyzers.rules.language import Rule
 from tracetruth.analyzers.rules.terms import ACROSS_THREADS, CURRENT, MAIN, Kind, Term
 from tracetruth.data.columns import Floats, Ints
+from tracetruth.data.profile import Profile
 from tracetruth.data.trial import as_number, matches, metadata_value
+from tracetruth.support.limits import Limit
+
+
+class RegionTable:
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+        self.names = profile.region_names
+        self.main = len(self.names)
+        """The row of the whole program. The one after it, all unknown, stands for a region that is not there."""
+        self.size = self.main + 2
+        self.clock = clock_of(profile)
+        self._metrics = {metric_key(name): name for name in reversed(list(profile.values))}
+        self._tables: dict[tuple[str, bool], Floats] = {}
+        self._rows = {name.lower(): row for row, name in enumerate(self.names)}
+        self._rows |= {name: row for row, name in enumerate(self.names)}
+        edges = {(self._rows[path[-2]], self._rows[path[-1]]) for path in profile.callpaths if len(path) > 1}
+        self.calls: Ints = np.array([caller * self.size + callee for caller, callee in edges], dtype=np.int64)
+
+    def has(self, metric: str) -> bool:
+        return metric_key(metric) in self._metrics
+
+    def row(self, name: str) -> int:
+        return self._rows.get(name, self._rows.get(name.lower(), self.main + 1))
+
+    def name(self, row: int) -> str:
+        return self.names[row] if row < self.main else "the whole program"
+
+    def values(self, metric: str, *, inclusive: bool = False) -> Floats:
+        name = self._metrics[metric_key(metric)]
+        if (name, inclusive) not in self._tables:
+            whole = self.profile.values[name].sum(axis=0)
+            rows = [flat_values(self.profile, name, inclusive=inclusive), whole, np.full_like(whole, np.nan)]
+            self._tables[name, inclusive] = np.vstack(rows)
+        return self._tables[name, inclusive]
+
 
 # Masked, so that a ratio is taken over the threads on which it has a value.
 _ACROSS: dict[str, Operator] = dict(
@@ -127,3 +163,48 @@ class Evaluator:
 
 def _column(values: object) -> Floats:
     return np.asarray(values, dtype=np.float64).reshape(-1, 1)
+
+
+COMBINATIONS = Limit("combinations of regions to try", "TRACETRUTH_MAX_RULE_COMBINATIONS", 50_000_000)
+MATCHES = Limit("combinations of regions that hold", "TRACETRUTH_MAX_RULE_MATCHES", 200_000)
+# Combinations times threads in one step, which bounds the memory.
+_CELLS_AT_ONCE = 2_000_000
+
+
+def scope_of(rule_variables: list[str], combinations: Ints) -> Scope:
+    return Scope(dict(zip(rule_variables, combinations.T, strict=True)))
+
+
+def matching(rule: Rule, evaluator: Evaluator) -> Ints:
+    """A row for each combination, a column for each variable. Different variables are different regions."""
+    source = f"{rule.place}: The rule {rule.name!r}"
+    found = _kept(np.zeros((1, 0), np.int64), [], [term for term in rule.conditions if not term.variables], evaluator)
+    for count, variable in enumerate(rule.variables, 1):
+        bound = rule.variables[:count]
+        due = [term for term in rule.conditions if variable in term.variables and term.variables <= set(bound)]
+        alone = [term for term in due if len(term.variables) == 1]
+        regions = _kept(np.arange(evaluator.table.main).reshape(-1, 1), [variable], alone, evaluator)
+        COMBINATIONS.check(len(found) * len(regions), source)
+        step = max(1, _CELLS_AT_ONCE // (max(len(regions), 1) * len(evaluator.table.profile.locations)))
+        joins = [term for term in due if term not in alone]
+        parts = [
+            _kept(_crossed(found[start : start + step], regions), bound, joins, evaluator)
+            for start in range(0, len(found), step)
+        ]
+        found = np.concatenate(parts) if parts else np.zeros((0, count), np.int64)
+    MATCHES.check(len(found), source)
+    return found
+
+
+def _crossed(combinations: Ints, regions: Ints) -> Ints:
+    crossed = np.hstack([combinations.repeat(len(regions), axis=0), np.tile(regions, (len(combinations), 1))])
+    distinct: Ints = crossed[(crossed[:, :-1] != crossed[:, -1:]).all(axis=1)]
+    return distinct
+
+
+def _kept(combinations: Ints, variables: list[str], conditions: list[Term], evaluator: Evaluator) -> Ints:
+    for condition in conditions:
+        if len(combinations):
+            holds = is_true(evaluator.value(condition, scope_of(variables, combinations)))[:, 0]
+            combinations = combinations[np.broadcast_to(holds, len(combinations))]
+    return combinations

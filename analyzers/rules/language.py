@@ -1,18 +1,90 @@
-"""Rule files as rules. Every mistake is reported with its line."""
+"""Rule files as rules, in the order in which they are tried. Every mistake is reported with its line."""
 
 import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tracetruth.analyzers.operations.formula import parse_formula
-from tracetruth.analyzers.rules.messages import Field, Message, parse_message
-from tracetruth.analyzers.rules.statements import IN_A_RULE, Statement, at, statements_in
-from tracetruth.analyzers.rules.terms import BUILT_IN, CURRENT, VARIABLE, Kind, Term, Vocabulary, region_term
+from tracetruth.analyzers.operations.formula import AND, OR, parse_formula
+from tracetruth.analyzers.rules.terms import (
+    BUILT_IN,
+    CURRENT,
+    VARIABLE,
+    Field,
+    Kind,
+    Message,
+    Term,
+    Vocabulary,
+    parse_message,
+    region_term,
+)
 from tracetruth.data.finding import KINDS
-from tracetruth.support.errors import InputError, known_name
+from tracetruth.support.errors import InputError, known_name, unknown_name
 from tracetruth.support.text import as_word, check_format, read_text
+
+IN_A_RULE = ("if", "assert", "say", "advice", "report")
+KEYWORDS = ("format", "let", "rule", *IN_A_RULE)
+
+_LINE = re.compile(r"(?:then\b:?\s*)?(\w*)\s*:?\s*(.*)", re.IGNORECASE | re.DOTALL)
+_COMMENT_OR_TEXT = re.compile(r"""("[^"]*"|'[^']*')|#.*""")
+_PROSE = ("rule", "say", "advice")
+_CONNECTIVES = ("and", "or")
+
+
+@dataclass(frozen=True)
+class Statement:
+    keyword: str
+    text: str
+    place: str
+    """The file and line, for messages."""
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Name the place in any error from the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def statements_in(text: str, source: str) -> list[Statement]:
+    """A formula goes on while a parenthesis is open, and on lines that begin with `and` or `or`."""
+    statements: list[Statement] = []
+    for number, raw in enumerate(text.split("\n"), 1):
+        line, place = raw.strip(), f"{source}, line {number}"
+        if not line or line.startswith("#") or line.lower().rstrip(":") == "then":
+            continue
+        keyword, rest = _split(line)
+        last = statements[-1] if statements else None
+        if last and keyword not in KEYWORDS and _goes_on(last, keyword):
+            statements[-1] = replace(last, text=f"{last.text} {_uncommented(line)}")
+        elif keyword in KEYWORDS:
+            statements.append(Statement(keyword, rest if keyword in _PROSE else _uncommented(rest), place))
+        else:
+            raise InputError(f"{place}: {unknown_name('keyword', keyword or line[:20], KEYWORDS)}")
+    return statements
+
+
+def _split(line: str) -> tuple[str, str]:
+    match = _LINE.fullmatch(line)
+    assert match is not None, "every part of the pattern is optional"
+    return match[1].lower(), match[2]
+
+
+def _uncommented(text: str) -> str:
+    return _COMMENT_OR_TEXT.sub(lambda match: match[1] or "", text).strip().rstrip(";")
+
+
+def _goes_on(last: Statement, first_word: str) -> bool:
+    if last.keyword not in ("if", "let"):
+        return False
+    code = _COMMENT_OR_TEXT.sub("", last.text).lower()
+    is_open = code.count("(") > code.count(")") or code.endswith((" and", " or"))
+    return is_open or first_word in _CONNECTIVES
+
 
 RULES_FORMAT = 1
 DEFAULT_RULES = ("load-imbalance", "memory")
@@ -230,3 +302,32 @@ def _check_whole(rule: Rule, formulas: list[tuple[str, Term]]) -> None:
             )
         if unbound := term.variables - set(rule.variables):
             raise InputError(f"{place}: No condition of the rule {rule.name!r} says which region {min(unbound)} is.")
+
+
+def facts_in(term: Term, *, negated: bool = False) -> list[tuple[Term, bool]]:
+    """The facts that a term asks about, each with whether its absence may be what makes the term true."""
+    if term.kind is Kind.FACT:
+        return [(term, negated)]
+    negated = negated or term.operator not in (AND, OR)
+    return [fact for operand in term.operands for fact in facts_in(operand, negated=negated)]
+
+
+def in_rounds(rules: tuple[Rule, ...]) -> list[list[Rule]]:
+    """Groups of rules, each of which runs to its fixpoint before the next begins."""
+    level_of_fact: dict[str, int] = {}
+    levels = dict.fromkeys(rules, 0)
+    changed = True
+    while changed:
+        changed = False
+        for rule in rules:
+            used = [fact for condition in rule.conditions for fact in facts_in(condition)]
+            levels[rule] = max((level_of_fact.get(fact.name, 0) + negated for fact, negated in used), default=0)
+            if levels[rule] > len(rules) and any(negated for _, negated in used):
+                raise InputError(
+                    f"{rule.place}: The rule {rule.name!r} asks for the absence of a fact that depends on such an "
+                    'absence itself, so there is no one answer. Remove a "not" from the circle.'
+                )
+            for fact in rule.asserts:
+                if level_of_fact.get(fact.name, 0) < levels[rule]:
+                    level_of_fact[fact.name], changed = levels[rule], True
+    return [[rule for rule in rules if levels[rule] == level] for level in sorted(set(levels.values()))]

@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tracetruth.analyzers.scaling.evidence import log_sum
-from tracetruth.analyzers.scaling.quality import ENOUGH_VALUES, is_cross
-from tracetruth.analyzers.scaling.ranking import Cost, rank_callpaths
+from tracetruth.analyzers.scaling.pieces import ENOUGH_VALUES, is_cross
+from tracetruth.analyzers.scaling.prediction import Cost, rank_callpaths, seconds_per_unit
 from tracetruth.analyzers.scaling.sample import summarise
-from tracetruth.analyzers.scaling.seconds import seconds_per_unit
 from tracetruth.analyzers.scaling.space import term_values
 from tracetruth.data.columns import Floats
 from tracetruth.data.measurements import Point, lines

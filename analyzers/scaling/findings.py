@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from tracetruth.analyzers.scaling.modeler import fit_models
-from tracetruth.analyzers.scaling.quality import TOO_NOISY
-from tracetruth.analyzers.scaling.ranking import Cost, rank_callpaths
-from tracetruth.analyzers.scaling.seconds import seconds_per_unit
+from tracetruth.analyzers.scaling.pieces import TOO_NOISY
+from tracetruth.analyzers.scaling.prediction import Cost, rank_callpaths, seconds_per_unit
 from tracetruth.data.finding import Finding
 from tracetruth.data.measurements import CALLS, START_AND_END, Measurements, SeriesName, describe_scale
 from tracetruth.data.models import Model, Models, Switch

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tracetruth.analyzers.scaling.pieces import Fitted, Fitter
-from tracetruth.analyzers.scaling.quality import design_warnings, judge
+from tracetruth.analyzers.scaling.pieces import Fitted, Fitter, design_warnings, judge
 from tracetruth.analyzers.scaling.sample import summarise
 from tracetruth.analyzers.scaling.space import MOST_PARAMETERS, SearchSpace
 from tracetruth.analyzers.scaling.switches import SWITCH_LOG_ODDS, Division, find_divisions

@@ -1,8 +1,10 @@
-"""Predictions, averaged over everything that explains the data: the most probable formulas, and a free trend."""
+"""Predictions, averaged over the most probable formulas and a free trend; and call paths ranked by them."""
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri, stdtrit
 
 from tracetruth.analyzers.scaling import trend
@@ -10,9 +12,10 @@ from tracetruth.analyzers.scaling.evidence import MISFIT, NOISE_ALONE, log_sum
 from tracetruth.analyzers.scaling.sample import Sample, summarise
 from tracetruth.analyzers.scaling.space import term_values
 from tracetruth.analyzers.scaling.trend import Outlook
-from tracetruth.data.columns import Floats
-from tracetruth.data.measurements import describe_scale
-from tracetruth.data.models import Alternatives, Models, Prediction
+from tracetruth.data.columns import Flags, Floats
+from tracetruth.data.measurements import CALLS, Measurements, SeriesName, describe_scale
+from tracetruth.data.models import Alternatives, Model, Models, Prediction
+from tracetruth.formats.tables import SECONDS_IN, split_unit
 from tracetruth.support.errors import InputError
 
 _QUANTILES = np.array([0.05, 0.95])
@@ -137,3 +140,56 @@ def _quantiles(outlook: Outlook) -> Floats:
         low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
     quantiles: Floats = (low + high) / 2
     return quantiles
+
+
+# Times are inclusive if no caller has less than its callees, and some have little more. Rounding gets this slack.
+_SLACK, _LITTLE_MORE = 0.98, 1.25
+
+
+class Cost(NamedTuple):
+    """What one series is predicted to cost at some scale."""
+
+    model: Model
+    prediction: Prediction
+    share: float
+    """Of the whole metric at that scale."""
+    includes_callees: bool
+
+
+def rank_callpaths(models: Models, *, at: Mapping[str, float] | None = None) -> list[Cost]:
+    """Every model's cost at a scale. Time comes first, then each other metric; within each, the costliest first."""
+    predictions = predict(models, at=at)
+    names = models.measurements.series
+    is_counted, includes_callees = _nesting(names, summarise(models.measurements, models.measure).values)
+    totals = dict.fromkeys([models.measurements.time_metric, *(name.metric for name in names)], 0.0)
+    for name, prediction, counted in zip(names, predictions, is_counted, strict=True):
+        totals[name.metric] += abs(prediction.value) if counted else 0
+    costs = [
+        Cost(model, prediction, min(prediction.value / (totals[model.metric] or 1), 1), includes)
+        for model, prediction, includes in zip(models, predictions, includes_callees.tolist(), strict=True)
+    ]
+    order = {metric: position for position, metric in enumerate(totals)}
+    return sorted(costs, key=lambda cost: (order[cost.model.metric], -cost.prediction.value))
+
+
+def _nesting(names: tuple[SeriesName, ...], values: Floats) -> tuple[Flags, Flags]:
+    """Which series add up to the whole, and which include their callees. Files do not say which sort they hold."""
+    rows = {name: row for row, name in enumerate(names)}
+    callers = np.array([rows.get(SeriesName(name.callpath.rpartition(CALLS)[0], name.metric), -1) for name in names])
+    callers[[CALLS not in name.callpath for name in names]] = -1
+    own, in_callees = np.nansum(values, axis=1), np.zeros(len(names))
+    np.add.at(in_callees, callers[callers >= 0], own[callers >= 0])
+    metrics = np.array([name.metric for name in names])
+    is_inclusive = np.zeros(len(names), bool)
+    for metric in set(metrics):
+        calling = (metrics == metric) & (in_callees > 0)
+        ratios = own[calling] / in_callees[calling]
+        is_inclusive[metrics == metric] = len(ratios) and _SLACK <= ratios.min() <= _LITTLE_MORE
+    return ~is_inclusive | (callers < 0), is_inclusive & (in_callees > 0)
+
+
+def seconds_per_unit(measurements: Measurements, metric: str, at: Mapping[str, ArrayLike]) -> Floats:
+    """1, unless the metric's name has another unit of time, or its values are sums over the ranks."""
+    ranks = at[measurements.rank_parameter or measurements.parameters[0]] if measurements.is_summed else 1
+    seconds: Floats = SECONDS_IN.get(split_unit(metric)[1], 1.0) / np.asarray(ranks, dtype=float)
+    return seconds

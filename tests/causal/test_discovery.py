@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from causal_helpers import CHAIN, KNOBS, MEASURED, ROWS, chain_table, noise, normal
 
-from tracetruth.analyzers.causal.discovery import discover
+from tracetruth.analyzers.causal.graph.discovery import discover
 from tracetruth.ground_truth.case import simulate
 from tracetruth.ground_truth.scoring.graphs import score_graph, true_graph
 from tracetruth.support.errors import InputError, TracetruthWarning

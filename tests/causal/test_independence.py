@@ -1,8 +1,8 @@
 import numpy as np
 from causal_helpers import CHAIN, chain_table
 
-from tracetruth.analyzers.causal.checking import check_graph
-from tracetruth.analyzers.causal.information import entropy, independence_test, mutual_information
+from tracetruth.analyzers.causal.fitting.information import entropy, independence_test, mutual_information
+from tracetruth.analyzers.causal.models.checks import check_graph
 from tracetruth.data.causal_graph import CausalGraph, Edge
 
 

@@ -5,12 +5,10 @@ import pandas as pd
 import pytest
 from causal_helpers import MEASURED, STORED_MODEL
 
-from tracetruth.analyzers.causal.abnormal import abnormal_runs
-from tracetruth.analyzers.causal.advice import Upgrade, rank_factors, rank_upgrades
-from tracetruth.analyzers.causal.model import Scaled, fit_model
-from tracetruth.analyzers.causal.model_files import load_model, save_model
-from tracetruth.analyzers.causal.parts import combine_models, extend_model, split_model
-from tracetruth.analyzers.causal.prediction import predict
+from tracetruth.analyzers.causal.models.checks import abnormal_runs
+from tracetruth.analyzers.causal.models.files import load_model, save_model
+from tracetruth.analyzers.causal.models.model import Scaled, combine_models, extend_model, fit_model, split_model
+from tracetruth.analyzers.causal.models.prediction import Upgrade, predict, rank_factors, rank_upgrades
 from tracetruth.ground_truth.case import simulate
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.randomness import Stream

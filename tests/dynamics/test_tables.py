@@ -8,7 +8,7 @@ from tracetruth.analyzers.diagnosis import analyze
 from tracetruth.analyzers.dynamics.hypotheses import describe_dynamics
 from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.formats.registry import read, write
-from tracetruth.formats.series import large, read_series
+from tracetruth.formats.series import read_series, reading
 from tracetruth.support.errors import InputError, TracetruthWarning
 
 # solve takes 1, 2, 3, 4 s on rank 0 and 5, 6, 7, 8 s on rank 1.
@@ -122,8 +122,8 @@ def test_a_large_file_gives_what_the_careful_reader_gives(tmp_path, monkeypatch)
     path = tmp_path / "out" / "iterations.csv"
     careful = read_series(path)
     for name, value in {"LARGE_BYTES": 0, "_SAMPLE_BYTES": 1000, "_CELLS_AT_A_TIME": 500}.items():
-        monkeypatch.setattr(large, name, value)
-    fast = large.read_large(path)
+        monkeypatch.setattr(reading, name, value)
+    fast = reading.read_large(path)
     assert (fast.regions, fast.locations, fast.iterations) == (careful.regions, careful.locations, careful.iterations)
     np.testing.assert_allclose(fast.values["time"], careful.values["time"])
     path.write_text(path.read_text() + "40,a,0,0,slow\n")

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scaling_helpers import N, P, planted, typed
 
-from tracetruth.analyzers.scaling.least_squares import solve
+from tracetruth.analyzers.scaling.evidence import solve
 from tracetruth.analyzers.scaling.modeler import fit_models
-from tracetruth.analyzers.scaling.quality import confidence_intervals
+from tracetruth.analyzers.scaling.pieces import confidence_intervals
 from tracetruth.analyzers.scaling.space import SearchSpace
 from tracetruth.data.formula import DECREASING, GROWING, parse_formula
 from tracetruth.data.measurements import Measurements

@@ -8,10 +8,9 @@ from scaling_helpers import N, P, planted, typed
 
 from tracetruth.analyzers.diagnosis import analyze
 from tracetruth.analyzers.scaling.advice import next_points
-from tracetruth.analyzers.scaling.document import models_document
 from tracetruth.analyzers.scaling.modeler import fit_models
-from tracetruth.analyzers.scaling.prediction import predict
-from tracetruth.analyzers.scaling.ranking import rank_callpaths
+from tracetruth.analyzers.scaling.prediction import predict, rank_callpaths
+from tracetruth.cli.scaling_printing import models_document
 from tracetruth.data.formula import GROWING
 from tracetruth.simulator.sweeps.design import sparse_design
 from tracetruth.support.output import json_text

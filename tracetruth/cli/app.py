@@ -8,15 +8,44 @@ from importlib.metadata import version
 from typing import Annotated, Any
 
 import typer
-from typer.models import CommandInfo
+from typer.core import TyperGroup
 
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.registry import import_modules
 
 BAD_INPUT = 2
-_MAIN_COMMANDS = ("demo", "list", "simulate", "replay", "analyze", "profile", "score", "bench")
+_JOBS = {
+    "Start here": ("demo", "list"),
+    "Find out why a run is slow": (
+        "record",
+        "analyze",
+        "compare",
+        "replay",
+        "profile",
+        "dynamics",
+        "lost-cycles",
+        "rules",
+    ),
+    "Model many runs": ("model", "extrap", "causal", "causal-check", "causal-model", "trials"),
+    "Make runs with known problems": ("simulate", "fit-machine", "workshop"),
+    "Test a detector": ("score", "bench", "reproduce", "curve", "search", "merge", "export"),
+}
+_OTHER_JOBS = "Other"
+
+
+class _CommandsByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        placed = {name for names in _JOBS.values() for name in names}
+        width = max(map(len, self.commands))
+        formatter.write("\nCommands:\n")
+        for job, names in {**_JOBS, _OTHER_JOBS: sorted(self.commands.keys() - placed)}.items():
+            commands = {name: self.commands[name] for name in names if name in self.commands}
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), one.get_short_help_str(200)) for name, one in commands.items()])
+
 
 app = typer.Typer(
+    cls=_CommandsByJob,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -42,14 +71,8 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     print(f"warning: {message}", file=sys.stderr)
 
 
-def _place_in_help(command: CommandInfo) -> tuple[int, str]:
-    name = command.name or getattr(command.callback, "__name__", "")
-    return _MAIN_COMMANDS.index(name) if name in _MAIN_COMMANDS else len(_MAIN_COMMANDS), name
-
-
 def main(arguments: list[str] | None = None) -> None:
     import_modules("tracetruth.cli.commands")
-    app.registered_commands.sort(key=_place_in_help)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal cannot show is no reason to fail.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,12 +1,18 @@
-"""Scaling models, their doubts and the advice on them, as text."""
+"""Scaling models as text, as JSON, and in the layouts that Extra-P prints."""
 
 import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from tracetruth.analyzers.scaling.advice import NextPoint
-from tracetruth.analyzers.scaling.ranking import Cost, rank_callpaths
+from tracetruth.analyzers.scaling.pieces import confidence_intervals, or_none
+from tracetruth.analyzers.scaling.prediction import Cost, rank_callpaths
+from tracetruth.analyzers.scaling.sample import summarise
 from tracetruth.cli.printing import print_table
+from tracetruth.data.formula import Formula
 from tracetruth.data.measurements import describe_scale
-from tracetruth.data.models import Models
+from tracetruth.data.models import Model, Models
+from tracetruth.formats.sweeps.common import plain
 from tracetruth.support.errors import TracetruthWarning
 
 _MOST_WARNINGS = 8
@@ -61,3 +67,98 @@ def print_advice(advice: list[NextPoint]) -> None:
         return
     rows = [(describe_scale(one.point), one.repetitions, f"{one.cost:.3g}", one.reason) for one in advice]
     print_table(["Measure next", "Runs", "Core-seconds", "Why"], rows)
+
+
+DOCUMENT_FORMAT = 1
+_DIGITS = 10
+
+
+def models_document(models: Models, at: Mapping[str, float] | None = None) -> dict[str, Any]:
+    """In the experiment's order, each with its prediction at the target scale."""
+    measurements = models.measurements
+    costs = {cost.model: cost for cost in rank_callpaths(models, at=at)}
+    values, widths = summarise(measurements, models.measure).values, confidence_intervals(measurements)
+    return {
+        "format": DOCUMENT_FORMAT,
+        "parameters": list(measurements.parameters),
+        "points": [list(map(plain, point)) for point in measurements.points.tolist()],
+        "measure": models.measure,
+        "at": {name: plain(value) for name, value in measurements.target_scale(at).items()},
+        "warnings": list(models.warnings),
+        "models": [
+            {**_entry(model, costs[model]), "values": or_none(values[row]), "confidence_95": or_none(widths[row])}
+            for row, model in enumerate(models)
+        ],
+    }
+
+
+def _entry(model: Model, cost: Cost) -> dict[str, Any]:
+    return {
+        "callpath": model.callpath,
+        "metric": model.metric,
+        "formula": model.text(_DIGITS),
+        "lead": {name: list(map(plain, factor)) for name, factor in model.lead.items()},
+        "switches": [{**switch._asdict(), "between": list(map(plain, switch.between))} for switch in model.switches],
+        "prediction": cost.prediction._asdict(),
+        "share": cost.share,
+        **model.quality._asdict(),
+        "warnings": list(model.warnings),
+        "pieces": [_terms(piece.formula) for piece in model.pieces],
+    }
+
+
+def _terms(formula: Formula) -> dict[str, Any]:
+    terms = [
+        {
+            "coefficient": coefficient,
+            "factors": {
+                name: list(map(plain, factor)) for name, factor in zip(formula.parameters, factors, strict=True)
+            },
+        }
+        for coefficient, factors in formula.terms
+    ]
+    return {"constant": formula.constant, "terms": terms}
+
+
+_EXTRAP_DIGITS = 14
+
+
+def extrap_lines(models: Models, layout: str) -> Iterator[str]:
+    measurements, raised = models.measurements, "**" if layout.endswith("-python") else "^"
+    if layout.startswith("all"):
+        yield from _everything(models, raised)
+    elif layout.startswith("functions"):
+        for model in models:
+            for number, piece in enumerate(model.pieces, 1):
+                yield f"Model {number}: " * bool(model.switches) + piece.formula.text(_EXTRAP_DIGITS, raised)
+    elif layout == "parameters":
+        yield from measurements.parameters
+    else:
+        yield from dict.fromkeys(model.callpath if layout == "callpaths" else model.metric for model in models)
+
+
+def _everything(models: Models, raised: str) -> Iterator[str]:
+    measurements = models.measurements
+    means, medians = summarise(measurements, "mean").values, summarise(measurements, "median").values
+    points = [",".join(f"{value:.2E}" for value in point) for point in measurements.points]
+    rows: dict[str, list[int]] = {}
+    for row, model in enumerate(models):
+        rows.setdefault(model.callpath, []).append(row)
+    for callpath, own in rows.items():
+        yield f"Callpath: {callpath}"
+        for row in own:
+            yield f"\tMetric: {models.models[row].metric}"
+            for point, mean, median in zip(points, means[row], medians[row], strict=True):
+                if mean == mean:
+                    yield f"\t\tMeasurement point: ({point}) Mean: {mean:.2E} Median: {median:.2E}"
+            yield from (f"\t\t{line}" for line in _model_lines(models.models[row], raised))
+
+
+def _model_lines(model: Model, raised: str) -> Iterator[str]:
+    for number, (piece, where) in enumerate(zip(model.pieces, model.ranges(), strict=True), 1):
+        formula = piece.formula.text(_EXTRAP_DIGITS, raised)
+        yield f"Model {number}: {formula} for {where.replace(' ', '')}" if where else f"Model: {formula}"
+    r2 = model.quality.adjusted_r2
+    yield f"RSS: {model.quality.rss:.2E}"
+    # Extra-P prints 1 for a constant.
+    yield f"Adjusted R^2: {1 if r2 is None else r2:.2E}"

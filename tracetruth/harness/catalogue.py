@@ -43,7 +43,14 @@ _TOPICS: dict[str, Callable[[], dict[str, str]]] = {
 
 
 def catalogue(*, topic: str | None = None) -> dict[str, dict[str, str]]:
-    """Names and descriptions by topic: scenarios, suites, programs, causes and so on; or those of one topic."""
+    """Everything that a user can name: by topic, each name with a line about it.
+
+    Args:
+        topic: Only this one: scenarios, suites, programs, causes, effects, machines, recordings, formats or detectors.
+
+    >>> catalogue(topic="formats")["formats"]["talpas"]
+    'Talpas measurements (read)'
+    """
     chosen = [name for name in _TOPICS if topic is None or topic.strip().lower() in (name, name.removesuffix("s"))]
     if not chosen:
         raise unknown_name("topic", str(topic), _TOPICS)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from tracetruth.analyzers.causal.discovery import discover
+from tracetruth.analyzers.causal.graph.discovery import discover
 from tracetruth.analyzers.diagnosis import analyze, analyze_study, most_costly_first
 from tracetruth.analyzers.study import Study
 from tracetruth.data.causal_graph import CausalGraph

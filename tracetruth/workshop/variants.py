@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tracetruth.analyzers.causal.discovery import discover
+from tracetruth.analyzers.causal.graph.discovery import discover
 from tracetruth.analyzers.diagnosis import analyze
 from tracetruth.data.experiment import Experiment
 from tracetruth.data.finding import Finding

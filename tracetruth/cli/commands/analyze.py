@@ -49,8 +49,8 @@ def analyze(
     with noted_warnings(shown=True) as reading:
         data = read(path)
     if html and isinstance(data, Experiment):
-        from tracetruth.analyzers.causal.discovery import discover
-        from tracetruth.cli.causal_printing import print_graph
+        from tracetruth.analyzers.causal.graph.discovery import discover
+        from tracetruth.cli.commands.causal import print_graph
 
         graph = discover(data)
         write_page(graph, html, path, truth=truth, force=force)

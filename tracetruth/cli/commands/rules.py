@@ -7,12 +7,14 @@ import typer
 
 from tracetruth.cli.app import app
 from tracetruth.cli.options import Json, Where
-from tracetruth.cli.printing import print_json
+from tracetruth.cli.printing import print_json, print_table
 from tracetruth.support.errors import InputError, known_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from tracetruth.analyzers.rules.chaining import Inference
+    from tracetruth.analyzers.rules.language import RuleSet
     from tracetruth.data.profile import Profile
 
 
@@ -36,11 +38,9 @@ def rules(
     as_json: Json = False,
 ) -> None:
     """Apply expert rules to a profile, and show how each conclusion was reached. By default, PerfExplorer's."""
-    from tracetruth.analyzers.rules.chaining import apply_rules
-    from tracetruth.analyzers.rules.conclusions import CONCLUSIONS_FORMAT
+    from tracetruth.analyzers.rules.chaining import CONCLUSIONS_FORMAT, apply_rules
     from tracetruth.analyzers.rules.language import load_rules
     from tracetruth.analyzers.rules.power import load_power_model, power_table
-    from tracetruth.cli.rules_printing import print_inference, print_power
 
     if show is not None:
         return _show(show)
@@ -86,3 +86,36 @@ def _profiles(path: Path, where: list[str] | None) -> dict[str, "Profile"]:
 
 def _records(table: "pd.DataFrame | None") -> Any:
     return None if table is None else table.astype(object).where(table.notna(), None).reset_index().to_dict("records")
+
+
+_POWER_ROWS_SHOWN = 6
+
+
+def print_inference(inference: "Inference", rules: "RuleSet") -> None:
+    only_for_bench = {rule.name for rule in rules.rules if not (rule.message or rule.advice or rule.asserts)}
+    spoken = [conclusion for conclusion in inference.conclusions if conclusion.message or conclusion.advice]
+    used = {step for conclusion in inference.conclusions for step in conclusion.premises}
+    # A rule that only asserts shows in the reasoning of those that use its fact.
+    unused = [each for each in inference.conclusions if not (each in used or each.message or each.advice)]
+    unused = [each for each in unused if each.rule not in only_for_bench or not each.premises]
+    for conclusion in spoken + unused:
+        outcome = ", ".join([*conclusion.facts, *map(" in ".join, conclusion.reports)])
+        print(f"[{conclusion.rule}] {conclusion.message or outcome}")
+        if conclusion.advice:
+            print(f"  Advice: {conclusion.advice}")
+        for number, line in enumerate(conclusion.reasoning()):
+            print(f"  {'after' if number else 'by'} {line}")
+        print()
+    if silent := [name for name in inference.silent if name not in only_for_bench]:
+        print(f"Did not fire: {', '.join(silent)}.")
+    for entry in inference.not_applicable:
+        print(f"Not applicable: {entry.rule} (needs {', '.join(entry.missing)}).")
+
+
+def print_power(table: "pd.DataFrame", description: str) -> None:
+    from tracetruth.analyzers.rules.terms import shown
+
+    print(f"\nEstimated power{f' ({description})' if description else ''}:")
+    head = table[["power_w", "energy_j", "operations_per_j"]].head(_POWER_ROWS_SHOWN)
+    rows = [(region, *map(shown, values)) for region, *values in head.itertuples()]
+    print_table(["region", "watts per core", "joules", "operations per joule"], rows)

@@ -5,8 +5,7 @@ from pathlib import Path
 from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.formats.registry import FORMATS, Format
 from tracetruth.formats.series.columns import EXPECTED, TEXT, has_iterations, plan_columns
-from tracetruth.formats.series.large import read_large
-from tracetruth.formats.series.reading import profile_from
+from tracetruth.formats.series.reading import profile_from, read_large
 from tracetruth.formats.series.writing import series_text
 from tracetruth.formats.tables import column_names, read_table
 

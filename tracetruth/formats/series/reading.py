@@ -1,7 +1,8 @@
-"""From a table whose columns are understood to a phase profile."""
+"""From a table whose columns are understood to a phase profile. A large file is read a part at a time."""
 
 import re
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,11 @@ import pandas as pd
 from tracetruth.data.columns import Ints
 from tracetruth.data.definitions import Location
 from tracetruth.data.phase_profile import TIME, PhaseProfile
-from tracetruth.formats.series.columns import Plan, Values, as_metric
-from tracetruth.formats.tables import SECONDS_IN, one_spelling, require_numbers
+from tracetruth.formats.series.columns import EXPECTED, TEXT, Plan, Values, as_metric, plan_columns
+from tracetruth.formats.tables import SECONDS_IN, find_column, one_spelling, parse_table, require_numbers
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.limits import RANKS, UNPACKED_BYTES
+from tracetruth.support.text import first_text
 
 _RUNTIME_CALL = re.compile(r"(?:.*/)?(?:p?mpi(?:_.*)?|!\$omp .*(?:barrier|taskwait).*|wait|waiting|idle)", re.I)
 _LARGEST_NUMBER = 2**53
@@ -111,3 +113,57 @@ def _in_seconds(cells: pd.DataFrame, has_metrics: bool, values: Values, source: 
         scaled = part["value"] * SECONDS_IN.get(unit, 1.0)
         parts.append(part.assign(metric=metric, unit="s" if is_time else unit, value=scaled))
     return pd.concat(parts) if parts else cells
+
+
+LARGE_BYTES = 1 << 20
+_SAMPLE_BYTES = 1 << 18
+_CELLS_AT_A_TIME = 1 << 21
+
+
+def read_large(path: Path) -> PhaseProfile | None:
+    """None unless the file is large, and so plain that pandas reads its start just as the careful reader does."""
+    sample = first_text(path, _SAMPLE_BYTES).rpartition("\n")[0] if path.stat().st_size >= LARGE_BYTES else ""
+    if not sample:
+        return None
+    start = parse_table(sample + "\n", str(path), expected=EXPECTED, text=TEXT)
+    types = {name: str if find_column([name], *TEXT) else float for name in start.columns}
+    profile, plan = None, None
+    try:
+        rows = max(_CELLS_AT_A_TIME // len(types), len(start))
+        with pd.read_csv(path, dtype=types, chunksize=rows, skip_blank_lines=False, index_col=False) as parts:
+            for part in parts:
+                part = part.set_axis(part.index + 2).dropna(how="all")
+                plan = plan or _plan_if_alike(start, part, path)
+                if plan is None:
+                    return None
+                more = profile_from(_trimmed(part), plan, str(path))
+                profile = more if profile is None else _merged(profile, more, path)
+    except InputError:
+        raise
+    except ValueError:
+        # Something further down is not plain after all; the careful reader will take it, or say what it is.
+        return None
+    return profile
+
+
+def _trimmed(part: pd.DataFrame) -> pd.DataFrame:
+    names = [name for name in part.columns if find_column([name], *TEXT)]
+    return part.assign(**{name: part[name].map({t: t.strip() for t in part[name].dropna().unique()}) for name in names})
+
+
+def _plan_if_alike(start: pd.DataFrame, part: pd.DataFrame, path: Path) -> Plan | None:
+    try:
+        pd.testing.assert_frame_equal(start, part[: len(start)], check_dtype=False, check_names=False, atol=0)
+    except AssertionError:
+        return None
+    plan = plan_columns(start, str(path))
+    # Both counting rows and taking differences need the whole table.
+    is_numbered = "iteration" in plan.keys or plan.values[0].iteration is not None
+    return plan if is_numbered and not plan.values[0].is_clock else None
+
+
+def _merged(profile: PhaseProfile, more: PhaseProfile, path: Path) -> PhaseProfile:
+    size = 8 * len({*profile.values, *more.values}) * len({*profile.regions, *more.regions})
+    size *= len({*profile.locations, *more.locations}) * len({*profile.iterations, *more.iterations})
+    UNPACKED_BYTES.check(size, str(path))
+    return profile.merged(more)

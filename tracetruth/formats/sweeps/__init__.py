@@ -6,12 +6,12 @@ from tracetruth.formats.registry import FORMATS, Format
 from tracetruth.formats.sweeps import (
     csv_table,
     cube_folders,
-    extrap_binary,
     extrap_json,
     extrap_text,
     json_lines,
     saved_models,
 )
+from tracetruth.formats.sweeps.common import is_extrap_experiment, refuse_extrap_experiment
 
 # Above the readers of general tables, series and single profiles, which would take these files too.
 _SPECIFIC = 5
@@ -22,7 +22,7 @@ for _name, _description, _recognises, _read, _write in (
     ("extrap-jsonl", "Extra-P's JSON Lines input", json_lines.recognises, json_lines.read, json_lines.write),
     ("talpas", "Talpas measurements", json_lines.recognises_talpas, json_lines.read, None),
     ("extrap-cube", "a folder of CUBE runs", cube_folders.recognises, cube_folders.read, cube_folders.write),
-    ("extrap-binary", "Extra-P's binary experiments (refused)", extrap_binary.recognises, extrap_binary.refuse, None),
+    ("extrap-binary", "Extra-P's binary experiments (refused)", is_extrap_experiment, refuse_extrap_experiment, None),
     ("scaling-csv", "scaling measurements as CSV", csv_table.recognises, csv_table.read, csv_table.write),
 ):
     FORMATS.add(

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from statistics import median_high
 
+from tracetruth.formats.tables.cells import is_number
 from tracetruth.formats.tables.columns import name_key
-from tracetruth.formats.tables.numbers import is_number
 from tracetruth.support.errors import InputError
 
 SPACES = " "

@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from tracetruth.formats.tables.cells import decimal_marks, is_missing, is_number, shown_marks, to_number, unescaped
 from tracetruth.formats.tables.columns import name_key
 from tracetruth.formats.tables.layout import Layout, find_layout
-from tracetruth.formats.tables.numbers import decimal_marks, is_missing, is_number, shown_marks, to_number
-from tracetruth.formats.tables.writing import unescaped
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.text import first_text, read_text
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from matplotlib.figure import Figure
 
-from tracetruth.analyzers.causal.discovery import discover
-from tracetruth.analyzers.causal.preparation import TableSource
+from tracetruth.analyzers.causal.graph.discovery import discover
+from tracetruth.analyzers.causal.table import TableSource
 from tracetruth.data.causal_graph import CausalGraph
 from tracetruth.report.figures.graph_drawing import draw_graph
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetruth.analyzers.scaling.modeler import fit_models
-from tracetruth.analyzers.scaling.ranking import Cost, rank_callpaths
+from tracetruth.analyzers.scaling.prediction import Cost, rank_callpaths
 from tracetruth.data.columns import Floats
 from tracetruth.data.measurements import Measurements, describe_scale
 from tracetruth.data.models import Model, Models

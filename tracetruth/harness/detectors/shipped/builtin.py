@@ -11,7 +11,7 @@ def diagnose(data: Any) -> Any:
     from tracetruth.analyzers.diagnosis import analyze
 
     if isinstance(data, Experiment):
-        from tracetruth.analyzers.causal.discovery import discover
+        from tracetruth.analyzers.causal.graph.discovery import discover
 
         return discover(data)
     return analyze(data)

@@ -30,7 +30,7 @@ def rule_file_detector(*sources: str | Path) -> Detector:
 
 
 def _findings(texts: Mapping[str, str] | None, data: Any) -> list[Finding]:
-    from tracetruth.analyzers.rules.findings import rule_findings
+    from tracetruth.analyzers.rules.chaining import rule_findings
     from tracetruth.analyzers.rules.language import rule_texts, rules_in
 
     return rule_findings(data, rules_in(texts or rule_texts()))

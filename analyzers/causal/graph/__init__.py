@@ -1,0 +1,1 @@
+"""Finding what causes what. Start at `discovery.py`."""
