@@ -1,1 +1,0 @@
-"""A suite's cases: planning them, making them, and keeping them for later runs."""
