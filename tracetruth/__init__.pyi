@@ -67,8 +67,8 @@ from .harness.gate.verdict import Verdict as Verdict
 from .harness.gate.verdict import check_baseline as check_baseline
 from .harness.reproduce import reproduce as reproduce
 from .harness.results.records import Graded as Graded
-from .harness.results.records import Results as Results
 from .harness.results.store import load_results as load_results
+from .harness.results.summary import Results as Results
 from .harness.results.summary import compare_detectors as compare_detectors
 from .report.writing import write_report as write_report
 from .scenarios.scenario import Scenario as Scenario

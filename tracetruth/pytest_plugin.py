@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from tracetruth.harness.results.records import Results
+    from tracetruth.harness.results.summary import Results
 
 MOST_MISSES_SHOWN = 20
 

@@ -11,8 +11,7 @@ from scipy.stats import binomtest
 from tracetruth import Profile, Trace, load_scenario, load_suite, read, simulate, write
 from tracetruth.data.finding import KINDS
 from tracetruth.harness.blind import export_blind
-from tracetruth.harness.cases.making import ReadyCase, make_case
-from tracetruth.harness.cases.planning import plan
+from tracetruth.harness.cases import ReadyCase, make_case, plan
 
 RANKS = 4
 SMALL = {"program.name": "halo", "program.ranks": RANKS, "program.iterations": 8, "cause.ranks": {"pick": 1}}

@@ -7,6 +7,7 @@ from harness_helpers import small_suite
 
 from tracetruth import InputError, analyze, export_blind, score_folder
 from tracetruth.formats.findings import findings_document
+from tracetruth.support.output import FILE_LIST
 
 
 def test_findings_made_elsewhere_are_scored_with_the_key(cli, tmp_path):
@@ -34,7 +35,7 @@ def test_a_forced_export_leaves_no_case_of_the_one_before(tmp_path):
     export_blind(suite, out, key, seeds=1)
     (out / "case-notes.txt").write_text("mine")
     names = export_blind(suite, out, key, seeds=1, first_seed=2, force=True)
-    assert {path.name for path in out.iterdir()} == {*names, "case-notes.txt", "cases.json"}
+    assert {path.name for path in out.iterdir()} - {FILE_LIST} == {*names, "case-notes.txt", "cases.json"}
 
 
 @pytest.mark.parametrize("format", ["cubex", "CSV"])

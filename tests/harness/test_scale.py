@@ -119,9 +119,9 @@ def test_a_dask_cluster_gives_the_local_results_though_a_worker_is_killed(tmp_pa
 
 
 def test_a_packed_job_needs_none_of_its_original_files(tmp_path, recordings):
-    from tracetruth.harness.cases.planning import plan
+    from tracetruth.harness.cases import plan
     from tracetruth.harness.detectors.specs import load_detector
-    from tracetruth.harness.running.luggage import Luggage
+    from tracetruth.harness.running.cluster import Luggage
     from tracetruth.harness.running.packing import PackedDetector
     from tracetruth.harness.running.runner import Job, Runner
     from tracetruth.scenarios.suite import load_suite

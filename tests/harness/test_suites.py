@@ -5,8 +5,7 @@ import pytest
 from harness_helpers import HEALTHY, small_suite
 
 from tracetruth import InputError
-from tracetruth.harness.cases.making import make_case
-from tracetruth.harness.cases.planning import plan
+from tracetruth.harness.cases import make_case, plan
 from tracetruth.scenarios.suite import load_suite, shipped_suites
 
 
@@ -69,7 +68,7 @@ def test_a_cached_case_is_not_made_again_and_a_damaged_one_is(tmp_path, monkeypa
     [stored] = (tmp_path / "cache").iterdir()
     stored.write_bytes(stored.read_bytes()[:100])
     assert make_case(planned, tmp_path / "cache").hash == made.hash
-    monkeypatch.setattr("tracetruth.harness.cases.making.simulate", json.loads)
+    monkeypatch.setattr("tracetruth.harness.cases.simulate", json.loads)
     assert make_case(planned, tmp_path / "cache").data == made.data
 
 

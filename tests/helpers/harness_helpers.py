@@ -3,7 +3,8 @@
 import shlex
 import sys
 
-from tracetruth.harness.results.records import Attempt, CaseRecord, DetectorRecord, Results, RunRecord
+from tracetruth.harness.results.records import Attempt, CaseRecord, DetectorRecord, RunRecord
+from tracetruth.harness.results.summary import Results
 
 SLOW = {"kind": "imbalance", "region": "solve", "ranks": [3], "impact_s": 1.0}
 STALL = {"kind": "delay", "region": "io", "ranks": [0], "impact_s": 1.0}

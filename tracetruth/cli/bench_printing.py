@@ -9,7 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 
 from tracetruth.cli.printing import print_json, print_table
 from tracetruth.ground_truth.scoring import Score
-from tracetruth.harness.results.records import Results
+from tracetruth.harness.results.summary import Results
 from tracetruth.harness.results.tables import TextTable, heading, miss_lines, score_table, share, summary_tables
 
 # Where there is no terminal to redraw, as in a CI log, a long run reports each tenth.

@@ -8,17 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from tracetruth.harness import defaults
-from tracetruth.harness.cases.planning import PlannedCase, plan, shuffled
+from tracetruth.harness.cases import PlannedCase, plan, shuffled
 from tracetruth.harness.detectors.detector import Detector
 from tracetruth.harness.detectors.specs import DetectorSpec, load_detectors
 from tracetruth.harness.gate.ci_reports import junit_text
 from tracetruth.harness.results.files import write_reports
-from tracetruth.harness.results.merging import merged
-from tracetruth.harness.results.records import CaseRecord, DetectorRecord, Results, RunRecord
-from tracetruth.harness.results.store import Journal, load_results
-from tracetruth.harness.running.local import run_locally
+from tracetruth.harness.results.records import CaseRecord, DetectorRecord, RunRecord
+from tracetruth.harness.results.store import Journal, load_results, merged
+from tracetruth.harness.results.summary import Results
 from tracetruth.harness.running.packing import PackedDetector
-from tracetruth.harness.running.runner import Job
+from tracetruth.harness.running.runner import Job, run_locally
 from tracetruth.scenarios.suite import Suite, SuiteSource, load_suite
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.output import new_folder, write_text

@@ -11,18 +11,9 @@ from pydantic import Field
 from tracetruth.ground_truth.scoring.coverage import EVERYTHING, Coverage
 from tracetruth.ground_truth.scoring.matching import covers
 from tracetruth.harness.benchmark import Progress, run_record, save_results
-from tracetruth.harness.cases.inputs import inputs_in
-from tracetruth.harness.cases.making import ReadyCase, make_case
-from tracetruth.harness.cases.planning import PlannedCase, plan, shuffled
-from tracetruth.harness.results.records import (
-    Attempt,
-    CaseRecord,
-    DetectorRecord,
-    Record,
-    Results,
-    RunRecord,
-    read_record,
-)
+from tracetruth.harness.cases import PlannedCase, ReadyCase, inputs_in, make_case, plan, shuffled
+from tracetruth.harness.results.records import Attempt, CaseRecord, DetectorRecord, Record, RunRecord, read_record
+from tracetruth.harness.results.summary import Results
 from tracetruth.harness.running.calling import Reply
 from tracetruth.harness.running.runner import attempt_of, record_of
 from tracetruth.scenarios.suite import SuiteSource, load_suite
@@ -104,9 +95,9 @@ def _entry_of(planned: PlannedCase, case: ReadyCase) -> _Entry:
 
 def _level_times(folder: Path) -> None:
     """The time that a case took to make would tell of its scenario."""
-    now = folder.stat().st_mtime
+    now = folder.stat().st_mtime_ns
     for path in sorted(folder.rglob("*")):
-        os.utime(path, (now, now))
+        os.utime(path, ns=(now, now))
 
 
 def score_folder(

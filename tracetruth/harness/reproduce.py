@@ -7,10 +7,9 @@ from typing import Any
 from tracetruth.formats.findings import truth_document
 from tracetruth.harness import defaults
 from tracetruth.harness.benchmark import run_record
-from tracetruth.harness.cases.making import make_case
-from tracetruth.harness.cases.planning import plan
+from tracetruth.harness.cases import make_case, plan
 from tracetruth.harness.detectors.specs import DetectorSpec, load_detectors
-from tracetruth.harness.results.records import Results
+from tracetruth.harness.results.summary import Results
 from tracetruth.harness.running.packing import PackedDetector
 from tracetruth.harness.running.runner import Job, Runner
 from tracetruth.scenarios.suite import Generated, SuiteSource, load_suite

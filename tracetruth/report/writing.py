@@ -19,8 +19,8 @@ from tracetruth.formats.findings import read_truth
 from tracetruth.formats.registry import loaded
 from tracetruth.ground_truth.scoring.graphs import true_graph
 from tracetruth.harness.breaking.curves import CURVE_FILE, load_curves
-from tracetruth.harness.results.records import Results
 from tracetruth.harness.results.store import CASES_FILE, load_results
+from tracetruth.harness.results.summary import Results
 from tracetruth.report.notes import noted_warnings
 from tracetruth.report.pages.benchmark import fill_benchmark_page
 from tracetruth.report.pages.causal import fill_causal_page

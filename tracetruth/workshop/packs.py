@@ -10,7 +10,7 @@ from importlib.metadata import version
 from itertools import accumulate
 from pathlib import Path
 
-from tracetruth.harness.running.local import local_cores
+from tracetruth.harness.running.runner import local_cores
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import new_folder, refuse_existing
 from tracetruth.workshop import pages

@@ -2,8 +2,7 @@
 
 from collections.abc import Generator, Sequence
 
-from tracetruth.harness.running.sandbox import Sandbox, SandboxError
-from tracetruth.harness.running.sandbox_pool import running
+from tracetruth.harness.running.sandbox import Sandbox, SandboxError, running
 from tracetruth.support.errors import InputError
 from tracetruth.workshop.building import Built, Job, build
 

@@ -104,7 +104,7 @@ def _parse_shard(text: str) -> tuple[int, int]:
 
 def _check_early(baseline: Path, updating: bool, suite: str, seeds: int | None, first_seed: int, alpha: float) -> None:
     """Say now what would otherwise be said after the whole run."""
-    from tracetruth.harness.cases.planning import plan
+    from tracetruth.harness.cases import plan
     from tracetruth.harness.gate.baseline import refuse_other_file
     from tracetruth.harness.gate.verdict import check_plan
     from tracetruth.scenarios.suite import load_suite

@@ -16,8 +16,9 @@ from tracetruth.ground_truth.scoring.rules import impacts_of
 from tracetruth.harness import defaults
 from tracetruth.harness.benchmark import Progress, bench
 from tracetruth.harness.detectors.specs import DetectorSpec
-from tracetruth.harness.results.records import CaseRecord, Record, Results, read_record
+from tracetruth.harness.results.records import CaseRecord, Record, read_record
 from tracetruth.harness.results.statistics import share_interval
+from tracetruth.harness.results.summary import Results
 from tracetruth.scenarios.suite import Generated, Suite, SuiteSource, load_suite
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import json_text, write_text

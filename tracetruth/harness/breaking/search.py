@@ -12,10 +12,11 @@ from typing import Any
 from tracetruth.harness import defaults
 from tracetruth.harness.benchmark import run_record
 from tracetruth.harness.breaking import strategies
-from tracetruth.harness.cases.planning import PlannedCase
+from tracetruth.harness.cases import PlannedCase
 from tracetruth.harness.detectors.detector import Detector
 from tracetruth.harness.detectors.specs import DetectorSpec, load_detectors
-from tracetruth.harness.results.records import Graded, Results
+from tracetruth.harness.results.records import Graded
+from tracetruth.harness.results.summary import Results
 from tracetruth.harness.results.tables import faults
 from tracetruth.harness.running.packing import PackedDetector
 from tracetruth.harness.running.runner import Job, Runner

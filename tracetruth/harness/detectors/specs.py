@@ -11,7 +11,7 @@ from typing import Any
 
 from tracetruth.ground_truth.scoring.coverage import INPUTS, Coverage
 from tracetruth.harness import defaults
-from tracetruth.harness.cases.inputs import input_name, inputs_in
+from tracetruth.harness.cases import input_name, inputs_in
 from tracetruth.harness.detectors.detector import DETECTORS, Detector, summary_line
 from tracetruth.harness.detectors.program import Program
 from tracetruth.support.errors import InputError

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from tracetruth.ground_truth.scoring import Coverage, Level
 from tracetruth.ground_truth.scoring.outcome import Counts
-from tracetruth.harness.results.records import Graded, Record, Results, Status, read_record
+from tracetruth.harness.results.records import Graded, Record, Status, read_record
+from tracetruth.harness.results.summary import Results
 from tracetruth.harness.results.tables import faults
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import write_text

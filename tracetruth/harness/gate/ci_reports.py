@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 
 from tracetruth.harness.gate.verdict import Verdict
 from tracetruth.harness.results.files import markdown_table, markdown_text
-from tracetruth.harness.results.records import Graded, Results
+from tracetruth.harness.results.records import Graded
+from tracetruth.harness.results.summary import Results
 from tracetruth.harness.results.tables import TextTable, faults, heading, summary_tables
 
 # GitHub drops a step summary above 1 MB.

@@ -7,10 +7,11 @@ from pathlib import Path
 from tracetruth.data.finding_wording import headline
 from tracetruth.ground_truth.scoring import Level
 from tracetruth.harness import defaults
-from tracetruth.harness.cases.planning import PlannedCase
+from tracetruth.harness.cases import PlannedCase
 from tracetruth.harness.gate.baseline import Baseline, StoredResult, read_baseline, require_cases
 from tracetruth.harness.results import statistics
-from tracetruth.harness.results.records import Graded, Results
+from tracetruth.harness.results.records import Graded
+from tracetruth.harness.results.summary import Results
 from tracetruth.harness.results.tables import faults
 from tracetruth.support.errors import InputError
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from tracetruth.formats.tables import table_text
 from tracetruth.ground_truth.scoring.outcome import LEVELS
-from tracetruth.harness.results.records import Results
 from tracetruth.harness.results.store import SUMMARY_FILE
+from tracetruth.harness.results.summary import Results
 from tracetruth.harness.results.tables import TextTable, confusion_table, faults, heading, summary_tables
 from tracetruth.support.output import json_text, write_text
 

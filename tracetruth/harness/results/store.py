@@ -1,10 +1,12 @@
 """The output folder: `run.json` says what was asked, and `results.jsonl` gains a line as each case finishes."""
 
 import fcntl
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Self
 
-from tracetruth.harness.results.records import RESULTS_FORMAT, CaseRecord, Results, RunRecord, read_record
+from tracetruth.harness.results.records import RESULTS_FORMAT, CaseRecord, RunRecord, read_record
+from tracetruth.harness.results.summary import Results
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import json_text, new_folder, refuse_existing
 from tracetruth.support.text import parse_json, validate
@@ -107,3 +109,37 @@ def _read_cases(folder: Path) -> list[CaseRecord]:
     *lines, _ = path.read_bytes().split(b"\n")
     places = ((line.decode(errors="replace"), f"{path}, line {number}") for number, line in enumerate(lines, 1))
     return [validate(CaseRecord, parse_json(line, place), place) for line, place in places if line.strip()]
+
+
+def merged(parts: Iterable[Results]) -> Results:
+    """Shards of one run, runs on other seeds, or other detectors' runs on the same cases, as one."""
+    first, *others = parts
+    run, cases = first.run, {case.id: case for case in first.cases}
+    for part in others:
+        if part.run.suite_hash != run.suite_hash:
+            raise InputError(
+                f"Results of different suites cannot be merged: {run.suite} has the hash {run.suite_hash}, "
+                f"and {part.run.suite} has {part.run.suite_hash}."
+            )
+        for name in part.run.detectors.keys() & run.detectors.keys():
+            if part.run.detectors[name].coverage != run.detectors[name].coverage:
+                raise InputError(f"The detector {name} declares another coverage in each of these results.")
+        planned = tuple(dict.fromkeys(run.cases + part.run.cases))
+        run = run.model_copy(update={"cases": planned, "detectors": run.detectors | part.run.detectors})
+        for case in part.cases:
+            cases[case.id] = _joined(cases.get(case.id, case), case)
+    return Results.in_order(run, cases.values())
+
+
+def _joined(first: CaseRecord, second: CaseRecord) -> CaseRecord:
+    if first.hash != second.hash:
+        raise InputError(
+            f"The case {first.id} differs between these results. Make both with one version of tracetruth."
+        )
+    for name in first.attempts.keys() & second.attempts.keys():
+        if first.attempts[name].findings != second.attempts[name].findings:
+            raise InputError(
+                f"The detector {name} has two different answers to {first.id}. "
+                "To compare two versions of it, run each under its own name: --detector NAME=..."
+            )
+    return first.model_copy(update={"attempts": first.attempts | second.attempts})

@@ -1,21 +1,82 @@
 """The figures of `summary.json`: per detector, per kind and per scenario, with paired comparisons."""
 
+import shlex
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from statistics import fmean, median
 from typing import Any
 
+from tracetruth.ground_truth.scoring import Coverage, matching
 from tracetruth.ground_truth.scoring.graphs import GraphScore
 from tracetruth.ground_truth.scoring.outcome import LEVELS, Counts, Level, Score, Weight
 from tracetruth.ground_truth.scoring.rules import impact_error
 from tracetruth.harness.results import statistics
-from tracetruth.harness.results.records import RESULTS_FORMAT, Graded, Results
+from tracetruth.harness.results.records import RESULTS_FORMAT, CaseRecord, Graded, RunRecord
+from tracetruth.support.errors import unknown_name
+from tracetruth.support.hashing import content_hash
 
 NOTHING = "(none)"
 """In the confusion matrix, the column of causes with no finding and the row of findings with no cause."""
 UNNAMED = "(unnamed)"
 _FAILURES = ("crash", "timeout", "bad_output")
+
+
+@dataclass(frozen=True)
+class Results:
+    """Everything that a benchmark found. `load_results` reads it back from the output folder."""
+
+    run: RunRecord
+    cases: tuple[CaseRecord, ...]
+
+    @classmethod
+    def in_order(cls, run: RunRecord, cases: Iterable[CaseRecord]) -> "Results":
+        by_id = {case.id: case for case in cases}
+        return cls(run, tuple(by_id[name] for name in run.cases if name in by_id))
+
+    @property
+    def detectors(self) -> list[str]:
+        return list(self.run.detectors)
+
+    @property
+    def cases_hash(self) -> str:
+        return content_hash({case.id: case.hash for case in self.cases})
+
+    def graded(self, detector: str | None = None, coverage: Coverage | None = None) -> list[Graded]:
+        """A detector's scores, by default the first's, on the cases that it covers or that `coverage` does."""
+        name = self.detectors[0] if detector is None else detector
+        if name not in self.run.detectors:
+            raise unknown_name("detector in these results named", name, self.detectors)
+        key = name, self.run.detectors[name].coverage if coverage is None else coverage
+        if key not in self._graded:
+            self._graded[key] = list(self._grade(*key))
+        return self._graded[key]
+
+    def misses(self, detector: str | None = None) -> list[Graded]:
+        """The cases with a cause that was not located, a false positive or a failure."""
+        return [graded for graded in self.graded(detector) if not graded.score.correct]
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """What `summary.json` holds."""
+        return summarise(self)
+
+    @cached_property
+    def _graded(self) -> dict[tuple[str, Coverage], list[Graded]]:
+        return {}
+
+    def _grade(self, name: str, coverage: Coverage) -> Iterable[Graded]:
+        spec = self.run.detectors[name].spec
+        option = f" --detector {shlex.quote(spec)}" if spec else ""
+        for case in self.cases:
+            if (attempt := case.attempts.get(name)) and matching.covers(coverage, case.input, case.truth):
+                failed = attempt.status != "ok"
+                result = matching.score(
+                    attempt.findings, case.truth, coverage=coverage, uninjected=attempt.uninjected, failed=failed
+                )
+                yield Graded(case, attempt, result, f"tracetruth reproduce {case.arguments}{option}")
 
 
 def summarise(results: Results) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from typing import Any
 from tracetruth.data.finding import Finding
 from tracetruth.data.finding_wording import headline
 from tracetruth.ground_truth.scoring import Level, Score, Weight
-from tracetruth.harness.results.records import Graded, Results
-from tracetruth.harness.results.summary import NOTHING
+from tracetruth.harness.results.records import Graded
+from tracetruth.harness.results.summary import NOTHING, Results
 from tracetruth.support.wording import counted, duration
 
 # A detector that reports everything has hundreds of false positives a case.

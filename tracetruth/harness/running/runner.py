@@ -1,9 +1,11 @@
-"""Running one case: make it once, and show it to each detector in a process and a folder that hold no truth."""
+"""Running cases on this machine: each is made once, and shown to each detector in a process and folder of its own."""
 
+import os
 import pickle
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import as_completed
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -12,12 +14,11 @@ from tracetruth.data.finding import Finding
 from tracetruth.ground_truth.scoring.answers import parse_answer
 from tracetruth.ground_truth.scoring.matching import covers
 from tracetruth.harness import defaults
-from tracetruth.harness.cases.making import ReadyCase, make_case
-from tracetruth.harness.cases.planning import PlannedCase
+from tracetruth.harness.cases import PlannedCase, ReadyCase, make_case
 from tracetruth.harness.results.records import Attempt, CaseRecord
 from tracetruth.harness.running.calling import Reply
 from tracetruth.harness.running.packing import PackedDetector
-from tracetruth.harness.running.sandbox import Sandbox, SandboxError, TimeLimitError
+from tracetruth.harness.running.sandbox import Sandbox, SandboxError, TimeLimitError, running
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.text import decode, parse_json
 
@@ -141,3 +142,36 @@ def _printed(output: bytes, source: str) -> Any:
 def _lean(finding: Finding) -> Finding:
     """Without its evidence and its empty fields, as it is stored."""
     return Finding(**finding.model_dump(exclude={"evidence", "advice"}, exclude_defaults=True))
+
+
+def local_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_locally(jobs: Sequence[Job], workers: int | None = None) -> Generator[CaseRecord | InputError, None, None]:
+    """Each job's record, as it finishes."""
+    if workers is not None and workers < 1:
+        raise InputError(f"The number of workers must be 1 or more, not {workers}.")
+    count = min(workers or local_cores(), len(jobs))
+    if count > 1:
+        # Interrupted workers are killed, so their folders are ours to remove.
+        with tempfile.TemporaryDirectory(prefix="tracetruth-", ignore_cleanup_errors=True) as scratch:
+            yield from _run_in_processes(jobs, count, scratch)
+    else:
+        with Runner() as runner:
+            yield from map(runner, jobs)
+
+
+def run_in(worker: Sandbox, job: Job) -> CaseRecord | InputError:
+    """Run a job in a sandbox that holds a `Runner`."""
+    try:
+        outcome: CaseRecord | InputError = worker.call(job)
+    except SandboxError as error:
+        return InputError(f"Case {job.case.id} could not be made: {error}")
+    return outcome
+
+
+def _run_in_processes(jobs: Sequence[Job], count: int, scratch: str) -> Iterator[CaseRecord | InputError]:
+    with running(jobs, run_in, Runner(scratch), count) as futures:
+        for future in as_completed(futures):
+            yield future.result()

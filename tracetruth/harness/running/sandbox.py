@@ -1,6 +1,7 @@
 """A reusable process that runs one function under a time limit, and is replaced when it hangs or dies.
 
-It guards against accidents, not against malice: the function runs with the user's own rights.
+Unlike a process pool's workers, sandboxes end when we are killed, and need no `if __name__` in the user's script.
+A sandbox guards against accidents, not against malice: the function runs with the user's own rights.
 """
 
 import math
@@ -13,10 +14,12 @@ import tempfile
 import threading
 import time
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
-from typing import IO, Any
+from queue import SimpleQueue
+from typing import IO, Any, TypeVar
 
 # Importing a large library on a loaded machine is slow, and is not the fault of any one case.
 START_LIMIT_S = 300.0
@@ -161,3 +164,36 @@ def _end_with_parent(lifeline: int) -> None:
     # Nothing is ever written to this pipe. It closes when the parent dies, even by SIGKILL.
     os.read(lifeline, 1)
     os.killpg(0, signal.SIGKILL)
+
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+
+@contextmanager
+def running(
+    jobs: Sequence[Job], run: Callable[[Sandbox, Job], Outcome], worker: object, count: int
+) -> Iterator[list[Future[Outcome]]]:
+    """A future for each job, run in one of `count` sandboxes that hold `worker`. Leaving the block ends them all."""
+    sandboxes = [Sandbox(pickle.dumps(worker)) for _ in range(count)]
+    idle: SimpleQueue[Sandbox] = SimpleQueue()
+    for sandbox in sandboxes:
+        idle.put(sandbox)
+
+    def run_when_idle(job: Job) -> Outcome:
+        sandbox = idle.get()
+        try:
+            return run(sandbox, job)
+        finally:
+            idle.put(sandbox)
+
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield [pool.submit(run_when_idle, job) for job in jobs]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        for sandbox in sandboxes:
+            sandbox.interrupt()
+        pool.shutdown()
+        for sandbox in sandboxes:
+            sandbox.close()

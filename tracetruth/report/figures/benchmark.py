@@ -1,7 +1,11 @@
 """Pictures of a benchmark: the leaderboard, the confusion matrix and detection curves."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from itertools import cycle
+from math import floor, log2
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -10,13 +14,46 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from matplotlib.transforms import ScaledTranslation
 
+from tracetruth.ground_truth.scoring import Level
+from tracetruth.ground_truth.scoring.rules import impacts_of
 from tracetruth.harness.breaking.curves import CURVE_FILE, RELIABLE_RATE, Curves, load_curves
-from tracetruth.harness.results.records import Results
+from tracetruth.harness.results.statistics import share_interval
 from tracetruth.harness.results.store import load_results
-from tracetruth.harness.results.summary import NOTHING
+from tracetruth.harness.results.summary import NOTHING, Results
 from tracetruth.report import colours
 from tracetruth.report.figures import style
-from tracetruth.report.views.detection import RatePoint, class_name, rates_by_impact
+
+_UNIT_SHARE = 0.01
+"""Classes of cost double from here: 1-2%, 2-4% and so on."""
+
+
+class RatePoint(NamedTuple):
+    x: float
+    rate: float
+    interval: Sequence[float] | None
+
+
+def class_name(middle: float) -> str:
+    return f"{100 * middle / 1.5:.3g}-{min(200 * middle / 1.5, 100):.3g}%"
+
+
+def rates_by_impact(results: Results) -> dict[str, list[RatePoint]]:
+    """By detector, a point in the middle of each class of cost. Only the causes that must be found count."""
+    curves = {}
+    for name in results.detectors:
+        located = defaultdict(list)
+        for graded in results.graded(name):
+            runtime_s = graded.case.truth.runtime_s
+            for outcome in graded.score.required:
+                impact_s = max(impacts_of(outcome.cause), default=0.0)
+                if runtime_s and 0 < impact_s <= runtime_s:
+                    located[floor(log2(impact_s / runtime_s / _UNIT_SHARE))].append(outcome.level >= Level.LOCATED)
+        curves[name] = [
+            RatePoint(1.5 * _UNIT_SHARE * 2.0**size, sum(hits) / len(hits), share_interval(sum(hits), len(hits)))
+            for size, hits in sorted(located.items())
+        ]
+    return curves
+
 
 ResultsSource = Results | str | Path
 

@@ -1,11 +1,10 @@
 """The page for a benchmark's results."""
 
 from tracetruth.harness.breaking.curves import RELIABLE_RATE, Curves
-from tracetruth.harness.results.records import Results
+from tracetruth.harness.results.summary import Results
 from tracetruth.harness.results.tables import TextTable, faults, share, summary_tables
-from tracetruth.report.figures.benchmark import confusion_matrix, detection_curves, leaderboard
+from tracetruth.report.figures.benchmark import confusion_matrix, detection_curves, leaderboard, rates_by_impact
 from tracetruth.report.pages.page import Block, Miss, Page, Section, image
-from tracetruth.report.views.detection import rates_by_impact
 
 _MOST_MISSES = 200
 """For each detector. `cases.csv` has them all."""

@@ -1,0 +1,231 @@
+"""A suite's cases: planning them, making them in the form in which a detector may see them, and caching them."""
+
+import os
+import pickle
+import shlex
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import tomli_w
+
+from tracetruth.data.events import Events, Kind
+from tracetruth.data.trace import Trace
+from tracetruth.data.truth import Truth
+from tracetruth.formats.findings import read_truth
+from tracetruth.formats.registry import FORMATS, default_format, read, write_into, writers_named
+from tracetruth.ground_truth.case import simulate
+from tracetruth.ground_truth.fingerprint import fingerprint
+from tracetruth.ground_truth.scoring import Coverage
+from tracetruth.model.time_profile import time_profile
+from tracetruth.scenarios.draws import drawn
+from tracetruth.scenarios.own_files import named_paths, own_package
+from tracetruth.scenarios.scenario import Scenario, parse_setting
+from tracetruth.scenarios.suite import Generated, Recorded, Suite
+from tracetruth.support.errors import InputError
+from tracetruth.support.hashing import content_hash, file_hash
+from tracetruth.support.output import OWN_PREFIX, new_file
+
+
+@dataclass(frozen=True)
+class PlannedCase:
+    entry: Generated | Recorded
+    number: int | None = None
+    """The seed that the user asked for."""
+
+    @property
+    def seed(self) -> int | None:
+        """The seed that the scenario gets."""
+        return self.entry.seed_offset + (self.number or 0) if isinstance(self.entry, Generated) else None
+
+    @property
+    def id(self) -> str:
+        return self.entry.name if self.number is None else f"{self.entry.name}@{self.number}"
+
+    def scenario(self) -> Scenario:
+        """Of a generated case: with its settings and its seed."""
+        assert isinstance(self.entry, Generated)
+        return self.entry.scenario.changed({**self.entry.settings, "seed": self.seed})
+
+    def arguments(self) -> str:
+        """What names this case to `tracetruth reproduce`."""
+        if isinstance(self.entry, Recorded):
+            return shlex.quote(os.path.normpath(self.entry.folder))
+        settings = [word for pair in self.entry.settings.items() for word in ("--set", _setting_text(*pair))]
+        return shlex.join([self.entry.scenario.name, "--seed", str(self.seed), *settings])
+
+
+def _setting_text(key: str, value: Any) -> str:
+    is_word = isinstance(value, str) and value.strip() and parse_setting(f"{key}={value}")[1] == value
+    return f"{key}={value if is_word else _inline(value)}"
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, Mapping):
+        pairs = (f"{key if key.isidentifier() else _inline(key)}={_inline(item)}" for key, item in value.items())
+        return "{" + ",".join(pairs) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(_inline, value)) + "]"
+    return tomli_w.dumps({"value": value}).removeprefix("value = ").strip()
+
+
+def plan(suite: Suite, seeds: int | None = None, first_seed: int = 1) -> list[PlannedCase]:
+    """`seeds` cases of each scenario, and each recorded run once."""
+    count = suite.seeds if seeds is None else seeds
+    if count < 1:
+        raise InputError(f"With {count} seeds there are no cases, and no cases prove nothing. Give 1 or more.")
+    numbers = range(first_seed, first_seed + count)
+    return [
+        PlannedCase(entry, seed)
+        for entry in suite.entries
+        for seed in (numbers if isinstance(entry, Generated) else [None])
+    ]
+
+
+def shuffled(planned: Iterable[PlannedCase]) -> list[PlannedCase]:
+    """In a fixed order that says nothing of their scenarios."""
+    return sorted(planned, key=lambda case: content_hash(case.id))
+
+
+_INPUT_NAMES = {"Experiment": "table", "PhaseProfile": "series"}
+
+
+def input_name(data_type: type | str) -> str:
+    """The name under which detectors declare this type of data."""
+    name = data_type if isinstance(data_type, str) else data_type.__name__
+    return _INPUT_NAMES.get(name, name.lower())
+
+
+def inputs_in(format: str) -> tuple[str, ...]:
+    """The sorts that a format holds. A name such as `csv` stands for several formats."""
+    return tuple(sorted({input_name(FORMATS[name].holds) for name in writers_named(format)}))
+
+
+@dataclass(frozen=True)
+class ReadyCase:
+    data: Any
+    truth: Truth
+    hash: str
+    uninjected: Any = None
+    """For an injection into a real trace, the data without it."""
+    folder: Path | None = None
+    """A recorded run's own files."""
+
+    @property
+    def input(self) -> str:
+        return input_name(type(self.data))
+
+    @cached_property
+    def without_injection(self) -> "ReadyCase | None":
+        return None if self.uninjected is None else replace(self, data=self.uninjected, uninjected=None)
+
+    def for_detector(self, coverage: Coverage, format: str | None) -> "ReadyCase":
+        """A trace is summed for a detector of profiles, unless it names a format to say what it reads."""
+        inputs = coverage.inputs or ()
+        if format is None and "profile" in inputs and "trace" not in inputs and isinstance(self.data, Trace):
+            return replace(self, data=time_profile(self.data), uninjected=None, folder=None)
+        return self
+
+    def write_data(self, folder: Path, format: str | None = None) -> None:
+        """Write what a detector may see into the new `folder`. A recorded run keeps the files that its tracer wrote."""
+        source = self.folder / "data" if self.folder and (self.folder / "data").is_dir() else self.folder
+        if source is not None and (format is None or _is_in(format, source)):
+            # Not copy2: the time at which a run was recorded could tell which run it is.
+            shutil.copytree(
+                source,
+                folder,
+                ignore=shutil.ignore_patterns("truth.json", f"{OWN_PREFIX}*"),
+                copy_function=shutil.copyfile,
+            )
+            for path in (folder, *folder.rglob("*")):
+                os.utime(path)
+                path.chmod(0o755 if path.is_dir() else 0o644)
+        else:
+            folder.mkdir(parents=True)
+            write_into(self.data, folder, format or default_format(self.data))
+
+
+def _is_in(format: str, folder: Path) -> bool:
+    return any(FORMATS[name].recognises(folder) for name in writers_named(format))
+
+
+def make_case(planned: PlannedCase, cache_folder: Path | None = None) -> ReadyCase:
+    entry = planned.entry
+    try:
+        if isinstance(entry, Recorded):
+            return ReadyCase(
+                read(entry.folder), read_truth(entry.folder), content_hash(entry.content()), folder=entry.folder
+            )
+        return cached(_generate, planned.scenario(), cache_folder) if cache_folder else _generate(planned.scenario())
+    except InputError as error:
+        raise InputError(f"Case {planned.id}: {error}") from error
+
+
+def _generate(scenario: Scenario) -> ReadyCase:
+    case = simulate(scenario)
+    uninjected = None
+    if not case.truth.complete and case.truth.causes:
+        uninjected = simulate(replace(scenario, tables={**scenario.tables, "cause": []})).data
+    return ReadyCase(_in_name_order(case.data), case.truth, fingerprint(case), _in_name_order(uninjected))
+
+
+def _in_name_order(data: Any) -> Any:
+    """The simulator defines regions as it first meets them, so a planted lock would stand next to its region."""
+    if not isinstance(data, Trace):
+        return data
+    regions = data.definitions.regions
+    order = sorted(range(len(regions)), key=lambda ref: (regions[ref].name, regions[ref].file, regions[ref].line))
+    new_ref = np.argsort(order).astype(np.int32)
+
+    def renumbered(events: Events) -> Events:
+        ref, of_regions = events.ref.copy(), events.of_kind(Kind.ENTER, Kind.LEAVE)
+        ref[of_regions] = new_ref[ref[of_regions]]
+        return replace(events, ref=ref)
+
+    return replace(
+        data,
+        definitions=replace(data.definitions, regions=tuple(regions[ref] for ref in order)),
+        events=renumbered(data.events),
+        unmended=None if data.unmended is None else renumbered(data.unmended),
+        visits=replace(data.visits, region=new_ref[data.visits.region]),
+        callpaths=replace(data.callpaths, region=new_ref[data.callpaths.region]),
+    )
+
+
+Made = TypeVar("Made")
+
+_GENERATING_PACKAGES = (
+    *("data", "formats", "ground_truth"),
+    *("scenarios", "simulator", "assembly", "model", "support"),
+)
+
+
+def cached(generate: Callable[[Scenario], Made], scenario: Scenario, folder: Path) -> Made:
+    """What `generate` gives, from the folder if it is there."""
+    resolved = drawn(scenario)
+    # A user's program, trace or machine file could change behind the cache's back.
+    if own_package(resolved) or named_paths(resolved):
+        return generate(scenario)
+    path = folder / f"{content_hash([scenario.tables, _generator_hash()])}.pickle"
+    try:
+        case: Made = pickle.loads(path.read_bytes())
+    except (OSError, pickle.UnpicklingError, EOFError):
+        case = generate(scenario)
+        with new_file(path, force=True) as draft:
+            draft.write_bytes(pickle.dumps(case, pickle.HIGHEST_PROTOCOL))
+    return case
+
+
+@cache
+def _generator_hash() -> str:
+    """Changes with the code and presets that make cases, and with the libraries whose objects a cached case holds."""
+    folders = [Path(import_module(f"tracetruth.{name}").__path__[0]) for name in _GENERATING_PACKAGES]
+    files = [path for folder in folders for pattern in ("*.py", "*.toml") for path in sorted(folder.rglob(pattern))]
+    files.append(Path(__file__))
+    return content_hash([*map(file_hash, files), *map(version, ("tracetruth", "numpy", "pandas", "pydantic"))])
