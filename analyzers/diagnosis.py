@@ -10,7 +10,7 @@ from tracetruth.support.errors import InputError
 from tracetruth.support.registry import Registry
 
 if TYPE_CHECKING:
-    from tracetruth.analyzers.study import Study
+    from tracetruth.model.run import Run
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,12 @@ def analyze(
     return most_costly_first(finding for analyzer in suitable for finding in analyzer.run(data, options))
 
 
-def analyze_study(study: "Study") -> list[Finding]:
+def analyze_study(study: "Run") -> list[Finding]:
     """What `analyze` finds in the study's trace, for a caller that goes on to use the study."""
+    from tracetruth.analyzers.study import Study
     from tracetruth.analyzers.verdict import diagnose
 
-    findings, options = diagnose(study), AnalysisOptions(study.iteration_region)
+    findings, options = diagnose(Study(study.recorded, study.iteration_region)), AnalysisOptions(study.iteration_region)
     for name, analyzer in ANALYZERS.items():
         if name != "trace" and isinstance(study.recorded, analyzer.accepts):
             findings += analyzer.run(study.recorded, options)

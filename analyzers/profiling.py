@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracetruth.analyzers.study import Study
 from tracetruth.analyzers.waits.efficiency import efficiencies
 from tracetruth.assembly.parameters import with_parameter_regions
 from tracetruth.data.columns import Floats
@@ -13,13 +12,14 @@ from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.data.profile import Profile, summed_profile
 from tracetruth.data.trace import Trace
 from tracetruth.formats.registry import loaded
+from tracetruth.model.run import Run
 from tracetruth.model.time_profile import sum_by_callpath, time_profile
 from tracetruth.model.waits import WaitState, find_waits
 from tracetruth.support.errors import InputError
 from tracetruth.support.registry import Registry
 
-METRICS: Registry[Callable[[Study], Mapping[str, Floats]]] = Registry("metric", "tracetruth.analyzers.metrics")
-"""Each gives named metrics in seconds, with a row per call path of `study.trace` and a column per location."""
+METRICS: Registry[Callable[[Run], Mapping[str, Floats]]] = Registry("metric", "tracetruth.analyzers.metrics")
+"""Each gives named metrics in seconds, with a row per call path of `run.trace` and a column per location."""
 
 
 def profile(source: object, *, iteration_region: str | None = None) -> Profile:
@@ -32,7 +32,7 @@ def profile(source: object, *, iteration_region: str | None = None) -> Profile:
     if isinstance(data, Profile):
         return data
     if isinstance(data, Trace):
-        return study_profile(study_for_profile(data, iteration_region))
+        return run_profile(run_for_profile(data, iteration_region))
     if isinstance(data, PhaseProfile):
         totals = {metric: np.nansum(values, axis=2) for metric, values in data.values.items()}
         return replace(summed_profile([(name,) for name in data.regions], data.locations, totals), units=data.units)
@@ -42,19 +42,19 @@ def profile(source: object, *, iteration_region: str | None = None) -> Profile:
     )
 
 
-def study_for_profile(trace: Trace, iteration_region: str | None) -> Study:
+def run_for_profile(trace: Trace, iteration_region: str | None) -> Run:
     """With the values of parameters as call paths of their own, as in a Score-P profile."""
-    return Study(with_parameter_regions(trace), iteration_region)
+    return Run(with_parameter_regions(trace), iteration_region)
 
 
-def study_profile(study: Study) -> Profile:
+def run_profile(run: Run) -> Profile:
     """Time and visits are as recorded, without correcting the clocks, as a profiler would see them."""
-    base = time_profile(study.recorded)
-    derived = _aligned(_wait_states(study), study.with_polling, base)
+    base = time_profile(run.recorded)
+    derived = _aligned(_wait_states(run), run.with_polling, base)
     for metrics in METRICS.values():
-        derived |= _aligned(metrics(study), study.trace, base)
-    metadata = {"runtime_s": f"{study.trace.runtime_s:.6g}", "iterations": str(study.iterations.count)}
-    if found := efficiencies(study):
+        derived |= _aligned(metrics(run), run.trace, base)
+    metadata = {"runtime_s": f"{run.trace.runtime_s:.6g}", "iterations": str(run.iterations.count)}
+    if found := efficiencies(run):
         metadata["load_balance"] = f"{found.load_balance:.6f}"
         metadata["communication_efficiency"] = f"{found.communication:.6f}"
         metadata["parallel_efficiency"] = f"{found.parallel:.6f}"
@@ -66,10 +66,10 @@ def study_profile(study: Study) -> Profile:
     )
 
 
-def _wait_states(study: Study) -> dict[str, Floats]:
+def _wait_states(run: Run) -> dict[str, Floats]:
     """With polling left as it is, so that each wait is a part of its call path's time."""
-    trace = study.with_polling
-    waits = study.waits if trace is study.trace else find_waits(trace)
+    trace = run.with_polling
+    waits = run.waits if trace is run.trace else find_waits(trace)
     own = {state.metric: waits.take(waits.state == state) for state in WaitState}
     return {metric: sum_by_callpath(trace, rows.visit, rows.duration_ns) / 1e9 for metric, rows in own.items()}
 

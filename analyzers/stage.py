@@ -1,37 +1,16 @@
 """The stages of a trace's diagnosis. Each sees only the work that those before it have not explained."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.finding import Finding
+from tracetruth.model.pricing import Change as Change
 from tracetruth.support.registry import Registry
 
 if TYPE_CHECKING:
     from tracetruth.analyzers.study import Study
     from tracetruth.analyzers.suspect import Suspect
-
-
-@dataclass(frozen=True, eq=False)
-class Change:
-    """What a fix would do to the costs of stretches. A stretch may be listed more than once."""
-
-    stretches: Ints
-    removed_ns: Ints | Floats
-    """Negative where work would move to."""
-
-    @staticmethod
-    def joined(changes: Sequence["Change"]) -> "Change":
-        stretches = np.concatenate([change.stretches for change in changes])
-        return Change(stretches, np.concatenate([change.removed_ns for change in changes], dtype=np.float64))
-
-    @property
-    def most_saved_s(self) -> float:
-        """All the time that it removes, which bounds the wall time that it saves."""
-        return float(np.maximum(self.removed_ns, 0).sum()) / 1e9
 
 
 @dataclass(frozen=True, eq=False)

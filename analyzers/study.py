@@ -7,50 +7,21 @@ import numpy as np
 
 from tracetruth.analyzers.stage import Change
 from tracetruth.analyzers.suspect import Suspect
-from tracetruth.analyzers.work_queue import WorkQueue, find_work_queue
-from tracetruth.assembly.clocks import corrected
-from tracetruth.assembly.polling import without_polling
 from tracetruth.data.columns import NONE, Flags, Floats, Ints
 from tracetruth.data.events import Kind
-from tracetruth.data.trace import Trace
-from tracetruth.model.dependences import Dependences, find_dependences
-from tracetruth.model.iterations import Iterations, find_iterations
-from tracetruth.model.waits import Waits, find_waits
-from tracetruth.model.work import Work, find_work
+from tracetruth.model.run import Run
+from tracetruth.model.work_queue import WorkQueue, find_work_queue
 
 _LEAST_SHARE = 0.005
 """A region that takes less of the loop's time on every location cannot hold a cause worth reporting."""
 
 
-class Study:
-    """A trace with its clocks corrected and its polling loops turned into waits.
-
-    A *stretch* is the time from an event of `trace` to its location's next, and has that event's number.
-    """
-
-    def __init__(self, trace: Trace, iteration_region: str | None = None) -> None:
-        self.recorded = trace
-        self.with_polling = corrected(trace)
-        self.trace = without_polling(self.with_polling)
-        self.pooled: set[str] = set()
-        """Regions whose work lands on any thread, so that `work_s` gives each thread its rank's mean."""
-        self.iteration_region = iteration_region
+class Study(Run):
+    """A run, with the work that the diagnosis has not explained yet."""
 
     @cached_property
-    def iterations(self) -> Iterations:
-        return find_iterations(self.trace, self.iteration_region)
-
-    @cached_property
-    def dependences(self) -> Dependences:
-        return find_dependences(self.trace)
-
-    @cached_property
-    def waits(self) -> Waits:
-        return find_waits(self.trace)
-
-    @cached_property
-    def work(self) -> Work:
-        return find_work(self.trace)
+    def pooled(self) -> set[str]:
+        return set()
 
     @cached_property
     def queue(self) -> WorkQueue | None:

@@ -8,7 +8,6 @@ import json
 import numpy as np
 
 import tracetruth
-from tracetruth.analyzers.study import Study
 from tracetruth.scenarios.scenario import shipped_recordings
 
 RECORDINGS = shipped_recordings()
@@ -23,7 +22,8 @@ def unchanged_error(name, machine=None):
 def injection_error(name):
     """The run's cause, injected into its twin at the strength that the run shows; as a share of the loop."""
     (cause,) = TRUTHS[name]["causes"]
-    work_s = Study(tracetruth.read(RECORDINGS[name])).work_s(cause["region"])
+    phases = tracetruth.phase_profile(tracetruth.read(RECORDINGS[name]))
+    work_s = phases.values["time"][phases.regions.index(cause["region"])]
     own_s, table = work_s[cause["ranks"]], {key: cause[key] for key in ("kind", "region", "ranks", "iterations")}
     if cause["kind"] == "imbalance":
         table["factor"] = own_s.mean() / np.delete(work_s, cause["ranks"], axis=0).mean()

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetruth.analyzers.study import Study
 from tracetruth.assembly.mpi_calls import are_calls
 from tracetruth.data.columns import Columns, Flags, Floats, Ints
 from tracetruth.model.message_costs import Distance, find_transfers, fit_message_costs, were_buffered
 from tracetruth.model.mpi_partners import RENDEZVOUS_BYTES, needs_receiver
+from tracetruth.model.run import Run
 
 _UNCONTENDED_QUANTILE = 0.1
 """Low enough to see past a link that is busy most of the time, and high enough to ignore a bad time stamp."""
@@ -41,8 +41,8 @@ class Attribution:
     large_message: Ints
 
 
-def attribute(study: Study) -> Attribution:
-    trace, transfers = study.trace, find_transfers(study.trace)
+def attribute(run: Run) -> Attribution:
+    trace, transfers = run.trace, find_transfers(run.trace)
     costs = fit_message_costs(trace, transfers, _UNCONTENDED_QUANTILE)
     if costs is None:
         return Attribution(CallTimes.empty(), transfers.message, transfers.message)
@@ -68,7 +68,7 @@ def attribute(study: Study) -> Attribution:
 
     leave_ns = trace.visits.leave_ns[visits]
     duration_ns = leave_ns - trace.visits.enter_ns[visits]
-    busy_ns = np.clip(study.dependences.cost_ns[trace.visits.leave_event[visits] - 1], 0, duration_ns).astype(float)
+    busy_ns = np.clip(run.dependences.cost_ns[trace.visits.leave_event[visits] - 1], 0, duration_ns).astype(float)
     wire_ns = transfers.nbytes * costs.ns_per_byte[transfers.distance]
     own_overhead_ns = costs.overhead_ns[transfers.distance]
     expected_ns = np.clip(due_ns - (leave_ns - busy_ns), 0, busy_ns)

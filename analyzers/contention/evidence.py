@@ -6,12 +6,12 @@ from enum import IntEnum
 import numpy as np
 
 from tracetruth.analyzers.contention.attribution import attribute
-from tracetruth.analyzers.study import Study
 from tracetruth.assembly.mpi_calls import are_calls
 from tracetruth.data.columns import Columns, Flags, Floats, Ints
 from tracetruth.data.grouping import combined, numbered, quantile_by
 from tracetruth.model.message_costs import nodes_and_switches
 from tracetruth.model.mpi_partners import RENDEZVOUS_BYTES
+from tracetruth.model.run import Run
 
 _SLOW = 0.3
 """Queueing, as a share of the uncontended time. Two flows on one link give 1; noise on a free link stays well below."""
@@ -56,9 +56,9 @@ class Evidence:
     """By observation."""
 
 
-def link_evidence(study: Study) -> Evidence:
-    calls, passages = _of_messages(study)
-    more_calls, more_passages = _of_collectives(study, first=len(calls))
+def link_evidence(run: Run) -> Evidence:
+    calls, passages = _of_messages(run)
+    more_calls, more_passages = _of_collectives(run, first=len(calls))
     calls = Calls(*map(np.append, calls.columns().values(), more_calls.columns().values()))
     passages = Passages(*map(np.append, passages.columns().values(), more_passages.columns().values()))
     queueing_ns = np.bincount(calls.observation, calls.queueing_ns)
@@ -67,8 +67,8 @@ def link_evidence(study: Study) -> Evidence:
     return Evidence(calls, passages, (queueing_ns > _SLOW * uncontended_ns) & (uncontended_ns > 0))
 
 
-def _of_messages(study: Study) -> tuple[Calls, Passages]:
-    trace, found = study.trace, attribute(study)
+def _of_messages(run: Run) -> tuple[Calls, Passages]:
+    trace, found = run.trace, attribute(run)
     node, switch = nodes_and_switches(trace)
     messages = trace.messages.take(found.large_message)
     crosses, every = switch[messages.sender] != switch[messages.receiver], np.ones(len(messages), dtype=bool)
@@ -87,9 +87,9 @@ def _of_messages(study: Study) -> tuple[Calls, Passages]:
     return calls, Passages(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _of_collectives(study: Study, first: int) -> tuple[Calls, Passages]:
+def _of_collectives(run: Run, first: int) -> tuple[Calls, Passages]:
     """The algorithm is not on record, so a collective is held against itself at other times."""
-    trace = study.trace
+    trace = run.trace
     node, _ = nodes_and_switches(trace)
     rows = trace.collectives.take(are_calls(trace, trace.collectives.visit))
     nbytes = rows.sent_bytes + rows.received_bytes
@@ -98,7 +98,7 @@ def _of_collectives(study: Study, first: int) -> tuple[Calls, Passages]:
     is_large = np.bincount(rows.instance, nbytes)[rows.instance] >= RENDEZVOUS_BYTES * members**2
     chosen = is_large & (np.bincount(rows.instance, on_other_node)[rows.instance] > 0)
     rows, nbytes = rows.take(chosen), nbytes[chosen]
-    busy_ns = np.maximum(study.dependences.cost_ns[trace.visits.leave_event[rows.visit] - 1], 0).astype(np.float64)
+    busy_ns = np.maximum(run.dependences.cost_ns[trace.visits.leave_event[rows.visit] - 1], 0).astype(np.float64)
     sort = numbered(combined(trace.visits.callpath[rows.visit], rows.communicator, rows.location, nbytes))
     usual_ns = quantile_by(sort, busy_ns, _USUAL_QUANTILE)
     observation = first + np.unique(rows.instance, return_inverse=True)[1]

@@ -18,9 +18,9 @@ def phase_profile(source: object, *, iteration_region: str | None = None) -> Pha
         raise _no_iterations(f"A {type(source).__name__}")
     # Not at the top, so that reading a table does not wait for the compiler's import.
     from tracetruth.analyzers.dynamics.trace_phases import phases_of
-    from tracetruth.analyzers.study import Study
+    from tracetruth.model.run import Run
 
-    return phases_of(Study(data, iteration_region))
+    return phases_of(Run(data, iteration_region))
 
 
 def read_iterations(path: Path) -> Trace | PhaseProfile:

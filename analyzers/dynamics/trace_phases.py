@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetruth.analyzers.study import Study
 from tracetruth.data.columns import NONE, Floats, Ints
 from tracetruth.data.phase_profile import TIME, PhaseProfile
 from tracetruth.data.trace import Trace
+from tracetruth.model.run import Run
 from tracetruth.model.waits import WaitState
 
 MOST_REGIONS = 32
@@ -27,11 +27,11 @@ class _Cells:
         return sums[1:].reshape(self.shape).astype(np.float64)
 
 
-def phases_of(study: Study) -> PhaseProfile:
-    trace, waits, length_ns = study.trace, study.waits, study.trace.events.until_next_ns()
-    names, runtime_regions, region = _regions(study, length_ns)
-    shape = len(names), len(trace.definitions.locations), study.iterations.count
-    cell = (region * shape[1] + trace.events.location) * shape[2] + study.iterations.of_event
+def phases_of(run: Run) -> PhaseProfile:
+    trace, waits, length_ns = run.trace, run.waits, run.trace.events.until_next_ns()
+    names, runtime_regions, region = _regions(run, length_ns)
+    shape = len(names), len(trace.definitions.locations), run.iterations.count
+    cell = (region * shape[1] + trace.events.location) * shape[2] + run.iterations.of_event
     cells = _Cells(np.where(region == NONE, NONE, cell), shape)
 
     times_ns = {TIME: cells.summed(slice(None), length_ns)}
@@ -45,14 +45,14 @@ def phases_of(study: Study) -> PhaseProfile:
     return PhaseProfile(names, trace.definitions.locations, values, units, runtime_regions=runtime_regions)
 
 
-def _regions(study: Study, length_ns: Ints) -> tuple[tuple[str, ...], frozenset[str], Ints]:
+def _regions(run: Run, length_ns: Ints) -> tuple[tuple[str, ...], frozenset[str], Ints]:
     """The profile's regions, the largest first; those that are no work; and the one that each stretch counts for."""
-    trace, work = study.trace, study.work
+    trace, work = run.trace, run.work
     numbers = {name: number for number, name in enumerate(work.names)}
     of_region = np.array([numbers.setdefault(region.name, len(numbers)) for region in trace.definitions.regions], int)
     innermost = np.append(of_region[trace.visits.region], NONE)[trace.running]
     region = np.where(work.of_stretch == NONE, innermost, work.of_stretch)
-    region[study.iterations.of_event == NONE] = NONE
+    region[run.iterations.of_event == NONE] = NONE
     totals_ns = np.bincount(region + 1, length_ns, len(numbers) + 1)[1:]
     ranked = np.argsort(-totals_ns, kind="stable")[: np.count_nonzero(totals_ns)]
     kept = ranked[:MOST_REGIONS]

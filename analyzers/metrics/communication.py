@@ -2,14 +2,14 @@
 
 from tracetruth.analyzers.contention.attribution import attribute
 from tracetruth.analyzers.profiling import METRICS
-from tracetruth.analyzers.study import Study
 from tracetruth.data.columns import Floats
+from tracetruth.model.run import Run
 from tracetruth.model.time_profile import sum_by_callpath
 
 
 @METRICS.register("communication")
-def communication(study: Study) -> dict[str, Floats]:
-    calls = attribute(study).calls
+def communication(run: Run) -> dict[str, Floats]:
+    calls = attribute(run).calls
     if not len(calls):
         return {}
     parts_ns = {
@@ -19,4 +19,4 @@ def communication(study: Study) -> dict[str, Floats]:
         "p2p_transfer": calls.transfer_ns,
         "p2p_queueing": calls.queueing_ns,
     }
-    return {metric: sum_by_callpath(study.trace, calls.visit, part_ns) / 1e9 for metric, part_ns in parts_ns.items()}
+    return {metric: sum_by_callpath(run.trace, calls.visit, part_ns) / 1e9 for metric, part_ns in parts_ns.items()}

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetruth.analyzers.study import Study
 from tracetruth.data.columns import NONE, Columns, Floats, Ints
+from tracetruth.model.run import Run
 from tracetruth.model.time_profile import sum_by_callpath
 
 
@@ -18,19 +18,19 @@ class CriticalPath(Columns):
     end_ns: Ints
 
 
-def critical_path(study: Study) -> CriticalPath:
-    graph = study.dependences
+def critical_path(run: Run) -> CriticalPath:
+    graph = run.dependences
     firsts, lasts = graph.critical_path()
     begins = np.where(graph.released_by[firsts] == NONE, firsts, graph.released_by[firsts])
-    return CriticalPath(study.trace.events.location[lasts], graph.time_ns[begins], graph.time_ns[lasts])
+    return CriticalPath(run.trace.events.location[lasts], graph.time_ns[begins], graph.time_ns[lasts])
 
 
-def critical_path_profile(study: Study) -> Floats:
+def critical_path_profile(run: Run) -> Floats:
     """Seconds on the path, by call path and location."""
-    graph = study.dependences
+    graph = run.dependences
     firsts, lasts = graph.critical_path()
     change = np.zeros(len(graph.time_ns), dtype=np.int8)
     change[np.where(graph.is_first[firsts], firsts, firsts - 1)] += 1
     change[lasts] -= 1
-    stretches = np.flatnonzero((np.cumsum(change, dtype=np.int8) > 0) & (study.trace.running != NONE))
-    return sum_by_callpath(study.trace, study.trace.running[stretches], np.maximum(graph.cost_ns[stretches], 0)) / 1e9
+    stretches = np.flatnonzero((np.cumsum(change, dtype=np.int8) > 0) & (run.trace.running != NONE))
+    return sum_by_callpath(run.trace, run.trace.running[stretches], np.maximum(graph.cost_ns[stretches], 0)) / 1e9

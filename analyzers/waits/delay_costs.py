@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetruth.analyzers.study import Study
 from tracetruth.assembly.mpi_calls import INITS, mpi_calls
 from tracetruth.data.columns import NONE, Floats, Ints
 from tracetruth.data.definitions import ALL_TO_ALL, Operation
 from tracetruth.data.grouping import changes, combined, pick
 from tracetruth.data.trace import Trace
+from tracetruth.model.run import Run
 from tracetruth.model.waits import Waits
 from tracetruth.support.compiled import compiled
 
@@ -33,9 +33,9 @@ class DelayCosts:
     """The waiting that the direct waits caused in turn."""
 
 
-def delay_costs(study: Study) -> DelayCosts:
-    trace, visits = study.trace, study.trace.visits
-    waits = study.waits.take(np.argsort(visits.enter_ns[study.waits.cause_visit], kind="stable"))
+def delay_costs(run: Run) -> DelayCosts:
+    trace, visits = run.trace, run.trace.visits
+    waits = run.waits.take(np.argsort(visits.enter_ns[run.waits.cause_visit], kind="stable"))
     own_stretch = visits.leave_event[waits.visit] - 1
     waiting_ns = np.bincount(own_stretch, waits.duration_ns, len(trace.events)).astype(np.float64)
     early_start, late_start = _interval_starts(trace, waits)
@@ -45,7 +45,7 @@ def delay_costs(study: Study) -> DelayCosts:
     # The extra last row takes the time outside every region.
     costs_ns = np.zeros((2, len(trace.callpaths) + 1, len(trace.definitions.locations)))
     paths = pick(visits.callpath, trace.running)
-    _charge(rows, waits.duration_ns, study.dependences.time_ns, waiting_ns, paths, costs_ns)
+    _charge(rows, waits.duration_ns, run.dependences.time_ns, waiting_ns, paths, costs_ns)
     return DelayCosts(*(costs_ns[:, :-1] / 1e9))
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetruth.analyzers.study import Study
 from tracetruth.data.columns import NONE
+from tracetruth.model.run import Run
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,11 @@ class Efficiencies:
         return self.load_balance * self.communication
 
 
-def efficiencies(study: Study) -> Efficiencies | None:
+def efficiencies(run: Run) -> Efficiencies | None:
     """None for a run with no useful time. Locations that never run the application's code are not counted."""
-    useful = np.flatnonzero((study.work.of_stretch != NONE) & (study.iterations.of_event != NONE))
-    events = study.trace.events
-    location, span_ns = events.location[useful], study.iterations.end_ns - study.iterations.start_ns
+    useful = np.flatnonzero((run.work.of_stretch != NONE) & (run.iterations.of_event != NONE))
+    events = run.trace.events
+    location, span_ns = events.location[useful], run.iterations.end_ns - run.iterations.start_ns
     useful_ns = np.bincount(location, events.until_next_ns()[useful])[np.unique(location)]
     if not useful_ns.any() or not span_ns:
         return None

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tracetruth.data.trace import Trace
+from tracetruth.model.run import Run
 from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.machine.description import load_machine, merged_tables
 from tracetruth.simulator.machine.placement import Placement
@@ -20,7 +21,7 @@ def replay_setup(trace: Trace, changes: Mapping[str, Any], iteration_region: str
 
     If it changes no more than the cores' speed, every MPI call keeps its recorded cost.
     """
-    script = Script(trace, iteration_region)
+    script = Script(Run(trace, iteration_region))
     definitions = script.trace.definitions
     threads = max((location.thread for location in definitions.locations), default=0) + 1
     new_network = bool(changes.keys() - {"speed"})

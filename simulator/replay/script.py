@@ -7,22 +7,18 @@ from functools import cached_property
 
 import numpy as np
 
-from tracetruth.assembly.clocks import corrected
 from tracetruth.assembly.mpi_calls import inside_calls
-from tracetruth.assembly.polling import without_polling
-from tracetruth.data.columns import NONE, Flags, Floats, Ints
+from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.definitions import Region
-from tracetruth.data.trace import Trace
-from tracetruth.model.dependences import all_edges, find_dependences
 from tracetruth.model.edges import Edges
-from tracetruth.model.iterations import find_iterations
 from tracetruth.model.mpi_dependences import certain_edges
+from tracetruth.model.pricing import Change
+from tracetruth.model.run import Run
 from tracetruth.model.thread_dependences import thread_edges
 from tracetruth.simulator.engine.simulation import Simulation, WholeRunError
 from tracetruth.simulator.replay.calls import Call, recorded_calls
 from tracetruth.simulator.replay.team_visits import CannotRebuildError, Stretches
 from tracetruth.simulator.replay.teams import RecordedTeams
-from tracetruth.simulator.replay.work_names import named_work
 
 
 @dataclass(frozen=True)
@@ -36,26 +32,23 @@ class Gates:
 
 
 class Script:
-    """The trace with its clocks corrected and its polling loops turned into waits."""
+    """A run, and what each of its stretches costs in this replay."""
 
-    def __init__(self, recorded: Trace, iteration_region: str | None = None) -> None:
-        self.trace = trace = without_polling(corrected(recorded))
-        self._edges = all_edges(trace)
-        self.dependences = find_dependences(trace, self._edges)
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.trace = trace = run.trace
+        self.dependences, self.iterations, self.work = run.dependences, run.iterations, run.work
         self.cost_ns = self.dependences.cost_ns
-        self.iterations = find_iterations(trace, iteration_region)
-        self.work = named_work(trace)
         by_name = {region.name: region for region in trace.definitions.regions}
         self.work_regions = [by_name.get(name, Region(name)) for name in self.work.names]
         self.locations_of: dict[int, list[int]] = defaultdict(list)
         for index, location in enumerate(trace.definitions.locations):
             self.locations_of[location.rank].append(index)
 
-    def with_less(self, stretches: Ints, removed_ns: Floats) -> "Script":
-        """A copy in which these stretches cost less."""
+    def changed(self, change: Change) -> "Script":
         other = copy(self)
         other.cost_ns = self.cost_ns.copy()
-        other.cost_ns[stretches] = np.maximum(other.cost_ns[stretches] - np.rint(removed_ns), 0)
+        change.apply(other.cost_ns)
         vars(other).pop("_teams", None)  # Their plans hold the old costs.
         return other
 
@@ -91,7 +84,7 @@ class Script:
     @cached_property
     def recorded_gates(self) -> Gates:
         """With the blocking that the recorded MPI library showed."""
-        return self._gates(self._edges, np.empty(0, np.int64))
+        return self._gates(self.dependences.edges, np.empty(0, np.int64))
 
     @cached_property
     def remaining_gates(self) -> Gates:

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import tracetruth
-from tracetruth.analyzers.study import Study
 from tracetruth.scenarios.scenario import shipped_recordings
 
 RECORDINGS = shipped_recordings()
@@ -23,7 +22,8 @@ def loop_s(trace):
 def at_strength_seen(name):
     """The run's cause as a table to inject."""
     (cause,) = TRUTHS[name]["causes"]
-    work_s = Study(tracetruth.read(RECORDINGS[name])).work_s(cause["region"])
+    phases = tracetruth.phase_profile(tracetruth.read(RECORDINGS[name]))
+    work_s = phases.values["time"][phases.regions.index(cause["region"])]
     own, table = work_s[cause["ranks"]], {key: cause[key] for key in ("kind", "region", "ranks", "iterations")}
     if cause["kind"] == "imbalance":
         return table | {"factor": own.mean() / np.delete(work_s, cause["ranks"], axis=0).mean()}

@@ -8,9 +8,9 @@ from report_helpers import stalled_run
 from trace_helpers import Sketch
 
 import tracetruth
-from tracetruth.analyzers.study import Study
 from tracetruth.data.definitions import Location, Paradigm, Region
 from tracetruth.data.profile import Profile
+from tracetruth.model.run import Run
 from tracetruth.report import colours
 from tracetruth.report.pages import timeline_data
 from tracetruth.report.views.breakdown import breakdown_view
@@ -38,31 +38,31 @@ def test_a_receive_waits_until_the_send_begins_and_the_path_runs_through_the_sen
     run = Sketch(ranks=2)
     run[0].region("solve", 5, 35).send(1, 35, 36)
     run[1].region("solve", 5, 15).recv(0, 15, 37)
-    view = timeline_view(Study(run.trace()))
+    view = timeline_view(Run(run.trace()))
     assert row_of(view, 0) == [(0, "solve", ""), (30, "MPI_Send", ""), (31, "", "")]
     assert row_of(view, 1) == [(0, "solve", ""), (10, "MPI_Recv", "late sender"), (30, "MPI_Recv", ""), (32, "", "")]
     assert (view.path.location.tolist(), view.path.end_ns.tolist()) == ([0, 1], [30 * MS, 32 * MS])
 
 
 def test_iterations_begin_where_the_sketch_has_them():
-    study = Study(stalled_run())
-    assert (timeline_view(study).iteration_ns // MS).tolist() == [0, 11, 22, 33, 44, 95, 106, 117]
-    assert iteration_span_ns(study, 4, 4, np.arange(2)) == (44 * MS, 95 * MS)
+    run = Run(stalled_run())
+    assert (timeline_view(run).iteration_ns // MS).tolist() == [0, 11, 22, 33, 44, 95, 106, 117]
+    assert iteration_span_ns(run, 4, 4, np.arange(2)) == (44 * MS, 95 * MS)
 
 
 def test_a_chain_of_two_tasks_beside_four_short_ones():
     # Two 20 ms tasks in a chain and four of 10 ms take 60 ms on two threads, if the chain starts last.
-    study = Study(tracetruth.simulate("chain-late-start").data)
-    view = task_view(study)
+    run = Run(tracetruth.simulate("chain-late-start").data)
+    view = task_view(run)
     assert view.begin_s[view.critical] == pytest.approx([0, 0.02])
     assert (view.chain_s, view.work_s, view.wall_s) == pytest.approx((0.04, 0.08, 0.06))
     assert sorted(view.lane.tolist()) == [0, 0, 1, 2, 3, 4]
     assert view.edges == [tuple(np.flatnonzero(view.critical))]
-    assert "waiting for another thread" in {state.wait for state in timeline_view(study).states}
+    assert "waiting for another thread" in {state.wait for state in timeline_view(run).states}
 
 
 def test_a_timeline_that_fits_is_packed_without_loss():
-    view = timeline_view(Study(stalled_run()))
+    view = timeline_view(Run(stalled_run()))
     data, left_out = timeline_data.timeline_data(view)
     assert (data["tickNs"], left_out) == (1, [])
     assert unpacked(data["columns"]["begin"]).tolist() == view.segments.begin_ns.tolist()
@@ -72,7 +72,7 @@ def test_a_timeline_that_fits_is_packed_without_loss():
 def test_a_timeline_that_does_not_fit_keeps_the_stall_and_says_what_it_lost(monkeypatch):
     monkeypatch.setattr(timeline_data, "MOST_SEGMENTS", 12)
     monkeypatch.setattr(timeline_data, "MOST_MESSAGES", 3)
-    view = timeline_view(Study(stalled_run()))
+    view = timeline_view(Run(stalled_run()))
     data, left_out = timeline_data.timeline_data(view)
     states = unpacked(data["columns"]["state"])
     assert len(states) <= 12

@@ -45,6 +45,14 @@ class Dependences:
         first[self.starts] = True
         return first[:-1]
 
+    @property
+    def edges(self) -> Edges:
+        """The edges between locations, sorted by event."""
+        columns = []
+        for starts, groups in (self._feeds, self._waits_for):
+            columns += [np.repeat(np.arange(len(self.time_ns)), np.diff(starts)), groups.astype(np.int64)]
+        return Edges(*columns)
+
     def retimed(self, cost_ns: Ints) -> Ints:
         """The time of every event if the stretches had these costs: the longest path to it."""
         graph = (self.order, self.is_first, *self._waits_for, *self._feeds, self._groups)

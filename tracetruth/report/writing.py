@@ -5,7 +5,6 @@ from pathlib import Path
 
 from tracetruth.analyzers.causal.graph.discovery import discover
 from tracetruth.analyzers.diagnosis import analyze, analyze_study, most_costly_first
-from tracetruth.analyzers.study import Study
 from tracetruth.data.causal_graph import CausalGraph
 from tracetruth.data.experiment import Experiment
 from tracetruth.data.finding import Finding
@@ -21,6 +20,7 @@ from tracetruth.ground_truth.scoring.graphs import true_graph
 from tracetruth.harness.breaking.curves import CURVE_FILE, load_curves
 from tracetruth.harness.results.store import CASES_FILE, load_results
 from tracetruth.harness.results.summary import Results
+from tracetruth.model.run import Run
 from tracetruth.report.notes import noted_warnings
 from tracetruth.report.pages.benchmark import fill_benchmark_page
 from tracetruth.report.pages.causal import fill_causal_page
@@ -30,7 +30,7 @@ from tracetruth.report.pages.series import fill_series_page
 from tracetruth.report.pages.sweep import fill_sweep_page
 from tracetruth.report.pages.trace import fill_trace_page
 from tracetruth.report.views.scaling import models_from
-from tracetruth.report.views.sources import study_of
+from tracetruth.report.views.sources import run_of
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import new_file
 
@@ -92,10 +92,10 @@ def _fill(
         return fill_causal_page(page, data if isinstance(data, CausalGraph) else discover(data), truth)
     if truth is not None and true_graph(truth) is not None:
         raise InputError("This truth is a causal graph, which belongs to a table of runs and not to this data.")
-    if isinstance(data, Trace | Study):
-        study = study_of(data, "A report", iteration_region)
-        findings = analyze_study(study) if findings is None else most_costly_first(findings)
-        return fill_trace_page(page, study, findings, truth)
+    if isinstance(data, Trace | Run):
+        run = run_of(data, "A report", iteration_region)
+        findings = analyze_study(run) if findings is None else most_costly_first(findings)
+        return fill_trace_page(page, run, findings, truth)
     findings = analyze(data, target=target) if findings is None else most_costly_first(findings)
     match data:
         case Profile():

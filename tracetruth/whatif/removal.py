@@ -10,12 +10,12 @@ import numpy as np
 
 from tracetruth.analyzers.contention.evidence import link_evidence
 from tracetruth.analyzers.diagnosis import analyze
-from tracetruth.analyzers.study import Study
 from tracetruth.analyzers.tasks.code import Codes, Setting
 from tracetruth.data.columns import NONE
 from tracetruth.data.finding import Finding
 from tracetruth.data.trace import Trace
 from tracetruth.formats.findings import read_findings
+from tracetruth.model.pricing import Change
 from tracetruth.model.work import UNINSTRUMENTED
 from tracetruth.scenarios.scenario import Scenario
 from tracetruth.simulator.engine.setup import Setup
@@ -101,12 +101,11 @@ def _without_serial_work(script: Script, finding: Finding, threads: int) -> Scri
     is_serial = np.array([code.setting == Setting.SERIAL for code in codes.all])[codes.of_visit[running[stretches]]]
     # Where none is serial by its construct, one thread had the loop or the sections to itself.
     stretches = stretches[is_serial] if is_serial.any() else stretches
-    return script.with_less(stretches, script.cost_ns[stretches] * (1 - 1 / threads))
+    return script.changed(Change(stretches, script.cost_ns[stretches] * (1 - 1 / threads)))
 
 
 def _without_queueing(script: Script, finding: Finding) -> Script:
-    study = Study(script.trace)
-    evidence = link_evidence(study)
+    evidence = link_evidence(script.run)
     passages = evidence.passages
     if finding.ranks is not None:
         passages = passages.take(np.isin(passages.rank, finding.ranks))
@@ -115,4 +114,4 @@ def _without_queueing(script: Script, finding: Finding) -> Script:
     stretches = script.trace.visits.leave_event[calls.visit] - 1
     first, last = finding.iterations or (0, script.iterations.count)
     within = (first <= script.iterations.of_event[stretches]) & (script.iterations.of_event[stretches] <= last)
-    return script.with_less(stretches[within], calls.queueing_ns[within])
+    return script.changed(Change(stretches[within], calls.queueing_ns[within]))

@@ -22,13 +22,13 @@ def profile(
     from tracetruth.data.trace import Trace
     from tracetruth.formats.registry import read
     from tracetruth.formats.tables import table_text
-    from tracetruth.whatif.efficiency import study_efficiencies
+    from tracetruth.whatif.efficiency import run_efficiencies
 
     data = read(path)
     warn_about_skipped(data)
-    study = profiling.study_for_profile(data, iteration_region) if isinstance(data, Trace) else None
-    result = profiling.study_profile(study) if study else profiling.profile(data)
+    run = profiling.run_for_profile(data, iteration_region) if isinstance(data, Trace) else None
+    result = profiling.run_profile(run) if run else profiling.profile(data)
     if csv:
         print(table_text(result.to_frame()), end="")
     else:
-        print_summary(result, study_efficiencies(study) if study else None)
+        print_summary(result, run_efficiencies(run) if run else None)

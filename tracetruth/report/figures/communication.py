@@ -9,7 +9,7 @@ from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.trace import Trace
 from tracetruth.report import colours
 from tracetruth.report.figures import style
-from tracetruth.report.views.sources import TraceSource, study_of
+from tracetruth.report.views.sources import TraceSource, run_of
 from tracetruth.support.errors import InputError, known_name
 
 _METRICS = {"bytes": "B", "messages": ""}
@@ -19,7 +19,7 @@ _MOST_CELLS = 128
 def communication_matrix(source: TraceSource, *, metric: str = "bytes") -> Figure:
     """The `bytes` or `messages` that each rank sent to each other, point to point. Many ranks are summed in blocks."""
     metric = known_name("metric", metric, _METRICS)
-    trace = study_of(source, "A communication matrix").trace
+    trace = run_of(source, "A communication matrix").trace
     if not len(trace.messages):
         raise InputError("There is no communication matrix: this trace has no point-to-point messages.")
     block = -(-trace.ranks // _MOST_CELLS)

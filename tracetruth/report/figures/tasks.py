@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 
 from tracetruth.report import colours
 from tracetruth.report.figures import style
-from tracetruth.report.views.sources import TraceSource, study_of
+from tracetruth.report.views.sources import TraceSource, run_of
 from tracetruth.report.views.tasks import MOST_STRANDS, TaskLayout, task_view
 from tracetruth.report.views.timeline import work_colours
 from tracetruth.support.wording import duration
@@ -26,8 +26,8 @@ def task_graph(
     A box is as long as its task, or its part of one. `rank` and `region` say which phase to prefer. `critical_path`
     outlines the longest chain, and marks the time that the phase took and the time that even shares would take.
     """
-    study = study_of(source, "A task graph")
-    return draw_tasks(task_view(study, rank, region), work_colours(study), critical_path)
+    run = run_of(source, "A task graph")
+    return draw_tasks(task_view(run, rank, region), work_colours(run), critical_path)
 
 
 def draw_tasks(view: TaskLayout, own_colours: dict[str, str], critical_path: bool = True) -> Figure:

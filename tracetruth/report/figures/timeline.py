@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
-from tracetruth.analyzers.study import Study
 from tracetruth.data.columns import Floats, Ints
+from tracetruth.model.run import Run
 from tracetruth.report import colours
 from tracetruth.report.figures.style import add_legend, name_ticks, new_figure, plain, time_unit
-from tracetruth.report.views.sources import TraceSource, required_rows, study_of
+from tracetruth.report.views.sources import TraceSource, required_rows, run_of
 from tracetruth.report.views.timeline import Timeline, iteration_span_ns, timeline_view
 from tracetruth.support.errors import InputError
 
@@ -41,9 +41,9 @@ def timeline(
     `iterations` (first and last) or `seconds` (from the first event) zoom in. Of very many `messages`, the slowest
     are drawn.
     """
-    study = study_of(source, "A timeline", iteration_region)
-    view, rows = timeline_view(study), required_rows(study.trace.definitions.locations, ranks)
-    span_ns = _span_ns(study, rows, iterations, seconds) or (0, view.span_ns)
+    run = run_of(source, "A timeline", iteration_region)
+    view, rows = timeline_view(run), required_rows(run.trace.definitions.locations, ranks)
+    span_ns = _span_ns(run, rows, iterations, seconds) or (0, view.span_ns)
     unit, unit_s = time_unit((span_ns[1] - span_ns[0]) / 1e9)
     left, right = (time_ns / 1e9 / unit_s for time_ns in span_ns)
     figure = new_figure(min(1.5 + 0.3 * len(rows), 7.0))
@@ -73,7 +73,7 @@ def timeline(
 
 
 def _span_ns(
-    study: Study, rows: Ints, iterations: tuple[int, int] | None, seconds: tuple[float, float] | None
+    run: Run, rows: Ints, iterations: tuple[int, int] | None, seconds: tuple[float, float] | None
 ) -> tuple[int, int] | None:
     if iterations and seconds:
         raise InputError("A timeline is zoomed to iterations or to seconds, not to both.")
@@ -81,9 +81,9 @@ def _span_ns(
         if not (np.isfinite(seconds).all() and seconds[1] - seconds[0] >= 1e-9):
             raise InputError(f"seconds should be a start and a later end, not {seconds}.")
         return round(seconds[0] * 1e9), round(seconds[1] * 1e9)
-    span_ns = iteration_span_ns(study, *iterations, rows) if iterations else None
+    span_ns = iteration_span_ns(run, *iterations, rows) if iterations else None
     if iterations and span_ns is None:
-        last = study.iterations.count - 1
+        last = run.iterations.count - 1
         raise InputError(f"The run has the iterations 0 to {last}, and none from {iterations[0]} to {iterations[1]}.")
     return span_ns
 

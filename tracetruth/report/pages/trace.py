@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from tracetruth.analyzers.dynamics.trace_phases import phases_of
-from tracetruth.analyzers.study import Study
 from tracetruth.analyzers.waits.efficiency import efficiencies
 from tracetruth.data.columns import Ints
 from tracetruth.data.finding import Finding
 from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.data.truth import Truth
+from tracetruth.model.run import Run
 from tracetruth.model.work import UNINSTRUMENTED
 from tracetruth.report.figures.communication import communication_matrix
 from tracetruth.report.figures.tasks import draw_tasks
@@ -33,55 +33,55 @@ _ROWS_IN_FOCUS = 24
 _MARGIN = 0.02
 
 
-def fill_trace_page(page: Page, study: Study, findings: Sequence[Finding], truth: Truth | None) -> None:
-    trace, phases, regions = study.trace, phases_of(study), named_regions(findings, truth)
-    own_colours = work_colours(study, regions)
-    page.facts = _facts(study)
-    if skipped := ", ".join(f"{sort} ({count:,})" for sort, count in study.recorded.skipped.items()):
+def fill_trace_page(page: Page, run: Run, findings: Sequence[Finding], truth: Truth | None) -> None:
+    trace, phases, regions = run.trace, phases_of(run), named_regions(findings, truth)
+    own_colours = work_colours(run, regions)
+    page.facts = _facts(run)
+    if skipped := ", ".join(f"{sort} ({count:,})" for sort, count in run.recorded.skipped.items()):
         page.notes.append(f"These records are not modelled or are incomplete: {skipped}.")
     if truth and truth.ranks not in (None, trace.ranks):
         page.notes.append(f"The truth is for {truth.ranks} ranks and this run has {trace.ranks}. Is it another run's?")
-    add_findings(page, findings, truth, partial(_proof, study, phases, own_colours), trace.runtime_s)
-    page.data["timeline"], left_out = timeline_data(timeline_view(study, regions))
+    add_findings(page, findings, truth, partial(_proof, run, phases, own_colours), trace.runtime_s)
+    page.data["timeline"], left_out = timeline_data(timeline_view(run, regions))
     caption = "The critical path is the chain of work that never waits: only time saved on it shortens the run."
     page.sections.append(Section("timeline", "Timeline", [Widget("timeline", " ".join([caption, *left_out]))]))
     add_iterations(page, phases)
     if len(trace.tasks) and not any(finding.kind in _TASK_KINDS for finding in findings[:MOST_PROVED]):
-        page.sections.append(Section("tasks", "Task graph", [_task_graph(study, own_colours, Finding())]))
+        page.sections.append(Section("tasks", "Task graph", [_task_graph(run, own_colours, Finding())]))
     if len(trace.messages):
-        page.sections.append(Section("communication", "Communication", _traffic(study)))
-    add_call_tree(page, profile_from(study))
+        page.sections.append(Section("communication", "Communication", _traffic(run)))
+    add_call_tree(page, profile_from(run))
 
 
-def _facts(study: Study) -> dict[str, str]:
+def _facts(run: Run) -> dict[str, str]:
     facts = {
-        "runtime": duration(study.trace.runtime_s),
-        **size_facts(study.trace.definitions.locations),
-        "iterations": f"{study.iterations.count:,}",
-        "events": f"{len(study.with_polling.events):,}",
+        "runtime": duration(run.trace.runtime_s),
+        **size_facts(run.trace.definitions.locations),
+        "iterations": f"{run.iterations.count:,}",
+        "events": f"{len(run.with_polling.events):,}",
     }
-    if found := efficiencies(study):
+    if found := efficiencies(run):
         facts["parallel efficiency"] = f"{found.parallel:.0%}"
         facts["load balance"] = f"{found.load_balance:.0%}"
         facts["communication efficiency"] = f"{found.communication:.0%}"
     return facts
 
 
-def _proof(study: Study, phases: PhaseProfile, own_colours: dict[str, str], finding: Finding) -> list[Block]:
+def _proof(run: Run, phases: PhaseProfile, own_colours: dict[str, str], finding: Finding) -> list[Block]:
     if finding.region is None and UNINSTRUMENTED in phases.regions:
         finding = finding.model_copy(update={"region": UNINSTRUMENTED})
-    blocks: list[Block] = [_zoomed_timeline(study, phases, finding)]
-    if finding.kind in _TASK_KINDS and len(study.trace.teams):
-        return [*blocks, _task_graph(study, own_colours, finding)]
-    if finding.resource == "network" and len(study.trace.messages):
-        return [*blocks, *_traffic(study)]
+    blocks: list[Block] = [_zoomed_timeline(run, phases, finding)]
+    if finding.kind in _TASK_KINDS and len(run.trace.teams):
+        return [*blocks, _task_graph(run, own_colours, finding)]
+    if finding.resource == "network" and len(run.trace.messages):
+        return [*blocks, *_traffic(run)]
     # A lock or small tasks cost time around the region, not in it.
     if finding.resource == "lock" or finding.kind == "task_overhead":
         return blocks
     return [*blocks, *series_proof(phases, finding)]
 
 
-def _zoomed_timeline(study: Study, phases: PhaseProfile, finding: Finding) -> Widget:
+def _zoomed_timeline(run: Run, phases: PhaseProfile, finding: Finding) -> Widget:
     count = len(phases.locations)
     blamed = rows_of(phases.locations, finding.ranks, finding.threads)
     blamed = blamed if len(blamed) else np.arange(count)
@@ -91,12 +91,12 @@ def _zoomed_timeline(study: Study, phases: PhaseProfile, finding: Finding) -> Wi
     # Tasks and locks are fine detail, which needs the whole width for one iteration.
     is_fine = finding.kind in (*_TASK_KINDS, "task_overhead") or finding.resource == "lock"
     around = 0 if is_fine else 2 if finding.kind in DYNAMIC_KINDS else 1
-    first, last = max(iteration - around, 0), min(iteration + around, study.iterations.count - 1)
+    first, last = max(iteration - around, 0), min(iteration + around, run.iterations.count - 1)
     options: dict[str, Any] = {"rows": [top, top + len(rows)], "marked": blamed.tolist() if len(blamed) < count else []}
-    if span_ns := iteration_span_ns(study, first, last, rows):
+    if span_ns := iteration_span_ns(run, first, last, rows):
         margin_ns = _MARGIN * (span_ns[1] - span_ns[0])
         options["spanNs"] = [span_ns[0] - margin_ns, span_ns[1] + margin_ns]
-    where = numbered("iteration", range(first, last + 1)) if study.iterations.count > 1 else "the run's main part"
+    where = numbered("iteration", range(first, last + 1)) if run.iterations.count > 1 else "the run's main part"
     marks = " The finding's rows are bold." if options["marked"] else ""
     return Widget("timeline", f"Zoomed to {where}.{marks}", options)
 
@@ -112,19 +112,19 @@ def _worst_cell(phases: PhaseProfile, finding: Finding, blamed: Ints) -> tuple[i
     return int(blamed[values[:, iteration].argmax()]), first + iteration
 
 
-def _task_graph(study: Study, own_colours: dict[str, str], finding: Finding) -> Block:
-    with_teams = set(study.trace.rank_of[study.trace.teams.location].tolist())
+def _task_graph(run: Run, own_colours: dict[str, str], finding: Finding) -> Block:
+    with_teams = set(run.trace.rank_of[run.trace.teams.location].tolist())
     rank = next((rank for rank in finding.ranks or () if rank in with_teams), None)
     caption = (
         "Each task is drawn as early as its dependences allow. A chain that ends after the dotted line is too long for "
         "the team. Time from the later of the two up to the dashed line is lost to scheduling and overhead."
     )
-    return image(draw_tasks(task_view(study, rank, finding.region), own_colours), caption)
+    return image(draw_tasks(task_view(run, rank, finding.region), own_colours), caption)
 
 
-def _traffic(study: Study) -> list[Block]:
+def _traffic(run: Run) -> list[Block]:
     caption = "Point to point, over the whole run; grey pairs exchange nothing. A column is one receiver."
     return [
-        image(communication_matrix(study), caption),
-        image(communication_matrix(study, metric="messages"), "The same in messages."),
+        image(communication_matrix(run), caption),
+        image(communication_matrix(run, metric="messages"), "The same in messages."),
     ]

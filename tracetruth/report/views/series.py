@@ -6,11 +6,11 @@ import numpy as np
 
 from tracetruth.analyzers.dynamics.phases import phase_profile
 from tracetruth.analyzers.dynamics.trace_phases import phases_of
-from tracetruth.analyzers.study import Study
 from tracetruth.data.columns import Floats
 from tracetruth.data.phase_profile import TIME, PhaseProfile
 from tracetruth.data.trace import Trace
 from tracetruth.formats.registry import loaded
+from tracetruth.model.run import Run
 from tracetruth.report.views.sources import main_metric
 from tracetruth.support.errors import InputError, known_name
 
@@ -26,7 +26,7 @@ class Series:
 
 def phases_from(source: object, iteration_region: str | None = None) -> PhaseProfile:
     data = loaded(source)
-    if isinstance(data, Study):
+    if isinstance(data, Run):
         return phases_of(data)
     if not isinstance(data, Trace | PhaseProfile):
         raise InputError(f"A {type(data).__name__} has no iterations. Give a trace or a per-iteration series.")

@@ -5,31 +5,31 @@ from pathlib import Path
 
 import numpy as np
 
-from tracetruth.analyzers.profiling import profile, study_profile
-from tracetruth.analyzers.study import Study
+from tracetruth.analyzers.profiling import profile, run_profile
 from tracetruth.data.columns import Ints
 from tracetruth.data.definitions import Location
 from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.data.profile import Profile
 from tracetruth.data.trace import Trace
 from tracetruth.formats.registry import loaded
+from tracetruth.model.run import Run
 from tracetruth.support.errors import InputError
 
-TraceSource = str | Path | Trace | Study
+TraceSource = str | Path | Trace | Run
 
 
-def study_of(source: object, picture: str, iteration_region: str | None = None) -> Study:
+def run_of(source: object, picture: str, iteration_region: str | None = None) -> Run:
     data = loaded(source)
-    trace = data.recorded if isinstance(data, Study) else data
+    trace = data.recorded if isinstance(data, Run) else data
     if not isinstance(trace, Trace):
         raise InputError(f"{picture} needs a trace, and this is a {type(data).__name__}.")
     if not len(trace.events):
         raise InputError(f"{picture} needs events, and this trace has none.")
-    return data if isinstance(data, Study) else Study(trace, iteration_region)
+    return data if isinstance(data, Run) else Run(trace, iteration_region)
 
 
 def profile_from(source: object) -> Profile:
-    return study_profile(source) if isinstance(source, Study) else profile(source)
+    return run_profile(source) if isinstance(source, Run) else profile(source)
 
 
 def main_metric(data: Profile | PhaseProfile) -> str:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import networkx as nx
 import numpy as np
 
-from tracetruth.analyzers.study import Study
 from tracetruth.analyzers.tasks.ledger import main_piece
 from tracetruth.analyzers.tasks.paths import Paths
 from tracetruth.analyzers.tasks.phases import barrier_cuts_ns, cut_into_phases
 from tracetruth.data.columns import NONE, Flags, Floats, Ints
 from tracetruth.data.grouping import pick
+from tracetruth.model.run import Run
 from tracetruth.support.errors import InputError
 
 MOST_STRANDS = 3000
@@ -42,17 +42,17 @@ class TaskLayout:
         return float((self.begin_s + self.length_s).max())
 
 
-def task_view(study: Study, rank: int | None = None, region: str | None = None) -> TaskLayout:
+def task_view(run: Run, rank: int | None = None, region: str | None = None) -> TaskLayout:
     """The longest phase between two barriers; by preference one on `rank` that runs `region` and has tasks."""
-    if not len(study.trace.teams):
+    if not len(run.trace.teams):
         raise InputError("There is no task graph: this trace has no OpenMP thread teams.")
-    paths = Paths(study.trace)
+    paths = Paths(run.trace)
     phases, phase = cut_into_phases(paths.graph, barrier_cuts_ns(paths.graph))
     if rank is not None and rank not in phases.rank:
         raise InputError(f"Rank {rank} has no OpenMP thread teams.")
     names = np.array([*(code.region.name for code in paths.codes.all), ""], dtype=object)
     name = names[pick(paths.pieces.code, main_piece(paths))]
-    has_tasks = np.bincount(phase, paths.strands.owner < len(study.trace.tasks)) > 0
+    has_tasks = np.bincount(phase, paths.strands.owner < len(run.trace.tasks)) > 0
     has_region = np.bincount(phase, name == region) > 0
     chosen = int(np.lexsort((phases.wall_ns, has_tasks, has_region, phases.rank == rank))[-1])
     own = np.flatnonzero(phase == chosen)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracetruth.analyzers.study import Study
 from tracetruth.analyzers.waits.critical_path import CriticalPath, critical_path
 from tracetruth.data.columns import NONE, Columns, Flags, Ints
 from tracetruth.data.definitions import Paradigm
+from tracetruth.model.run import Run
 from tracetruth.model.waits import WaitState
 from tracetruth.report import colours
 from tracetruth.report.views.sources import location_names
@@ -77,60 +77,60 @@ class Timeline:
         return dict(sorted(used.items(), key=lambda entry: order.index(entry[1])))
 
 
-def timeline_view(study: Study, first_regions: Iterable[str] = ()) -> Timeline:
+def timeline_view(run: Run, first_regions: Iterable[str] = ()) -> Timeline:
     """`first_regions` get a colour of their own however small they are."""
-    trace, zero_ns = study.trace, origin_ns(study)
+    trace, zero_ns = run.trace, origin_ns(run)
     span_ns = max(int(trace.events.time_ns.max(initial=zero_ns)) - zero_ns, 1)
-    states, state = _activities(study, work_colours(study, first_regions))
+    states, state = _activities(run, work_colours(run, first_regions))
     plain = Segments(trace.events.location, trace.events.time_ns - zero_ns, state).merged()
-    marked = _with_waits(plain, _waits(study), zero_ns, span_ns)
+    marked = _with_waits(plain, _waits(run), zero_ns, span_ns)
     used, state = np.unique(marked.state, return_inverse=True)
-    path, sent = critical_path(study), trace.messages
+    path, sent = critical_path(run), trace.messages
     return Timeline(
         location_names(trace.definitions.locations),
         tuple(states[code // len(_WAITS)]._replace(wait=_WAITS[code % len(_WAITS)]) for code in used.tolist()),
         replace(marked, state=state),
         CriticalPath(path.location, path.begin_ns - zero_ns, path.end_ns - zero_ns),
         Arrows(sent.sender, sent.receiver, sent.send_ns - zero_ns, sent.receive_ns - zero_ns),
-        _iteration_starts_ns(study) - zero_ns,
+        _iteration_starts_ns(run) - zero_ns,
         span_ns,
     )
 
 
-def origin_ns(study: Study) -> int:
-    return int(study.trace.events.time_ns.min())
+def origin_ns(run: Run) -> int:
+    return int(run.trace.events.time_ns.min())
 
 
-def work_colours(study: Study, first_regions: Iterable[str] = ()) -> dict[str, str]:
-    work = study.work
-    totals_ns = np.bincount(work.of_stretch + 1, study.trace.events.until_next_ns(), len(work.names) + 1)[1:]
+def work_colours(run: Run, first_regions: Iterable[str] = ()) -> dict[str, str]:
+    work = run.work
+    totals_ns = np.bincount(work.of_stretch + 1, run.trace.events.until_next_ns(), len(work.names) + 1)[1:]
     ranked = [work.names[index] for index in np.argsort(-totals_ns, kind="stable") if totals_ns[index]]
     return colours.region_colours(ranked, first_regions)
 
 
-def iteration_span_ns(study: Study, first: int, last: int, rows: Ints) -> tuple[int, int] | None:
+def iteration_span_ns(run: Run, first: int, last: int, rows: Ints) -> tuple[int, int] | None:
     """From when the first of these locations begins iteration `first` until the last of them ends `last`."""
-    events, iteration = study.trace.events, study.iterations.of_event
+    events, iteration = run.trace.events, run.iterations.of_event
     inside: Flags = (iteration >= max(first, 0)) & (iteration <= last) & np.isin(events.location, rows)
     if not inside.any():
         return None
-    begin_ns = events.time_ns[inside] - origin_ns(study)
-    busy_ns = np.where(study.trace.running == NONE, 0, events.until_next_ns())[inside]
+    begin_ns = events.time_ns[inside] - origin_ns(run)
+    busy_ns = np.where(run.trace.running == NONE, 0, events.until_next_ns())[inside]
     return int(begin_ns.min()), max(int((begin_ns + busy_ns).max()), int(begin_ns.min()) + 1)
 
 
-def _iteration_starts_ns(study: Study) -> Ints:
-    iteration, time_ns = study.iterations.of_event, study.trace.events.time_ns
-    begins = np.flatnonzero((np.diff(iteration, prepend=NONE) != 0) | study.dependences.is_first)
+def _iteration_starts_ns(run: Run) -> Ints:
+    iteration, time_ns = run.iterations.of_event, run.trace.events.time_ns
+    begins = np.flatnonzero((np.diff(iteration, prepend=NONE) != 0) | run.dependences.is_first)
     begins = begins[iteration[begins] != NONE]
-    starts_ns = np.full(study.iterations.count, time_ns.max())
+    starts_ns = np.full(run.iterations.count, time_ns.max())
     np.minimum.at(starts_ns, iteration[begins], time_ns[begins])
     return starts_ns
 
 
-def _activities(study: Study, own_colours: dict[str, str]) -> tuple[list[State], Ints]:
+def _activities(run: Run, own_colours: dict[str, str]) -> tuple[list[State], Ints]:
     """Each stretch is its user region's work, or else a call into a runtime, or else blank."""
-    trace, work = study.trace, study.work
+    trace, work = run.trace, run.work
     states = [State("", "", colours.BLANK, "")]
     for name in work.names:
         group = name if name in own_colours else colours.OTHER
@@ -144,13 +144,13 @@ def _activities(study: Study, own_colours: dict[str, str]) -> tuple[list[State],
     return states, state
 
 
-def _waits(study: Study) -> tuple[Ints, Ints, Ints, Ints]:
+def _waits(run: Run) -> tuple[Ints, Ints, Ints, Ints]:
     """Location, begin, end and position in `_WAITS`, of MPI's wait states and of the waits within thread teams."""
-    trace, graph, waits = study.trace, study.dependences, study.waits
+    trace, graph, waits = run.trace, run.dependences, run.waits
     stretch = np.flatnonzero((graph.released_by != NONE) & ~graph.is_first) - 1
     in_openmp = np.array([region.paradigm is Paradigm.OPENMP for region in trace.definitions.regions], dtype=bool)
     stretch = stretch[np.append(in_openmp[trace.visits.region], False)[trace.running[stretch]]]
-    stretch = stretch[study.work.of_stretch[stretch] == NONE]
+    stretch = stretch[run.work.of_stretch[stretch] == NONE]
     end_ns = trace.events.time_ns[stretch + 1] - np.maximum(graph.cost_ns[stretch], 0)
     return (
         np.concatenate([waits.location, trace.events.location[stretch]]),

@@ -1,0 +1,51 @@
+"""One model of a traced run. The diagnosis, replay and the report all take it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from tracetruth.assembly.clocks import corrected
+from tracetruth.assembly.polling import without_polling
+from tracetruth.data.trace import Trace
+from tracetruth.model.dependences import Dependences, find_dependences
+from tracetruth.model.iterations import Iterations, find_iterations
+from tracetruth.model.waits import Waits, find_waits
+from tracetruth.model.work import Work, find_work
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A trace, and all that follows from it. Each part is worked out on first use, and never changes.
+
+    A *stretch* is the time from an event of `trace` to its location's next event, and has the first one's number.
+    """
+
+    recorded: Trace
+    iteration_region: str | None = None
+    """The region that begins each iteration of the chosen loop. Without it, the loop is found from the calls."""
+
+    @cached_property
+    def with_polling(self) -> Trace:
+        """The recording with its clocks corrected."""
+        return corrected(self.recorded)
+
+    @cached_property
+    def trace(self) -> Trace:
+        """The same, with each polling loop as one waiting call. The other parts refer to this trace."""
+        return without_polling(self.with_polling)
+
+    @cached_property
+    def dependences(self) -> Dependences:
+        return find_dependences(self.trace)
+
+    @cached_property
+    def waits(self) -> Waits:
+        return find_waits(self.trace)
+
+    @cached_property
+    def work(self) -> Work:
+        return find_work(self.trace)
+
+    @cached_property
+    def iterations(self) -> Iterations:
+        """Those of the chosen loop: the application's time step."""
+        return find_iterations(self.trace, self.iteration_region)
