@@ -11,6 +11,7 @@ from tracetruth.data.columns import Floats
 from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.data.profile import Profile, summed_profile
 from tracetruth.data.trace import Trace
+from tracetruth.data.wait_states import TEXTBOOK_STATES
 from tracetruth.formats.registry import loaded
 from tracetruth.model.run import Run
 from tracetruth.model.time_profile import sum_by_callpath, time_profile
@@ -70,7 +71,8 @@ def _wait_states(run: Run) -> dict[str, Floats]:
     """With polling left as it is, so that each wait is a part of its call path's time."""
     trace = run.with_polling
     waits = run.waits if trace is run.trace else find_waits(trace)
-    own = {state.metric: waits.take(waits.state == state) for state in WaitState}
+    states = {*TEXTBOOK_STATES, *map(WaitState, np.unique(waits.state))}
+    own = {state.metric: waits.take(waits.state == state) for state in sorted(states)}
     return {metric: sum_by_callpath(trace, rows.visit, rows.duration_ns) / 1e9 for metric, rows in own.items()}
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from tracetruth.analyzers.diagnosis import analyze
 from tracetruth.analyzers.profiling import profile
+from tracetruth.data.wait_states import WaitState
 from tracetruth.formats.findings import read_truth
 from tracetruth.formats.profiles.cube import read_cube
 from tracetruth.formats.registry import read
@@ -14,6 +15,7 @@ from tracetruth.model.iterations import find_iterations
 
 TEXTBOOK = ["balanced", "delay_chain", "delay_chain_wait", "early_reduce", "growth", "imbalance_allreduce"]
 TEXTBOOK += ["imbalance_barrier", "late_broadcast", "late_receiver", "late_sender", "subcomm"]
+WAITS = {state.metric for state in WaitState}
 MPI_RUNS = TEXTBOOK + [f"mpi{number:02}" for number in range(24)]
 SCALASCA_NAMES = {
     "late_sender": "mpi_latesender",
@@ -38,11 +40,11 @@ def test_wait_states_match_scalasca(scorep, name):
     ours = profile(scorep / name)
     for metric, theirs in SCALASCA_NAMES.items():
         assert ours.values[metric].sum() == pytest.approx(scalasca_total(scorep / name, theirs), abs=1e-4)
-    waiting_s = sum(ours.values[metric].sum() for metric in [*SCALASCA_NAMES, "early_reduce"])
+    waiting_s = sum(ours.values[metric].sum() for metric in ours.values if metric in WAITS)
     assert (ours.values["delay_direct"] + ours.values["delay_propagated"]).sum() == pytest.approx(waiting_s)
 
 
-@pytest.mark.parametrize("name", ["delay_chain", "mpi01", "mpi12"])
+@pytest.mark.parametrize("name", ["delay_chain", "delay_chain_wait"])
 def test_propagated_delay_matches_scalasca(scorep, name):
     theirs = scalasca_total(scorep / name, "delay_latesender_longterm")
     assert profile(scorep / name).values["delay_propagated"].sum() == pytest.approx(theirs, rel=0.02)

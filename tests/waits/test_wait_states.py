@@ -5,6 +5,7 @@ from waits_helpers import lockstep, nonzero_ms
 from tracetruth.analyzers.profiling import profile
 from tracetruth.analyzers.study import Study
 from tracetruth.analyzers.waits.critical_path import critical_path
+from tracetruth.model.mpi_partners import eager_limit_bytes
 
 LARGE = 1 << 20
 
@@ -30,12 +31,46 @@ def test_a_waitall_counts_its_latest_sender_only():
     assert nonzero_ms(profile(run.trace()), "late_sender") == {("MPI_Waitall", 0): 25}
 
 
-@pytest.mark.parametrize(("nbytes", "expected"), [(LARGE, {("MPI_Send", 0): 20}), (8, {})])
-def test_only_a_large_send_has_a_late_receiver(nbytes, expected):
+@pytest.mark.parametrize("nbytes", [LARGE, 300])
+@pytest.mark.parametrize(("returns", "expected"), [(31, {("MPI_Send", 0): 20}), (11, {})])
+def test_a_send_of_any_size_has_a_late_receiver_if_it_lasts_until_the_post(nbytes, returns, expected):
     run = Sketch(2)
-    run[0].send(1, 10, 31, nbytes=nbytes)
+    run[0].send(1, 10, returns, nbytes=nbytes)
     run[1].recv(0, 30, 31, nbytes=nbytes)
     assert nonzero_ms(profile(run.trace()), "late_receiver") == expected
+
+
+@pytest.mark.parametrize(("eager", "held", "limit"), [(200, 300, 300), (60_000, 70_000, 60_001), (8, LARGE, 4096)])
+def test_the_eager_limit_lies_between_the_sends_that_returned_and_those_that_were_held(eager, held, limit):
+    run = Sketch(2)
+    run[0].send(1, 0, 1, nbytes=eager).send(1, 10, 31, nbytes=held)
+    run[1].recv(0, 5, 6, nbytes=eager).recv(0, 30, 31, nbytes=held)
+    trace = run.trace()
+    assert eager_limit_bytes(trace, trace.messages) == limit
+
+
+def test_a_send_whose_receive_is_posted_waits_for_the_receiver_to_come_back_into_mpi():
+    run = Sketch(3)
+    run[0].send(1, 0, 1, nbytes=LARGE).send(1, 10, 31, nbytes=LARGE)
+    run[1].recv(0, 0, 1, nbytes=LARGE).irecv(2, 1).region("solve", 3, 30).send(2, 30, 30).region("update", 30, 40)
+    run[1].wait(40, 41, received={1: 0})
+    run[2].recv(1, 30, 30)
+    assert nonzero_ms(profile(run.trace()), "wait_for_progress") == {("MPI_Send", 0): 20}
+
+
+def test_a_late_receiver_after_a_late_sender_is_counted_apart():
+    run = Sketch(3)
+    run[0].irecv(0, 1).isend(2, 0, 2, nbytes=LARGE).wait(0, 31, sent=[2], received={1: 1})
+    run[1].send(0, 10, 10)
+    run[2].recv(0, 30, 31, nbytes=LARGE)
+    result = profile(run.trace())
+    assert nonzero_ms(result, "late_sender") == {("MPI_Waitall", 0): 10}
+    assert nonzero_ms(result, "late_receiver_in_exchange") == {("MPI_Waitall", 0): 20}
+
+
+def test_a_scan_waits_for_the_ranks_before_it():
+    trace = Sketch(4).collective("MPI_Scan", [4, 1, 10, 2], [4, 4, 10, 10]).trace()
+    assert nonzero_ms(profile(trace), "early_scan") == {("MPI_Scan", 1): 3, ("MPI_Scan", 3): 8}
 
 
 @pytest.mark.parametrize(

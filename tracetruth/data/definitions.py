@@ -78,6 +78,7 @@ class Operation(IntEnum):
 
 FROM_ROOT = (Operation.BCAST, Operation.SCATTER, Operation.SCATTERV)
 TO_ROOT = (Operation.REDUCE, Operation.GATHER, Operation.GATHERV)
+SCANS = (Operation.SCAN, Operation.EXSCAN)
 ALL_TO_ALL = (
     Operation.ALLGATHER,
     Operation.ALLGATHERV,

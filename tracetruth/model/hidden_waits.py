@@ -13,6 +13,7 @@ import numpy as np
 from tracetruth.data.columns import Flags, Ints
 from tracetruth.data.grouping import quantile_by
 from tracetruth.data.trace import Trace
+from tracetruth.data.wait_states import WaitState
 from tracetruth.model.edges import Edges
 
 CLOCK_ERROR_NS = 150_000
@@ -25,11 +26,14 @@ _FAR_ABOVE_USUAL = 3
 _USUAL_QUANTILE = 0.1
 """Low, because under a steady imbalance most calls are held up."""
 
+Part = tuple[WaitState, Edges]
+
 
 @dataclass(frozen=True, eq=False)
 class Partners:
     """Edges that may or may not exist. The other columns have a row for each target."""
 
+    state: WaitState
     edges: Edges
     call: Ints
     nbytes: Ints
@@ -48,20 +52,68 @@ def clock_slack_ns(length_ns: Ints) -> Ints:
     return slack_ns
 
 
-def hidden_edges(trace: Trace, certain: Edges, candidates: list[Partners]) -> Edges:
+def with_targets(edges: Edges, keep: Flags) -> Edges:
+    """Some of the targets, and the groups that they wait for."""
+    groups, target_group = np.unique(edges.target_group[keep], return_inverse=True)
+    used = np.isin(edges.source_group, groups)
+    source_group = np.searchsorted(groups, edges.source_group[used])
+    return Edges(edges.source_event[used], source_group, edges.target_event[keep], target_group)
+
+
+def hidden_edges(trace: Trace, certain: Edges, candidates: list[Partners]) -> list[Part]:
+    """Those of the candidates that the timing bears out."""
     ready_ns = np.zeros(len(trace.events), dtype=np.int64)
     ready_ns[trace.visits.leave_event] = trace.visits.enter_ns
     np.maximum.at(ready_ns, certain.target_event, certain.release_ns(trace.events.time_ns))
-    parts, explained_ns = [], ready_ns.copy()
+    parts, explained_ns, time_ns = [], ready_ns.copy(), trace.events.time_ns
     # Guesses come last, and only for what is still unexplained.
     for partners in sorted((each for each in candidates if len(each.call)), key=lambda each: each.is_guess):
         edges = partners.edges
         real = _are_real(trace, partners, (explained_ns if partners.is_guess else ready_ns)[edges.target_event])
-        used = np.isin(edges.source_group, edges.target_group[real])
-        sources = edges.source_event[used], edges.source_group[used]
-        parts.append(Edges(*sources, edges.target_event[real], edges.target_group[real]))
-        np.maximum.at(explained_ns, parts[-1].target_event, parts[-1].release_ns(trace.events.time_ns))
-    return Edges.joined(parts)
+        edges = with_targets(edges, real)
+        parts.append((partners.state, edges))
+        # A partner that seems to come after the call's end may yet be dropped, so it keeps no guess out.
+        release_ns = edges.release_ns(time_ns)
+        np.maximum.at(explained_ns, edges.target_event, release_ns * (release_ns <= time_ns[edges.target_event]))
+    return _without_cycles(trace, certain, parts)
+
+
+def _without_cycles(trace: Trace, certain: Edges, parts: list[Part]) -> list[Part]:
+    """Drop the edges that go back in time, as clock errors allow, where the source itself depends on the target."""
+    time_ns = trace.events.time_ns
+    edges = Edges.joined([*(each for _, each in parts), certain])
+    goes_back = edges.release_ns(time_ns) > time_ns[edges.target_event]
+    if not goes_back[: len(goes_back) - len(certain.target_event)].any():
+        return parts
+    keep, kept = ~(goes_back & _in_cycles(trace, edges, goes_back)), []
+    for state, part in parts:
+        own, keep = np.split(keep, [len(part.target_event)])
+        kept.append((state, with_targets(part, own)))
+    return kept
+
+
+def _in_cycles(trace: Trace, edges: Edges, goes_back: Flags) -> Flags:
+    """For each target, whether it lies on a cycle with its group."""
+    from scipy.sparse import coo_array, csgraph
+
+    # A cycle must go back over every moment that it spans, so only the events at those moments matter.
+    time_ns = trace.events.time_ns
+    begins, ends = np.sort(time_ns[edges.target_event[goes_back]]), np.sort(edges.release_ns(time_ns)[goes_back])
+    sources, targets = (
+        np.flatnonzero(begins.searchsorted(time_ns[events], "right") > ends.searchsorted(time_ns[events]))
+        for events in (edges.source_event, edges.target_event)
+    )
+    events, node = np.unique(np.append(edges.source_event[sources], edges.target_event[targets]), return_inverse=True)
+    source_node, target_node = np.split(node, [len(sources)])
+    group_node = len(events) + edges.target_group[targets]
+    goes_on = np.flatnonzero(np.diff(trace.events.location[events]) == 0)
+    tails = np.concatenate([goes_on, source_node, group_node])
+    heads = np.concatenate([goes_on + 1, len(events) + edges.source_group[sources], target_node])
+    graph = coo_array((np.ones(len(tails)), (tails, heads)), shape=(len(events) + edges.groups,) * 2)
+    component = csgraph.connected_components(graph, connection="strong")[1]
+    in_cycle = np.zeros(len(edges.target_event), dtype=bool)
+    in_cycle[targets] = component[group_node] == component[target_node]
+    return in_cycle
 
 
 def _are_real(trace: Trace, partners: Partners, ready_ns: Ints) -> Flags:
@@ -76,7 +128,8 @@ def _are_real(trace: Trace, partners: Partners, ready_ns: Ints) -> Flags:
     is_long = leftover_ns > _FAR_ABOVE_USUAL * quantile_by(sort, leftover_ns, _USUAL_QUANTILE)
     real: Flags = is_long & (held_ns > _LEAST_HOLD_UP_NS)
     if partners.is_guess:
-        return real
+        # A slow transfer also spans other ranks' calls, but does not end soon after one.
+        return real & (2 * held_ns > leftover_ns)
 
     plainly_held = held_ns > np.maximum(_LEAST_HOLD_UP_NS, quantile_by(sort, leftover_ns - held_ns, 0.5))
     evidence = plainly_held if partners.expected is None else plainly_held | partners.expected

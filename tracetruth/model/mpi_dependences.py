@@ -8,22 +8,46 @@ not record that, so it is inferred from when calls return.
 import numpy as np
 
 from tracetruth.assembly.mpi_calls import INITS, are_calls, mpi_calls, previous_calls
-from tracetruth.data.definitions import ALL_TO_ALL, FROM_ROOT, TO_ROOT, Operation
+from tracetruth.data.definitions import ALL_TO_ALL, FROM_ROOT, SCANS, TO_ROOT, Operation
+from tracetruth.data.grouping import changes, combined
+from tracetruth.data.tables import Collectives
 from tracetruth.data.trace import Trace
+from tracetruth.data.wait_states import WaitState
 from tracetruth.model.edges import Edges
-from tracetruth.model.hidden_waits import CLOCK_ERROR_NS, hidden_edges
+from tracetruth.model.hidden_waits import CLOCK_ERROR_NS, hidden_edges, with_targets
 from tracetruth.model.mpi_partners import between_calls, possible_partners
+
+EdgesByState = dict[WaitState, Edges]
+
+
+def edges_by_state(trace: Trace) -> EdgesByState:
+    """What ends each waiting call: the certain edges, and the further blocking that the timing shows."""
+    certain = _certain_by_state(trace)
+    parts = [*certain.items(), *hidden_edges(trace, Edges.joined(certain.values()), possible_partners(trace))]
+    edges = {state: Edges.joined(each for own, each in parts if own is state) for state in WaitState}
+    late, sent = edges[WaitState.LATE_RECEIVER], edges[WaitState.LATE_SENDER]
+    entered_ns = trace.visits.enter_ns[trace.running[sent.target_event - 1]]
+    had_late_sender = sent.release_ns(trace.events.time_ns) > entered_ns
+    sendrecvs = trace.visits.leave_event[mpi_calls(trace, "mpi_sendrecv", "mpi_sendrecv_replace")]
+    in_exchange = np.isin(late.target_event, np.append(sendrecvs, sent.target_event[had_late_sender]))
+    edges[WaitState.LATE_RECEIVER] = with_targets(late, ~in_exchange)
+    edges[WaitState.LATE_RECEIVER_IN_EXCHANGE] = with_targets(late, in_exchange)
+    return edges
+
+
+def mpi_edges(trace: Trace) -> Edges:
+    """All of `edges_by_state` together."""
+    return Edges.joined(edges_by_state(trace).values())
 
 
 def certain_edges(trace: Trace) -> Edges:
     """What MPI's semantics demand."""
-    return Edges.joined([_message_edges(trace), _collective_edges(trace), _lifetime_edges(trace)])
+    return Edges.joined(_certain_by_state(trace).values())
 
 
-def mpi_edges(trace: Trace) -> Edges:
-    """The certain edges, and the further blocking that the timing shows, rendezvous included."""
-    certain = certain_edges(trace)
-    return Edges.joined([certain, hidden_edges(trace, certain, possible_partners(trace))])
+def _certain_by_state(trace: Trace) -> EdgesByState:
+    edges = {WaitState.LATE_SENDER: _message_edges(trace), WaitState.WAIT_AT_INIT_OR_FINALIZE: _lifetime_edges(trace)}
+    return {state: _where_they_held(trace, each) for state, each in (edges | _collective_edges(trace)).items()}
 
 
 def _message_edges(trace: Trace) -> Edges:
@@ -36,18 +60,40 @@ def _message_edges(trace: Trace) -> Edges:
         before = previous_calls(trace, np.maximum(messages.post_visit[known], 0))
         probed = np.isin(before, probes) & (visits.enter_ns[sends] <= visits.leave_ns[before])
         sends, receives = np.append(sends, sends[probed]), np.append(receives, before[probed])
-    return _where_they_held(trace, Edges.pairs(visits.enter_event[sends], visits.leave_event[receives]))
+    return Edges.pairs(visits.enter_event[sends], visits.leave_event[receives])
 
 
-def _collective_edges(trace: Trace) -> Edges:
+def _collective_edges(trace: Trace) -> EdgesByState:
     rows = trace.collectives.take(are_calls(trace, trace.collectives.visit))
     is_root = rows.root == trace.rank_of[rows.location]
-    from_root = np.isin(rows.operation, FROM_ROOT)
-    gives = ~from_root | is_root
-    needs = np.isin(rows.operation, (Operation.BARRIER, *ALL_TO_ALL))
-    needs |= (from_root & ~is_root) | (np.isin(rows.operation, TO_ROOT) & is_root)
-    edges = between_calls(trace, rows.visit[gives], rows.instance[gives], rows.visit[needs], rows.instance[needs])
-    return _where_they_held(trace, edges)
+    from_root, to_root = np.isin(rows.operation, FROM_ROOT), np.isin(rows.operation, TO_ROOT)
+    barrier, all_to_all = rows.operation == Operation.BARRIER, np.isin(rows.operation, ALL_TO_ALL)
+    who_gives_and_needs = {
+        WaitState.WAIT_AT_BARRIER: (barrier, barrier),
+        WaitState.WAIT_AT_NXN: (all_to_all, all_to_all),
+        WaitState.LATE_BROADCAST: (from_root & is_root, from_root & ~is_root),
+        WaitState.EARLY_REDUCE: (to_root, to_root & is_root),
+    }
+    return {
+        state: between_calls(trace, rows.visit[gives], rows.instance[gives], rows.visit[needs], rows.instance[needs])
+        for state, (gives, needs) in who_gives_and_needs.items()
+    } | {WaitState.EARLY_SCAN: _scan_edges(trace, rows.take(np.isin(rows.operation, SCANS)))}
+
+
+def _scan_edges(trace: Trace, rows: Collectives) -> Edges:
+    """A rank needs all before it in the communicator. To stay linear, it is tied to the one that came last."""
+    visits, members = trace.visits, [each.members for each in trace.definitions.communicators]
+    place = np.zeros(len(rows), np.int64)
+    for number in np.unique(rows.communicator):
+        own, ranks = rows.communicator == number, np.array(members[number] or range(trace.ranks))
+        order = np.argsort(ranks)
+        place[own] = order[np.searchsorted(ranks[order], trace.rank_of[rows.location[own]])]
+    rows = rows.take(np.lexsort((place, rows.instance)))
+    key = combined(rows.instance, visits.enter_ns[rows.visit])
+    latest = np.maximum.accumulate(np.where(key == np.maximum.accumulate(key), np.arange(len(rows)), 0))
+    follows = ~changes(rows.instance)
+    sources = rows.visit[np.roll(latest, 1)[follows]]
+    return Edges.pairs(visits.enter_event[sources], visits.leave_event[rows.visit[follows]])
 
 
 def _lifetime_edges(trace: Trace) -> Edges:
@@ -56,11 +102,11 @@ def _lifetime_edges(trace: Trace) -> Edges:
     for functions in (INITS, ("mpi_finalize",)):
         calls = mpi_calls(trace, *functions)
         parts.append(between_calls(trace, calls, np.zeros_like(calls), calls, np.zeros_like(calls)))
-    return _where_they_held(trace, Edges.joined(parts))
+    return Edges.joined(parts)
 
 
 def _where_they_held(trace: Trace, edges: Edges) -> Edges:
     """A call that returned well before its last source did not wait for it: it had no data, or records are lost."""
     time_ns = trace.events.time_ns
     held = edges.release_ns(time_ns) <= time_ns[edges.target_event] + CLOCK_ERROR_NS
-    return Edges(edges.source_event, edges.source_group, edges.target_event[held], edges.target_group[held])
+    return with_targets(edges, held)

@@ -1,30 +1,67 @@
 """Whom an MPI call may have waited for, beyond what MPI demands. `hidden_waits` decides whether it did."""
 
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
 from tracetruth.assembly.mpi_calls import are_calls, is_mpi, mpi_calls
 from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.definitions import FROM_ROOT, TO_ROOT, Operation
 from tracetruth.data.events import PEER, Kind
-from tracetruth.data.grouping import changes, combined
+from tracetruth.data.grouping import changes, combined, pick
+from tracetruth.data.tables import Messages
 from tracetruth.data.trace import Trace
+from tracetruth.data.wait_states import WaitState
 from tracetruth.model.edges import Edges
 from tracetruth.model.hidden_waits import CLOCK_ERROR_NS, Partners, clock_slack_ns
 
 RENDEZVOUS_BYTES = 4096
-"""The lowest eager limit in common use. Traces do not record the protocol."""
+"""The lowest eager limit in common use. It stands in where a trace does not show its own."""
+_SYNCHRONOUS = ("mpi_ssend", "mpi_issend")
+_BUFFERED = ("mpi_bsend", "mpi_ibsend")
 
-_BLOCKING_WORDS = (
-    *("wait", "test", "recv", "probe", "barrier", "fence", "_all", "scan", "neighbor"),
-    *("create", "split", "dup", "cart_sub", "merge"),
+_MAY_BLOCK = re.compile(
+    r"mpi_(?!i(?!probe|mprobe|ntercomm)|\w+_init$)"
+    r"\w*(wait|test|recv|probe|barrier|fence|all(gather|reduce|toall)|scan|neighbor|create|split|dup|cart_sub|merge)"
 )
-"""In the names of the MPI functions that can wait for another rank."""
+"""Matches the names of the MPI functions that can wait for another rank."""
 
 
 def needs_receiver(trace: Trace) -> Flags:
-    """For each message, whether its send is likely to block until the receive is posted."""
-    is_synchronous = np.append(is_mpi(trace, "mpi_ssend", "mpi_issend")[trace.visits.region], False)
-    return np.asarray(is_synchronous[trace.messages.send_visit] | (trace.messages.nbytes >= RENDEZVOUS_BYTES))
+    """For each message, whether its send blocks until the receive is posted, as far as the trace shows its protocol."""
+    messages = trace.messages
+    is_large = np.zeros(len(messages), dtype=bool)
+    _, node = np.unique(["/".join(each.place) for each in trace.definitions.locations], return_inverse=True)
+    # Shared memory and the network have limits of their own.
+    is_local = node[messages.sender] == node[messages.receiver]
+    for rows in (is_local, ~is_local):
+        is_large[rows] = messages.nbytes[rows] >= eager_limit_bytes(trace, messages.take(rows))
+    return _sent_with(trace, messages, _SYNCHRONOUS) | (is_large & ~_sent_with(trace, messages, _BUFFERED))
+
+
+def eager_limit_bytes(trace: Trace, messages: Messages) -> int:
+    """The least size at which a standard send needs its receiver.
+
+    It lies above every send that was over before its receive was posted, and no higher than the next larger one that
+    sat in its call until the post. Where the trace leaves room, it is the common limit.
+    """
+    visits = trace.visits
+    is_standard = ~_sent_with(trace, messages, _SYNCHRONOUS + _BUFFERED) & (messages.sender != messages.receiver)
+    messages = messages.take(is_standard & are_calls(trace, messages.send_done_visit, messages.post_visit))
+    done, posted_ns = messages.send_done_visit, visits.enter_ns[messages.post_visit]
+    is_eager = _latest_end_ns(trace, done) < posted_ns
+    least = int(messages.nbytes[is_eager].max(initial=0)) + 1
+    # A call that completes several requests may have waited for any of them.
+    requests = np.bincount(np.append(trace.messages.send_done_visit, trace.messages.receive_visit) + 1)
+    was_held = ~is_eager & (requests[done + 1] == 1) & (posted_ns - visits.enter_ns[done] > CLOCK_ERROR_NS)
+    return int(messages.nbytes[was_held & (messages.nbytes >= least)].min(initial=max(least, RENDEZVOUS_BYTES)))
+
+
+def _sent_with(trace: Trace, messages: Messages, functions: tuple[str, ...]) -> Flags:
+    found: Flags = np.append(is_mpi(trace, *functions), False)[pick(trace.visits.region, messages.send_visit)]
+    return found
 
 
 def between_calls(trace: Trace, sources: Ints, source_groups: Ints, targets: Ints, target_groups: Ints) -> Edges:
@@ -35,9 +72,9 @@ def possible_partners(trace: Trace) -> list[Partners]:
     return [*_message_partners(trace), *_collective_partners(trace), *_unrecorded_partners(trace)]
 
 
-def _one_each(trace: Trace, calls: Ints, others: Ints, nbytes: Ints, expected: Flags | None = None) -> Partners:
+def _one_each(trace: Trace, state: WaitState, calls: Ints, others: Ints, nbytes: Ints) -> Partners:
     edges = Edges.pairs(trace.visits.enter_event[others], trace.visits.leave_event[calls])
-    return Partners(edges, calls, nbytes, expected)
+    return Partners(state, edges, calls, nbytes)
 
 
 def _message_partners(trace: Trace) -> list[Partners]:
@@ -45,26 +82,28 @@ def _message_partners(trace: Trace) -> list[Partners]:
     messages = trace.messages
     posted, received = messages.post_visit, messages.receive_visit
     sent, done = messages.send_visit, messages.send_done_visit
-    partners = []
-    for calls, others, differs, rendezvous in (
-        (done, posted, True, needs_receiver(trace)),
-        (done, received, received != posted, None),
-        (received, done, done != sent, None),
-    ):
-        rows = are_calls(trace, calls, others) & differs & (messages.sender != messages.receiver)
-        likely = None if rendezvous is None else rendezvous[rows]
-        partners.append(_one_each(trace, calls[rows], others[rows], messages.nbytes[rows], likely))
-    return [*partners, _draining_partners(trace)]
+    may_block = (messages.sender != messages.receiver) & ~_sent_with(trace, messages, _BUFFERED)
+    rows = are_calls(trace, done, posted) & may_block
+    late = _one_each(trace, WaitState.LATE_RECEIVER, done[rows], posted[rows], messages.nbytes[rows])
+    partners = [replace(late, expected=needs_receiver(trace)[rows])]
+    for calls, first, last in ((done, posted, received), (received, sent, done)):
+        rows = are_calls(trace, calls, last) & may_block & (first != last)
+        partners.append(_one_each(trace, WaitState.WAIT_FOR_PROGRESS, calls[rows], last[rows], messages.nbytes[rows]))
+    messages = messages.take(are_calls(trace, done, received) & may_block)
+    return [
+        *partners,
+        *_progress_partners(trace, messages.send_done_visit, messages.receive_visit, messages.nbytes),
+        *_progress_partners(trace, messages.receive_visit, messages.send_done_visit, messages.nbytes),
+    ]
 
 
-def _draining_partners(trace: Trace) -> Partners:
-    """A small send may return when its receiver enters any earlier MPI call, which takes the message in unexpected."""
-    messages, visits, calls = trace.messages, trace.visits, mpi_calls(trace)
-    small = messages.take(are_calls(trace, messages.send_done_visit, messages.receive_visit) & ~needs_receiver(trace))
-    done = small.send_done_visit
-    latest = _latest_before(visits.location[calls], visits.enter_ns[calls], small.receiver, _latest_end_ns(trace, done))
-    found = (latest != NONE) & (calls[latest] < small.receive_visit) & (small.sender != small.receiver)
-    return _one_each(trace, done, np.where(found, calls[latest], done), small.nbytes).as_guess()
+def _progress_partners(trace: Trace, waiting: Ints, other_end: Ints, nbytes: Ints) -> Iterator[Partners]:
+    """Any MPI call moves all of its rank's messages on, so one before the call at the other end may end the wait."""
+    visits, calls = trace.visits, mpi_calls(trace)
+    for end_ns in (visits.leave_ns[waiting], _latest_end_ns(trace, waiting)):
+        latest = _latest_before(visits.location[calls], visits.enter_ns[calls], visits.location[other_end], end_ns)
+        others = np.where((latest != NONE) & (calls[latest] < other_end), calls[latest], waiting)
+        yield _one_each(trace, WaitState.WAIT_FOR_PROGRESS, waiting, others, nbytes).as_guess()
 
 
 def _collective_partners(trace: Trace) -> list[Partners]:
@@ -73,18 +112,18 @@ def _collective_partners(trace: Trace) -> list[Partners]:
     rows = rows.take(~np.isin(rows.operation, (Operation.BARRIER, Operation.ALLREDUCE)))
     nbytes = np.maximum(rows.sent_bytes, rows.received_bytes)
     is_root = rows.root == trace.rank_of[rows.location]
-    partners = []
+    state, partners = WaitState.WAIT_IN_COLLECTIVE, []
     for who, sources in ((is_root, np.ones_like(is_root)), (~is_root, np.ones_like(is_root)), (~is_root, is_root)):
         edges = between_calls(trace, rows.visit[sources], rows.instance[sources], rows.visit[who], rows.instance[who])
-        partners.append(Partners(edges, rows.visit[who], nbytes[who]))
+        partners.append(Partners(state, edges, rows.visit[who], nbytes[who]))
     enter_ns = trace.visits.enter_ns[rows.visit]
     latest = _latest_before(rows.instance, enter_ns, rows.instance, _latest_end_ns(trace, rows.visit))
-    partners.append(_one_each(trace, rows.visit, rows.visit[latest], nbytes).as_guess())
+    partners.append(_one_each(trace, state, rows.visit, rows.visit[latest], nbytes).as_guess())
     # A rank that has run ahead hands its small message to one that is still in an earlier call.
     small = np.isin(rows.operation, (*FROM_ROOT, *TO_ROOT)) & (nbytes < RENDEZVOUS_BYTES)
     calls = rows.visit[small]
     others = _last_to_enter(trace, mpi_calls(trace), calls)
-    return [*partners, _one_each(trace, calls, others, nbytes[small]).as_guess()]
+    return [*partners, _one_each(trace, state, calls, others, nbytes[small]).as_guess()]
 
 
 def _last_to_enter(trace: Trace, calls: Ints, waiting: Ints) -> Ints:
@@ -109,7 +148,7 @@ def _unrecorded_partners(trace: Trace) -> list[Partners]:
     on_record = np.zeros(len(visits) + 1, dtype=bool)
     for column in (messages.receive_visit, messages.send_done_visit, trace.collectives.visit):
         on_record[column] = True
-    may_block = [any(word in region.name.lower() for word in _BLOCKING_WORDS) for region in trace.definitions.regions]
+    may_block = [bool(_MAY_BLOCK.match(region.name.lower())) for region in trace.definitions.regions]
     blocked = calls[np.array(may_block, dtype=bool)[visits.region[calls]] & ~on_record[calls]]
     if not len(blocked):
         return []
@@ -125,7 +164,8 @@ def _unrecorded_partners(trace: Trace) -> list[Partners]:
         others = np.where(np.isin(ranks, receivers), senders, _last_to_enter(trace, candidates, blocked))
         # A call with no partner is its own, which adds no edge but still shows how long such calls usually take.
         found = (others != NONE) & (visits.location[others] != visits.location[blocked])
-        partners.append(_one_each(trace, blocked, np.where(found, others, blocked), np.zeros_like(blocked)).as_guess())
+        others, state = np.where(found, others, blocked), WaitState.WAIT_FOR_UNRECORDED
+        partners.append(_one_each(trace, state, blocked, others, np.zeros_like(blocked)).as_guess())
     return partners
 
 

@@ -1,38 +1,26 @@
-"""The six textbook wait states of MPI, as Scalasca defines them, but for an early reduce ending at the last sender."""
+"""Wait states: the time from a call's start until the dependences that end it are met.
+
+They come from the same edges as the critical path, so a call's waits add up to the waiting that the path skips.
+"""
 
 from dataclasses import dataclass
-from enum import IntEnum
 
 import numpy as np
 
-from tracetruth.assembly.mpi_calls import are_calls
-from tracetruth.data.columns import Columns, Ints
-from tracetruth.data.definitions import ALL_TO_ALL, FROM_ROOT, TO_ROOT, Operation
-from tracetruth.data.grouping import changes, combined
+from tracetruth.data.columns import NONE, Columns, Ints
+from tracetruth.data.events import Kind
+from tracetruth.data.grouping import largest, pick
 from tracetruth.data.trace import Trace
-from tracetruth.model.mpi_partners import needs_receiver
+from tracetruth.data.wait_states import WaitState
+from tracetruth.model.edges import Edges
+from tracetruth.model.mpi_dependences import EdgesByState, edges_by_state
 
-
-class WaitState(IntEnum):
-    LATE_SENDER = 0
-    LATE_RECEIVER = 1
-    WAIT_AT_BARRIER = 2
-    WAIT_AT_NXN = 3
-    LATE_BROADCAST = 4
-    EARLY_REDUCE = 5
-
-    @property
-    def metric(self) -> str:
-        return self.name.lower()
-
-    @property
-    def label(self) -> str:
-        return self.metric.replace("_", " ").replace("nxn", "NxN")
+__all__ = ["WaitState", "Waits", "find_waits"]
 
 
 @dataclass(frozen=True, eq=False)
 class Waits(Columns):
-    """Each interval in which a location waited in an MPI call. No two on one location overlap."""
+    """Each interval in which a location waited in a call. No two on one location overlap."""
 
     state: Ints
     """A `WaitState`."""
@@ -43,67 +31,37 @@ class Waits(Columns):
     end_ns: Ints
     cause_visit: Ints
     """The call, on another location, that came late."""
+    cause_event: Ints
+    """What ended the wait: that call's ENTER, or its LEAVE if it had to finish."""
 
     @property
     def duration_ns(self) -> Ints:
         return self.end_ns - self.begin_ns
 
 
-def find_waits(trace: Trace) -> Waits:
-    late_senders = _late_senders(trace)
-    parts = [late_senders, _late_receivers(trace, late_senders), *_collective_waits(trace)]
+def find_waits(trace: Trace, edges: EdgesByState | None = None) -> Waits:
+    """The waits of a trace, state by state. Pass `edges_by_state(trace)` as `edges` if you have it already."""
+    edges = edges_by_state(trace) if edges is None else edges
+    visits, time_ns = trace.visits, trace.events.time_ns
+    waited_until_ns = visits.enter_ns.copy()
+    parts = [Waits.empty()]
+    for state in sorted(edges):
+        calls, causes = _last_causes(trace, edges[state])
+        # Bad clocks can put a cause after the call's end.
+        begin_ns, end_ns = waited_until_ns[calls], np.minimum(time_ns[causes], visits.leave_ns[calls])
+        waited_until_ns[calls] = np.maximum(begin_ns, end_ns)
+        cause_visits = trace.running[causes - (trace.events.kind[causes] == Kind.LEAVE)]
+        states = np.full(len(calls), int(state))
+        waits = Waits(states, visits.location[calls], calls, begin_ns, end_ns, cause_visits, causes)
+        parts.append(waits.take(end_ns > begin_ns))
     return Waits(*map(np.concatenate, zip(*(part.columns().values() for part in parts), strict=True)))
 
 
-def _waits(trace: Trace, state: WaitState, calls: Ints, causes: Ints, begin_ns: Ints | None = None) -> Waits:
-    """Each call waits until its cause is entered, but not beyond its own end, which bad clocks could suggest."""
-    visits = trace.visits
-    begin_ns = visits.enter_ns[calls] if begin_ns is None else begin_ns
-    end_ns = np.minimum(visits.enter_ns[causes], visits.leave_ns[calls])
-    waits = Waits(np.full(len(calls), int(state)), visits.location[calls], calls, begin_ns, end_ns, causes)
-    return waits.take(end_ns > begin_ns)
-
-
-def _last_to_enter(trace: Trace, groups: Ints, calls: Ints) -> tuple[Ints, Ints]:
-    """The distinct groups in ascending order, and of each the one of `calls` that was entered last."""
-    order = np.argsort(combined(groups, -trace.visits.enter_ns[calls]), kind="stable")
-    rows = order[changes(groups[order])]
-    return groups[rows], calls[rows]
-
-
-def _late_senders(trace: Trace) -> Waits:
-    messages = trace.messages
-    rows = are_calls(trace, messages.receive_visit, messages.send_visit)
-    calls, causes = _last_to_enter(trace, messages.receive_visit[rows], messages.send_visit[rows])
-    return _waits(trace, WaitState.LATE_SENDER, calls, causes)
-
-
-def _late_receivers(trace: Trace, late_senders: Waits) -> Waits:
-    """A call that both sends and receives counts its late sender in full, and only the rest as a late receiver."""
-    messages, visits = trace.messages, trace.visits
-    done, posted = messages.send_done_visit, messages.post_visit
-    rows = are_calls(trace, done, posted) & needs_receiver(trace)
-    rows[rows] = visits.enter_ns[posted[rows]] < visits.leave_ns[done[rows]]
-    calls, causes = _last_to_enter(trace, done[rows], posted[rows])
-    begin_ns = visits.enter_ns.copy()
-    begin_ns[late_senders.visit] = late_senders.end_ns
-    return _waits(trace, WaitState.LATE_RECEIVER, calls, causes, begin_ns[calls])
-
-
-def _collective_waits(trace: Trace) -> list[Waits]:
-    rows = trace.collectives.take(are_calls(trace, trace.collectives.visit))
-    is_root = rows.root == trace.rank_of[rows.location]
-    from_root = np.isin(rows.operation, FROM_ROOT)
-    awaited = is_root | ~from_root
-    instances, latest = _last_to_enter(trace, rows.instance[awaited], rows.visit[awaited])
-    has_cause = np.isin(rows.instance, instances)
-    waiting = {
-        WaitState.WAIT_AT_BARRIER: rows.operation == Operation.BARRIER,
-        WaitState.WAIT_AT_NXN: np.isin(rows.operation, ALL_TO_ALL),
-        WaitState.LATE_BROADCAST: from_root & has_cause,
-        WaitState.EARLY_REDUCE: np.isin(rows.operation, TO_ROOT) & is_root,
-    }
-    return [
-        _waits(trace, state, rows.visit[who], latest[np.searchsorted(instances, rows.instance[who])])
-        for state, who in waiting.items()
-    ]
+def _last_causes(trace: Trace, edges: Edges) -> tuple[Ints, Ints]:
+    """The calls that these edges end, and for each the source event that came last."""
+    time_ns = trace.events.time_ns
+    last_of_group = pick(edges.source_event, largest(edges.source_group, time_ns[edges.source_event], edges.groups))
+    causes, targets = last_of_group[edges.target_group], edges.target_event
+    is_late = (causes != NONE) & (time_ns[causes] > trace.visits.enter_ns[trace.running[targets - 1]])
+    calls, call = np.unique(trace.running[targets[is_late] - 1], return_inverse=True)
+    return calls, causes[is_late][largest(call, time_ns[causes[is_late]], len(calls))]

@@ -24,7 +24,7 @@ _PLACES = ("rank", "thread")
 _COLUMNS = ("metric", *_CALLPATH, *_PLACES, "value")
 # The table has no column for units, so the times are known by the names that tracetruth and Scalasca give them.
 _TIMES = re.compile(
-    r"time|(mpi_)?(late_?(sender|receiver|broadcast)|early_?reduce)|wait_at_\w+|\w+_wait|delay_\w+|critical_path"
+    r"time|(mpi_)?(late_?(sender|receiver|broadcast)|early_?(reduce|scan))|late_receiver_\w+|wait_\w+|\w+_wait|delay_\w+|critical_path"
 )
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _SEPARATOR = re.compile(r"(?<!\\)/| => ")

@@ -12,13 +12,14 @@ import numpy as np
 from tracetruth.data.columns import Floats
 from tracetruth.data.definitions import Location, Region
 from tracetruth.data.profile import Profile
+from tracetruth.data.wait_states import WaitState
 from tracetruth.formats.profiles.cube.names import PARADIGM_WORDS, ROLE_WORDS, SECONDS
 from tracetruth.formats.profiles.cube.order import depth_first
 from tracetruth.formats.profiles.cube.reading import DATA_MARK, INDEX_MARK
 from tracetruth.formats.profiles.profile_parts import xml_safe
 
 # CUBE stores a metric with its children included, and shows it less its children when they are unfolded.
-PARTS_OF_TIME = ("late_sender", "late_receiver", "wait_at_barrier", "wait_at_nxn", "late_broadcast", "early_reduce")
+PARTS_OF_TIME = tuple(state.metric for state in WaitState)
 
 _SPARSE_INDEX = 1
 _LARGEST_EXACT_COUNT = 2**53
