@@ -5,7 +5,9 @@ from waits_helpers import lockstep, shortened
 
 from tracetruth.analyzers.study import Study
 from tracetruth.assembly.polling import without_polling
+from tracetruth.data.events import Kind
 from tracetruth.model.dependences import find_dependences
+from tracetruth.model.time_profile import critical_path_by_callpath
 
 
 def saved_ms(trace, *change, **options):
@@ -147,3 +149,17 @@ def test_calls_with_no_partner_on_record_wait_for_the_rank_that_was_working(call
             run[rank].region("solve", now, now + work).region(call, now + work, now + back)
             run[rank].region(call, now + back + 0.01, now + 30.07)
     assert saved_ms(run.trace(), "solve", 2, 20) == 5 * 20
+
+
+def test_the_time_that_a_worker_takes_to_start_is_on_the_critical_path():
+    run = Sketch(1, threads=2)
+    team = run.team()
+    for now in (0, 20):
+        run[0, 0].event(Kind.FORK, now, 2)
+        for thread, start in enumerate((now, now + 10)):
+            line = run[0, thread].event(Kind.TEAM_BEGIN, start, team).enter("!$omp parallel", start)
+            line.region("work", start, start + 10).region("!$omp implicit barrier", start + 10, now + 20)
+            line.leave("!$omp parallel", now + 20).event(Kind.TEAM_END, now + 20, team)
+        run[0, 0].event(Kind.JOIN, now + 20)
+    trace = run.trace()
+    assert critical_path_by_callpath(trace, find_dependences(trace)).sum() == pytest.approx(0.040)

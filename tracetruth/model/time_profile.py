@@ -7,6 +7,7 @@ from tracetruth.data.events import Kind
 from tracetruth.data.grouping import pick
 from tracetruth.data.profile import Profile
 from tracetruth.data.trace import Trace
+from tracetruth.model.dependences import Dependences
 
 
 def sum_by_callpath(trace: Trace, visits: Ints, values: Ints | Floats | None = None) -> Floats:
@@ -25,6 +26,25 @@ def time_profile(trace: Trace) -> Profile:
             units |= {} if counter.unit in ("", "#") else {counter.name: counter.unit}
     regions = {region.name: region for region in trace.definitions.regions}
     return Profile(trace.callpath_names, trace.definitions.locations, values, regions, units)
+
+
+def critical_path_by_callpath(trace: Trace, graph: Dependences) -> Floats:
+    """Seconds on the critical path, by call path and location.
+
+    A thread that is woken outside every region, as at a fork, charges the time that takes to the one it enters next.
+    """
+    visits, (firsts, lasts) = trace.visits, graph.critical_path()
+    change = np.zeros(len(graph.time_ns), dtype=np.int8)
+    change[firsts] += 1
+    change[lasts] -= 1
+    stretches = np.flatnonzero(np.cumsum(change, dtype=np.int8) > 0)
+    woken = firsts[graph.released_by[firsts] != NONE]
+    waited_in = np.where(graph.is_first[woken], NONE, trace.running[woken - 1])
+    following = np.append(np.arange(len(visits)), NONE)[np.searchsorted(visits.enter_event, woken)]
+    following[pick(visits.location, following) != trace.events.location[woken]] = NONE
+    charged = np.append(trace.running[stretches], np.where(waited_in == NONE, following, waited_in))
+    spent_ns = np.append(graph.cost_ns[stretches], graph.time_ns[woken] - graph.time_ns[graph.released_by[woken]])
+    return sum_by_callpath(trace, charged[charged != NONE], np.maximum(spent_ns[charged != NONE], 0)) / 1e9
 
 
 def _sum_into_cells(trace: Trace, visits: Ints, locations: Ints, values: Ints | Floats | None) -> Floats:
