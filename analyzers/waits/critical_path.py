@@ -6,7 +6,7 @@ import numpy as np
 
 from tracetruth.data.columns import NONE, Columns, Floats, Ints
 from tracetruth.model.run import Run
-from tracetruth.model.time_profile import sum_by_callpath
+from tracetruth.model.time_profile import critical_path_by_callpath
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +27,4 @@ def critical_path(run: Run) -> CriticalPath:
 
 def critical_path_profile(run: Run) -> Floats:
     """Seconds on the path, by call path and location."""
-    graph = run.dependences
-    firsts, lasts = graph.critical_path()
-    change = np.zeros(len(graph.time_ns), dtype=np.int8)
-    change[np.where(graph.is_first[firsts], firsts, firsts - 1)] += 1
-    change[lasts] -= 1
-    stretches = np.flatnonzero((np.cumsum(change, dtype=np.int8) > 0) & (run.trace.running != NONE))
-    return sum_by_callpath(run.trace, run.trace.running[stretches], np.maximum(graph.cost_ns[stretches], 0)) / 1e9
+    return critical_path_by_callpath(run.trace, run.dependences)

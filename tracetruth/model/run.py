@@ -7,7 +7,10 @@ from tracetruth.assembly.clocks import corrected
 from tracetruth.assembly.polling import without_polling
 from tracetruth.data.trace import Trace
 from tracetruth.model.dependences import Dependences, find_dependences
+from tracetruth.model.edges import Edges
 from tracetruth.model.iterations import Iterations, find_iterations
+from tracetruth.model.mpi_dependences import EdgesByState, edges_by_state
+from tracetruth.model.thread_dependences import thread_edges
 from tracetruth.model.waits import Waits, find_waits
 from tracetruth.model.work import Work, find_work
 
@@ -34,12 +37,17 @@ class Run:
         return without_polling(self.with_polling)
 
     @cached_property
+    def call_edges(self) -> EdgesByState:
+        """What ends each waiting call. The dependences and the waits both come from these."""
+        return edges_by_state(self.trace)
+
+    @cached_property
     def dependences(self) -> Dependences:
-        return find_dependences(self.trace)
+        return find_dependences(self.trace, Edges.joined([*self.call_edges.values(), thread_edges(self.trace)]))
 
     @cached_property
     def waits(self) -> Waits:
-        return find_waits(self.trace)
+        return find_waits(self.trace, self.call_edges)
 
     @cached_property
     def work(self) -> Work:

@@ -31,7 +31,7 @@ def time_profile(trace: Trace) -> Profile:
 def critical_path_by_callpath(trace: Trace, graph: Dependences) -> Floats:
     """Seconds on the critical path, by call path and location.
 
-    A thread that is woken outside every region, as at a fork, charges the time that takes to the one it enters next.
+    A worker is in no region until its team begins, so the time that it takes to start goes to the parallel region.
     """
     visits, (firsts, lasts) = trace.visits, graph.critical_path()
     change = np.zeros(len(graph.time_ns), dtype=np.int8)
@@ -39,11 +39,11 @@ def critical_path_by_callpath(trace: Trace, graph: Dependences) -> Floats:
     change[lasts] -= 1
     stretches = np.flatnonzero(np.cumsum(change, dtype=np.int8) > 0)
     woken = firsts[graph.released_by[firsts] != NONE]
-    waited_in = np.where(graph.is_first[woken], NONE, trace.running[woken - 1])
-    following = np.append(np.arange(len(visits)), NONE)[np.searchsorted(visits.enter_event, woken)]
-    following[pick(visits.location, following) != trace.events.location[woken]] = NONE
-    charged = np.append(trace.running[stretches], np.where(waited_in == NONE, following, waited_in))
+    ends = np.append(stretches + 1, woken)
     spent_ns = np.append(graph.cost_ns[stretches], graph.time_ns[woken] - graph.time_ns[graph.released_by[woken]])
+    charged = np.where(graph.is_first[ends], NONE, trace.running[ends - 1])
+    starts_team = (charged == NONE) & (trace.events.kind[ends] == Kind.TEAM_BEGIN)
+    charged[starts_team] = np.minimum(np.searchsorted(visits.enter_event, ends[starts_team]), len(visits) - 1)
     return sum_by_callpath(trace, charged[charged != NONE], np.maximum(spent_ns[charged != NONE], 0)) / 1e9
 
 
