@@ -1,8 +1,9 @@
 """The result of scoring one case."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from enum import IntEnum, StrEnum, auto
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from tracetruth.data.finding import Finding
@@ -10,6 +11,7 @@ from tracetruth.data.truth import TrueCause
 from tracetruth.ground_truth.scoring.graphs import GraphScore
 
 SCORE_FORMAT = 1
+CALIBRATION_BINS = 5
 
 
 class Level(IntEnum):
@@ -50,9 +52,9 @@ class Counts(NamedTuple):
 
     @property
     def precision(self) -> float | None:
-        """1 if nothing was claimed; None if all that was found is in cases whose truth is not complete."""
+        """None if nothing was claimed in a case whose false positives are judged."""
         claimed = self.true_positives + self.false_positives
-        return self.true_positives / claimed if claimed else None if self.found else 1.0
+        return self.true_positives / claimed if claimed else None
 
     @property
     def f1(self) -> float:
@@ -87,12 +89,15 @@ class Score:
     """For each level, the positions of the false positives. Empty where the truth is not complete."""
     control: bool
     complete: bool = True
+    """Whether false positives are judged: the truth is complete, or healthy repetitions stand in for it."""
     failed: bool = False
     """Whether the detector crashed, hung or gave bad output."""
     first_hit: int | None = None
     """The place, from 1, of the first finding that locates a cause that must be found."""
     graph: GraphScore | None = None
     """For a table, the figures that are usual for graphs."""
+    first_named: int | None = None
+    """The place of the first finding with the region and ranks of such a cause, whatever its kind and time."""
 
     @property
     def required(self) -> tuple[CauseOutcome, ...]:
@@ -152,7 +157,44 @@ class Score:
             "complete": self.complete,
             "false_alarm": self.false_alarm,
             "first_hit": self.first_hit,
+            "first_named": self.first_named,
+            "calibration": calibration([self]),
             "causes": causes,
             "unmatched_findings": list(self.unmatched[Level.LOCATED]),
             **({} if self.graph is None else asdict(self.graph)),
         }
+
+
+def calibration(scores: Iterable[Score]) -> dict[str, Any] | None:
+    """How well `confidence` gives the probability that a finding is located; None if no judged finding has one.
+
+    `brier` is the mean squared error. `error` is the expected calibration error: the mean distance between the
+    confidence and the share located, in five bins. Cases whose false positives are not judged take no part.
+    """
+    forecasts = [
+        (min(max(finding.confidence, 0.0), 1.0), is_located)
+        for score in scores
+        if score.complete
+        for finding, is_located in _verdicts(score)
+        if finding.confidence is not None
+    ]
+    if not forecasts:
+        return None
+    binned: dict[int, list[tuple[float, bool]]] = {}
+    for forecast in sorted(forecasts):
+        binned.setdefault(min(int(forecast[0] * CALIBRATION_BINS), CALIBRATION_BINS - 1), []).append(forecast)
+    bins = [
+        {"confidence": fmean(p for p, _ in own), "located": fmean(hit for _, hit in own), "findings": len(own)}
+        for own in binned.values()
+    ]
+    return {
+        "findings": len(forecasts),
+        "brier": fmean((p - hit) ** 2 for p, hit in forecasts),
+        "error": sum(one["findings"] * abs(one["confidence"] - one["located"]) for one in bins) / len(forecasts),
+        "bins": bins,
+    }
+
+
+def _verdicts(score: Score) -> list[tuple[Finding, bool]]:
+    located = [one.finding for one in score.causes if one.level >= Level.LOCATED and one.finding is not None]
+    return [(score.findings[index], True) for index in located] + [(one, False) for one in score.false_positives]

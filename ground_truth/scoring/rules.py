@@ -20,9 +20,10 @@ IMPACT_TOLERANCE = 0.25
 
 def weigh(cause: TrueCause, truth: Truth, coverage: Coverage = EVERYTHING) -> Weight:
     """Whether a cause must be found, counts neither way, or is a decoy."""
-    if getattr(cause, "required", True) is False:
+    required = getattr(cause, "required", None)
+    if required is False:
         return Weight.OPTIONAL
-    weight = _weigh_by_size(cause, truth)
+    weight = Weight.REQUIRED if required is True else _weigh_by_size(cause, truth)
     return Weight.OPTIONAL if weight is Weight.REQUIRED and not coverage.has_kind(cause.kind) else weight
 
 
@@ -62,13 +63,17 @@ def impacts_of(cause: TrueCause) -> list[float]:
 
 def compare(finding: Finding, cause: TrueCause, truth: Truth, coverage: Coverage) -> tuple[Level, str]:
     """The level at which `finding` matches `cause`, and what keeps it from the next."""
-    if coverage.has_field("kind") and cause.kind is not None and finding.kind != cause.kind:
+    if not kind_fits(finding.kind, cause, coverage):
         return Level.MISSED, "kind"
     if wrong := ", ".join(misplaced(finding, cause, truth, coverage)):
         return Level.DETECTED, wrong
     if coverage.has_field("impact_s") and not _impact_fits(finding.impact_s, impacts_of(cause)):
         return Level.LOCATED, "impact_s"
     return Level.QUANTIFIED, ""
+
+
+def kind_fits(kind: str | None, cause: TrueCause, coverage: Coverage) -> bool:
+    return not coverage.has_field("kind") or cause.kind in (None, kind) or kind in cause.or_kinds
 
 
 def misplaced(finding: Finding, cause: TrueCause, truth: Truth, coverage: Coverage) -> Iterator[str]:
@@ -86,8 +91,8 @@ def misplaced(finding: Finding, cause: TrueCause, truth: Truth, coverage: Covera
     threads_known = cause.threads is not None or truth.threads is not None
     if checked("threads") and threads_known and not _members_overlap(finding.threads, cause.threads, truth.threads):
         yield "threads"
-    if checked("iterations"):
-        yield from _mistimed(finding, cause, truth.iterations)
+    if coverage.has_field("iterations"):
+        yield from _mistimed(finding, cause, truth)
     if checked("between") and not (_same_name(finding.parameter, cause.parameter) and _inside(finding, cause)):
         yield "between"
 
@@ -109,7 +114,35 @@ def _members_overlap(reported: tuple[int, ...] | None, true: tuple[int, ...] | N
     return 2 * shared >= count + len(listed) - shared
 
 
-def _mistimed(finding: Finding, cause: TrueCause, count: int | None) -> Iterator[str]:
+def _mistimed(finding: Finding, cause: TrueCause, truth: Truth) -> list[str]:
+    """A finding is placed in time by its interval or by its iterations, whichever agrees."""
+    counted = "iterations" in cause.model_fields_set
+    by_count = list(_wrong_iterations(finding, cause, truth.iterations)) if counted else []
+    if cause.interval_s is None:
+        return by_count
+    if finding.interval_s is not None:
+        by_time = list(_wrong_interval(finding.interval_s, cause, truth))
+        return by_count if by_time and counted and finding.iterations is not None else by_time
+    if not counted and finding.iterations is None and truth.runtime_s:
+        return list(_wrong_interval((0.0, truth.runtime_s), cause, truth))
+    return by_count
+
+
+def _wrong_interval(reported: tuple[float, float], cause: TrueCause, truth: Truth) -> Iterator[str]:
+    (start, end), (true_start, true_end) = sorted(reported), sorted(cause.interval_s or reported)
+    shared = min(end, true_end) - max(start, true_start)
+    # The truth of a single stall may give its whole step, and the stall itself is no worse an answer.
+    is_one_stall = cause.kind == "delay" and cause.iterations is not None and len(set(cause.iterations)) == 1
+    whole = end - start if is_one_stall else max(end, true_end) - min(start, true_start)
+    if not _at_most(whole, 2 * shared):
+        yield "interval_s"
+    elif cause.kind == "degradation" and not _at_most(
+        abs(start - true_start), ONSET_SHARE * (truth.runtime_s or true_end)
+    ):
+        yield "onset"
+
+
+def _wrong_iterations(finding: Finding, cause: TrueCause, count: int | None) -> Iterator[str]:
     given = [span for span in (finding.iterations, cause.iterations) if span is not None]
     if not given:
         return

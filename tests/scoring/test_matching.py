@@ -69,7 +69,7 @@ def test_reporting_a_decoy_is_a_false_alarm():
 
 def test_silence_on_a_control_is_perfect_and_a_crash_is_an_alarm():
     silent = score([], truth())
-    assert (silent.f1, silent.precision, silent.recall, silent.false_alarm) == (1, 1, 1, False)
+    assert (silent.f1, silent.precision, silent.recall, silent.false_alarm) == (1, None, 1, False)
     assert score([], truth(), failed=True).false_alarm
     assert score([SLOW], truth(SLOW), failed=True).recall == 0
 

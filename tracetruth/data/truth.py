@@ -1,8 +1,8 @@
 """The known answer for one case."""
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, PositiveInt
 
-from tracetruth.data.finding import Finding
+from tracetruth.data.finding import Finding, Word
 from tracetruth.support.text import Settings
 
 
@@ -15,6 +15,23 @@ class TrueCause(Finding):
     """Its cost when it is the only cause."""
     impact_spread_s: float | None = None
     """The standard deviation of `impact_s` under other noise, where the twin changes scheduling or matching."""
+    or_kinds: tuple[Word, ...] = ()
+    """Other kinds that describe it as well. Output by one rank on every tenth step is an imbalance, and a delay."""
+
+
+class Background(TrueCause):
+    """What is there by design, or through the machine. A detector may report it, and need not."""
+
+    findings: PositiveInt = 1
+    """How many findings it accounts for."""
+
+
+def unsteady_machine(ranks: int) -> list[Background]:
+    """On a real machine any core may slow down, and so may all of them."""
+    return [
+        Background(kind="contention", resource="cpu", findings=ranks + 1),
+        Background(kind="degradation", region=None),
+    ]
 
 
 class Truth(Settings):
@@ -24,6 +41,7 @@ class Truth(Settings):
 
     format: int = 1
     causes: tuple[TrueCause, ...]
+    background: tuple[Background, ...] = ()
     runtime_s: float | None = None
     ranks: int | None = None
     threads: int | None = None
