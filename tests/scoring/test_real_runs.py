@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tracetruth import InputError, Truth, read_truth
+from tracetruth import Finding, InputError, Truth, read_truth
 from tracetruth.ground_truth.scoring import Coverage, calibration, healthy_repetitions, score
 
 SLOW = {"kind": "imbalance", "region": "solve", "ranks": [3]}
@@ -46,9 +46,14 @@ def test_a_detector_may_add_keys_of_its_own():
     assert score([SLOW | own], truth(SLOW)).f1 == 1
 
 
+def test_a_finding_made_in_python_is_checked_too():
+    with pytest.raises(ValueError, match="Write 'ranks'"):
+        Finding(kind="imbalance", rank=5)
+
+
 def test_a_truth_with_rank_for_ranks_is_refused(tmp_path):
     (tmp_path / "truth.json").write_text(json.dumps({"causes": [{"kind": "delay", "rank": 5}]}))
-    with pytest.raises(InputError, match="cause 1, has the key 'rank'"):
+    with pytest.raises(InputError, match="no field 'rank'"):
         read_truth(tmp_path)
 
 

@@ -1,10 +1,14 @@
 """What a detector reports. Ground truth describes its causes with the same fields."""
 
+import re
+from collections.abc import Mapping
+from difflib import SequenceMatcher
+from functools import lru_cache
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, NonNegativeInt
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, NonNegativeInt, model_validator
 
-from tracetruth.support.text import Settings, as_word
+from tracetruth.support.text import Settings, as_word, plain_keys
 
 KINDS = {
     "imbalance": "some ranks or threads steadily have more work",
@@ -22,6 +26,23 @@ KINDS = {
 }
 ARROW, UNDECIDED = "arrow", "undecided_edge"
 """The kinds under which the edges of a causal graph are scored."""
+
+# The fields that place a finding, by the words that people write for them.
+_FIELD_FOR_WORD = {
+    **{"kind": "kind", "region": "region", "resource": "resource", "impact": "impact_s", "interval": "interval_s"},
+    **{"rank": "ranks", "process": "ranks", "thread": "threads"},
+    **{"iteration": "iterations", "iter": "iterations", "step": "iterations", "timestep": "iterations"},
+}
+_TYPO_SIMILARITY = 0.8
+
+
+@lru_cache(maxsize=1024)
+def _field_resembling(key: str) -> str | None:
+    for word in (word.removesuffix("s") for word in re.findall("[a-z]+", key)):
+        for known, field in _FIELD_FOR_WORD.items():
+            if word[:1] == known[0] and SequenceMatcher(None, word, known).ratio() >= _TYPO_SIMILARITY:
+                return field
+    return None
 
 
 def _listed(value: Any) -> Any:
@@ -76,3 +97,20 @@ class Finding(Settings):
     explanation: str = ""
     advice: str = ""
     evidence: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misnamed_fields(cls, table: Any) -> Any:
+        """Unknown keys are ignored and an absent field means all, so `rank = 5` would silently blame every rank."""
+        keys = plain_keys(table).keys() if isinstance(table, Mapping) else set()
+        for key in sorted(keys - cls.model_fields.keys()):
+            if (field := cls._field_meant_by(key)) and field not in keys:
+                raise ValueError(
+                    f"there is no field {key!r}. Write {field!r} in its place, "
+                    f"or give {field!r} as well if {key!r} means something else"
+                )
+        return table
+
+    @classmethod
+    def _field_meant_by(cls, key: str) -> str | None:
+        return _field_resembling(key)

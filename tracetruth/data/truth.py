@@ -18,6 +18,11 @@ class TrueCause(Finding):
     or_kinds: tuple[Word, ...] = ()
     """Other kinds that describe it as well. Output by one rank on every tenth step is an imbalance, and a delay."""
 
+    @classmethod
+    def _field_meant_by(cls, key: str) -> str | None:
+        # A truth may describe a cause in keys of its own, such as `impact_removed_s`.
+        return f"{key}s" if key in ("rank", "thread", "iteration") else None
+
 
 class Background(TrueCause):
     """What is there by design, or through the machine. A detector may report it, and need not."""
