@@ -8,7 +8,7 @@ from typing import Any
 
 from tracetruth.data.truth import Truth
 from tracetruth.formats.findings import truth_document
-from tracetruth.formats.registry import default_format, write_into
+from tracetruth.formats.registry import FORMATS, default_format, write_into
 from tracetruth.scenarios.draws import drawn
 from tracetruth.scenarios.scenario import Scenario, load_scenario
 from tracetruth.support.errors import InputError
@@ -26,7 +26,11 @@ class Case:
 
     def write(self, folder: str | Path, *, formats: Sequence[str] = (), force: bool = False) -> None:
         """Write `folder/data/`, in each format or else the data's usual one, and `folder/truth.json`."""
-        with new_folder(Path(folder), force=force) as draft:
+        folder = Path(folder)
+        if force and not (folder / "truth.json").exists() and any((folder / "data").glob("traces.*")):
+            raise InputError(f"{folder / 'data'} holds a trace that tracetruth did not write. Choose another folder.")
+        stale = ["data/traces.otf2", *(f"data/{pattern}" for entry in FORMATS.values() for pattern in entry.replaces)]
+        with new_folder(folder, force=force, replacing=stale) as draft:
             (draft / "data").mkdir()
             names = [formats] if isinstance(formats, str) else formats
             for name in dict.fromkeys(names or [default_format(self.data)]):

@@ -1,12 +1,14 @@
 """From the tables of a scenario with a `[program]` to a setup and its causes."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from pydantic import ConfigDict, Field, PositiveInt
 
+from tracetruth.data.region_names import known_region
 from tracetruth.data.trace import Trace
 from tracetruth.formats.registry import read
 from tracetruth.scenarios.picks import with_picks
@@ -21,6 +23,7 @@ from tracetruth.simulator.natural_contention import natural_contention
 from tracetruth.simulator.openmp.policy import policy_of
 from tracetruth.simulator.program import checked_parameters, find_program
 from tracetruth.simulator.replay.preparation import replay_setup
+from tracetruth.simulator.size import check_size
 from tracetruth.support.errors import InputError
 from tracetruth.support.randomness import Stream
 from tracetruth.support.text import Settings, validate
@@ -81,7 +84,7 @@ def setup_of(scenario: Scenario) -> Setup:
     if table.trace is not None:
         return replay_setup_of(scenario, trace_at(table.trace, scenario.folder))
     program = find_program(table.name or "", scenario.folder)
-    return Setup(
+    setup = Setup(
         program,
         ranks=table.ranks or (1 if "threads" in table.model_fields_set else _DEFAULT_RANKS),
         threads=table.threads,
@@ -92,6 +95,8 @@ def setup_of(scenario: Scenario) -> Setup:
         runtime=tables.runtime,
         counters=tables.output.counters,
     )
+    check_size(setup)
+    return setup
 
 
 def replay_setup_of(scenario: Scenario, trace: Trace) -> Setup:
@@ -133,7 +138,9 @@ def injections_of(scenario: Scenario, setup: Setup, survey: Survey) -> Injection
         for number, table in enumerate(listed):
             try:
                 taken = [str(earlier.get("region")) for earlier in picked]
-                picked.append(with_picks(table, survey, Stream(scenario.seed, key, number), taken))
+                picked.append(
+                    with_picks(_with_full_name(table, survey), survey, Stream(scenario.seed, key, number), taken)
+                )
                 changes.append(parse(picked[-1], "Its table"))
                 changes[-1].check(survey)
             except InputError as error:
@@ -148,6 +155,14 @@ def injections_of(scenario: Scenario, setup: Setup, survey: Survey) -> Injection
     natural = [cause for cause in natural_causes(setup) if _identity(cause, survey) not in listed]
     natural += natural_contention(setup, survey)
     return Injections(replace(scenario, tables=resolved), tuple(effects), (*causes, *natural))
+
+
+def _with_full_name(table: dict[str, Any], survey: Survey) -> dict[str, Any]:
+    """A region may be given by its short name. One that is unknown is left for the cause's own check."""
+    if isinstance(region := table.get("region"), str):
+        with suppress(InputError):
+            return {**table, "region": known_region(region, survey.regions)}
+    return table
 
 
 def _identity(cause: Cause, survey: Survey) -> tuple[str | None, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tracetruth.data.finding import Members, Span, Word
+from tracetruth.data.region_names import known_region
 from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.engine.survey import Survey
@@ -53,8 +54,9 @@ class InRegion(Effect):
 
     def check(self, survey: Survey) -> None:
         if self.region not in survey.tallies:
-            what = "work of its own in the region" if self.region in survey.regions else "region"
-            raise unknown_name(what, self.region, survey.tallies)
+            if self.region not in survey.regions:
+                known_region(self.region, survey.tallies)
+            raise unknown_name("work of its own in the region", self.region, survey.tallies)
         _check_members("rank", self.ranks, survey.ranks_in(self.region), self.region)
         _check_members("thread", self.threads, survey.threads_in(self.region), self.region)
         if self.iterations:

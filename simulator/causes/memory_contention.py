@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Literal
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 
 from tracetruth.data.finding import Members, Span
 from tracetruth.data.truth import TrueCause
@@ -11,7 +11,7 @@ from tracetruth.simulator.cause import CAUSES, Cause
 from tracetruth.simulator.causes.victims import check_place, dominant_region
 from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.engine.survey import Survey
-from tracetruth.simulator.machine.background import ROOM_TO_SPARE, BackgroundLoad
+from tracetruth.simulator.machine.background import MOST_FLOWS, ROOM_TO_SPARE, BackgroundLoad
 from tracetruth.simulator.machine.description import UNLIMITED
 from tracetruth.simulator.machine.hardware import Bottleneck
 from tracetruth.support.errors import InputError
@@ -29,7 +29,7 @@ class MemoryContention(Cause):
     iterations: Span | None = None
     saturating_cores: PositiveFloat | None = None
     """How many streaming cores fill the bus. By default half of those in use, and beside a neighbour all of them."""
-    flows: PositiveInt = 2
+    flows: int = Field(default=2, gt=0, le=MOST_FLOWS)
     """Of the neighbour."""
 
     def check(self, survey: Survey) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 
 from tracetruth.data.columns import Ints
 from tracetruth.data.finding import Members, Span
@@ -15,7 +15,7 @@ from tracetruth.simulator.cause import CAUSES, Cause
 from tracetruth.simulator.causes.victims import check_place, dominant_region
 from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.engine.survey import Survey
-from tracetruth.simulator.machine.background import ROOM_TO_SPARE, BackgroundLoad
+from tracetruth.simulator.machine.background import MOST_FLOWS, ROOM_TO_SPARE, BackgroundLoad
 from tracetruth.simulator.machine.description import UNLIMITED
 from tracetruth.simulator.machine.hardware import Bottleneck
 from tracetruth.support.errors import InputError
@@ -43,7 +43,7 @@ class NetworkContention(Cause):
     region: str | None = None
     """For the truth, which otherwise names the region that uses the links most."""
     iterations: Span | None = None
-    flows: PositiveInt = 3
+    flows: int = Field(default=3, gt=0, le=MOST_FLOWS)
     """Of the other job, on each link."""
     oversubscription: PositiveFloat = 4.0
 

@@ -173,9 +173,12 @@ class Actor:
 
     def move_to_iteration(self, iteration: int) -> None:
         simulation = self.simulation
+        if iteration != OUTSIDE_LOOP:
+            begun_ns = simulation.iterations_begun_ns
+            begun_ns[iteration] = min(begun_ns.get(iteration, self.now_ns), self.now_ns)
+        elif self.iteration != OUTSIDE_LOOP:
+            simulation.loop_ended_ns = max(simulation.loop_ended_ns, self.now_ns)
         self.iteration = iteration
-        if iteration >= simulation.iterations:
-            simulation.iterations = iteration + 1
         for load in simulation.loads:
             simulation.clock.call_at(self.now_ns, partial(load.rank_moves, self.rank, iteration))
 

@@ -67,7 +67,7 @@ class _Numbering(Generic[T]):
 
 
 class Recorder:
-    def __init__(self, known: Definitions) -> None:
+    def __init__(self, known: Definitions, records: bytearray) -> None:
         """What is `known` keeps its numbers, so that a replay can copy recorded events as they are."""
         self._counters = known.counters
         self._logs: dict[Location, Log] = {}
@@ -77,16 +77,21 @@ class Recorder:
         self._teams: dict[tuple[Location, ...], int] = {}
         self.patterns = Patterns()
         self.codes = EventCodes(self.patterns)
-        self.records = bytearray()
+        self.records = records
         self.increments: list[tuple[float, ...]] = []
 
     @cached_property
     def _decoder(self) -> Decoder:
         return Decoder(self.records, self.patterns, len(self._logs))
 
-    def stop(self) -> int:
-        """End the recording, and give the nanoseconds from its first event to its last."""
-        return self._decoder.duration_ns
+    def stop(self) -> tuple[int, int]:
+        """End the recording, and give the nanoseconds of its first event and of its last."""
+        return self._decoder.span_ns
+
+    @property
+    def events(self) -> int:
+        """How many there are, once the recording has ended."""
+        return self._decoder.events
 
     def log_of(self, location: Location) -> Log:
         return self._logs.setdefault(location, Log(self, len(self._logs)))

@@ -34,7 +34,8 @@ class Run:
 
     def __init__(self, simulation: Simulation) -> None:
         setup, recorder = simulation.setup, simulation.recorder
-        self.runtime_s = recorder.stop() / 1e9
+        first_ns, last_ns = recorder.stop()
+        self.runtime_s = (last_ns - first_ns) / 1e9
         self.order_matters = simulation.order_matters
         self.worst_noise_stall_s = simulation.worst_noise_stall_ns / 1e9
         self.survey = Survey.of(
@@ -43,7 +44,8 @@ class Run:
             runtime_s=self.runtime_s,
             ranks=setup.ranks,
             threads=setup.threads,
-            iterations=simulation.iterations,
+            iterations=max(simulation.iterations_begun_ns, default=-1) + 1,
+            iteration_starts_s=tuple((time_ns - first_ns) / 1e9 for time_ns in _iteration_starts_ns(simulation)),
             placement=simulation.placement,
             trace=cache(lambda: assemble(*recorder.finish(cycles_per_s(setup.machine) if setup.counters else None))),
         )
@@ -53,15 +55,23 @@ class Run:
         return self.survey.trace()
 
 
+def _iteration_starts_ns(simulation: Simulation) -> list[int]:
+    begun_ns = simulation.iterations_begun_ns
+    starts_ns = [max(simulation.loop_ended_ns, *begun_ns.values())] if begun_ns else []
+    for iteration in range(max(begun_ns, default=-1), -1, -1):
+        starts_ns.append(begun_ns.get(iteration, starts_ns[-1]))
+    return starts_ns[::-1]
+
+
 def run(setup: Setup) -> Run:
     limits.RANKS.check(setup.ranks * setup.threads, "The program")
     with _collector_paused():
-        return _run(setup)
+        return simulated(Simulation(setup))
 
 
-def _run(setup: Setup) -> Run:
+def simulated(simulation: Simulation) -> Run:
     """A function of its own, so that the actors are garbage by the time the collector first looks at them."""
-    simulation = Simulation(setup)
+    setup = simulation.setup
     ranks = [Rank(simulation, rank) for rank in range(setup.ranks)]
     skews_ns = simulation.noise.launch_skews_ns()
     mains = [_main(rank, skew_ns) for rank, skew_ns in zip(ranks, skews_ns, strict=True)]

@@ -54,7 +54,7 @@ class Decoder:
             np.array(rows, np.int64).reshape(-1, 3 + DETAILS_PER_EVENT),
         )
         self._events, self._rows = np.zeros((2, logs), np.int64)
-        self.duration_ns = _measure(*self._source, self._events, self._rows)
+        self.span_ns = _measure(*self._source, self._events, self._rows)
         self.events = int(self._events.sum())
 
     def events_before(self, offsets: Ints, logs: Ints) -> Ints:
@@ -84,8 +84,10 @@ class _Source(NamedTuple):
 
 
 @compiled
-def _measure(words: Ints, heads: Ints, length: Ints, first: Ints, entries: Ints, events: Ints, rows: Ints) -> int:
-    """Count each log's events and rows of details. Gives the time from the first event to the last."""
+def _measure(
+    words: Ints, heads: Ints, length: Ints, first: Ints, entries: Ints, events: Ints, rows: Ints
+) -> tuple[int, int]:
+    """Count each log's events and rows of details. Gives the times of the first event and the last."""
     at = 0
     earliest_ns = latest_ns = words[1] if len(words) else 0
     while at < len(words):
@@ -96,7 +98,7 @@ def _measure(words: Ints, heads: Ints, length: Ints, first: Ints, entries: Ints,
             events[log] += 1
             rows[log] += entries[entry, 0] >= FIRST_WITH_DETAILS
         at += length[code]
-    return int(latest_ns - earliest_ns)
+    return int(earliest_ns), int(latest_ns)
 
 
 @compiled

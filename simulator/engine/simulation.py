@@ -25,13 +25,14 @@ class WholeRunError(InputError):
 
 
 class Simulation:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, records: bytearray | None = None) -> None:
         self.setup = setup
         self.clock = Clock()
         self.placement = Placement(setup.machine, setup.ranks, setup.threads)
         self.hardware = Hardware(setup.machine, self.placement, self.clock, setup.bottlenecks)
         self.noise = NoiseSource(setup.noise, (setup.seed, setup.noise_draw), setup.ranks)
-        self.recorder = Recorder(setup.recorded or Definitions((), (), counters=COUNTERS if setup.counters else ()))
+        known = setup.recorded or Definitions((), (), counters=COUNTERS if setup.counters else ())
+        self.recorder = Recorder(known, bytearray() if records is None else records)
         self._recorded_places = {each.rank: each.place for each in setup.recorded.locations} if setup.recorded else {}
         self.loads = [RunningLoad(load, self.hardware) for load in setup.background]
         self.work_changes: defaultdict[str, list[WorkChange]] = defaultdict(list)
@@ -41,7 +42,8 @@ class Simulation:
         self.regions: dict[str, Region] = {}
         """The program's own, by name."""
         self.tallies: list[Tally] = []
-        self.iterations = 0
+        self.iterations_begun_ns: dict[int, int] = {}
+        self.loop_ended_ns = 0
         self.actors: list[Any] = []
         self.order_matters = False
         """Set once timing has decided a match or a schedule, so that a twin may decide otherwise."""

@@ -45,6 +45,8 @@ class Survey:
     """By region, for the regions that have work of their own."""
     trace: Callable[[], Trace]
     """For the few causes that need to see the messages."""
+    iteration_starts_s: tuple[float, ...] = ()
+    """From the trace's first event: when the first rank began each iteration, and then when the last left the loop."""
 
     @classmethod
     def of(cls, tallies: Iterable[Tally], regions: Mapping[str, Region], **totals: Any) -> "Survey":

@@ -6,6 +6,7 @@ from tracetruth.simulator.machine.description import UNLIMITED
 from tracetruth.simulator.machine.hardware import Hardware
 from tracetruth.simulator.machine.sharing import Flow, Resource
 
+MOST_FLOWS = 1000
 ROOM_TO_SPARE = 1e18
 """A bandwidth that makes a resource shared, and is never reached."""
 

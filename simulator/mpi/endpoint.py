@@ -32,8 +32,10 @@ class Endpoint(Actor):
         return self.state.mailboxes[self.rank][context, sender]
 
     def start_send(
-        self, channel: Channel, tag: int, nbytes: int, payload: Any = None, synchronous: bool = False
-    ) -> Request:
+        self, channel: Channel, tag: int, nbytes: int, payload: Any = None, synchronous: bool = False,
+        buffered: bool = False,
+    ) -> Request:  # fmt: skip
+        """A `synchronous` send waits for its receive and a `buffered` one does not, whatever their size."""
         if nbytes != channel.nbytes:
             channel.price(nbytes)
         send = Request()
@@ -41,7 +43,7 @@ class Endpoint(Actor):
         send.nbytes, send.payload, send.overhead_ns = channel.nbytes, payload, 0
         now_ns = self.now_ns = send.posted_ns = self.now_ns + channel.overhead_ns
         send.number = self.last_send = self.last_send + 2
-        if synchronous or send.nbytes >= self._eager_limit:
+        if synchronous or (send.nbytes >= self._eager_limit and not buffered):
             send.done_ns = send.arrival_ns = send.partner = send.waiter = None
         else:
             send.done_ns = now_ns

@@ -1,13 +1,17 @@
 """Messages between their send and their receive: protocols, matching and completion."""
 
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from typing import Any
 
 from tracetruth.simulator.engine.simulation import Simulation
 
-ANY_SOURCE = -1
-ANY_TAG = -1
+# Not -1, which `rank - 1` gives by mistake.
+ANY_SOURCE = -(2**31)
+ANY_TAG = -(2**31)
+_MOST_SEARCHED = 16
 
 
 class Request:
@@ -58,6 +62,45 @@ class Request:
         return f"{peer} to receive {self.nbytes} bytes ({tag})" if self.sending else f"a message from {peer} ({tag})"
 
 
+class Unmatched:
+    """Sends and receives that wait for a partner, filed so that finding one takes the same time however many wait."""
+
+    def __init__(self) -> None:
+        # By context, sender and tag, each with its turn. A send is also filed under the wildcards that would take it.
+        self._sends: defaultdict[tuple[int, int, int], OrderedDict[Request, int]] = defaultdict(OrderedDict)
+        self._receives: defaultdict[tuple[int, int, int], OrderedDict[Request, int]] = defaultdict(OrderedDict)
+        self._turns = count()
+
+    def add(self, request: Request) -> None:
+        """Pair it with the first partner that waits, or else keep it."""
+        own, others = (self._sends, self._receives) if request.sending else (self._receives, self._sends)
+        keys = _keys(request)
+        if not (firsts := [next(iter(others[key].items())) for key in keys if key in others]):
+            turn = next(self._turns)
+            for key in keys:
+                own[key][request] = turn
+            return
+        partner = min(firsts, key=lambda first: first[1])[0]
+        for key in _keys(partner):
+            del others[key][partner]
+            if not others[key]:
+                del others[key]
+        _pair(*((request, partner) if request.sending else (partner, request)))
+
+    def waiting(self) -> list[Request]:
+        """In the order in which they came."""
+        queues = [*self._sends.values(), *self._receives.values()]
+        turns = {request: turn for queue in queues for request, turn in queue.items()}
+        return sorted(turns, key=turns.__getitem__)
+
+
+def _keys(request: Request) -> list[tuple[int, int, int]]:
+    context, sender = request.channel.context, request.channel.sender
+    if request.sending:
+        return [(context, source, tag) for source in (sender, ANY_SOURCE) for tag in (request.tag, ANY_TAG)]
+    return [(context, sender, request.tag)]
+
+
 class Channel:
     """The messages from one world rank to another in a context: a communicator, or its negative twin for collectives.
 
@@ -66,8 +109,8 @@ class Channel:
     """
 
     __slots__ = (
-        "busy_ns", "context", "flight_ns", "group", "mailbox", "nbytes", "overhead_ns", "receiver", "receives", "route",
-        "sender", "sends",
+        "busy_ns", "context", "filed", "flight_ns", "group", "mailbox", "nbytes", "overhead_ns", "receiver", "receives",
+        "route", "sender", "sends",
     )  # fmt: skip
 
     group: Any
@@ -81,6 +124,8 @@ class Channel:
         self.nbytes = -1
         self.sends: list[Request] = []
         self.receives: list[Request] = []
+        self.filed: Unmatched | None = None
+        """Takes the place of both lists once one is too long to search."""
 
     def price(self, nbytes: int) -> None:
         """Work out an eager message of this size. The next is most often of the same."""
@@ -95,7 +140,7 @@ class Channel:
                 if receive.tag == send.tag or receive.tag == ANY_TAG:
                     self.receives.remove(receive)
                     return _pair(send, receive)
-        return self.mailbox.deliver(send) if self.mailbox.in_time_order else self.sends.append(send)
+        return self.mailbox.deliver(send) if self.mailbox.in_time_order else self._keep(send, self.sends)
 
     def post(self, tag: int, now_ns: int) -> Request:
         """Start a receive."""
@@ -112,8 +157,23 @@ class Channel:
         if self.mailbox.in_time_order:
             self.mailbox.post(receive)
         else:
-            self.receives.append(receive)
+            self._keep(receive, self.receives)
         return receive
+
+    def take_unmatched(self) -> list[Request]:
+        requests = self.filed.waiting() if self.filed else self.sends + self.receives
+        self.sends, self.receives, self.filed = [], [], None
+        return requests
+
+    def _keep(self, request: Request, queue: list[Request]) -> None:
+        if self.filed:
+            self.filed.add(request)
+            return
+        queue.append(request)
+        if len(queue) > _MOST_SEARCHED:
+            requests, self.filed = self.take_unmatched(), Unmatched()
+            for each in requests:
+                self.filed.add(each)
 
 
 class Mailbox(dict[tuple[int, int], Channel]):
@@ -123,14 +183,12 @@ class Mailbox(dict[tuple[int, int], Channel]):
     both sides are put off until global time reaches them.
     """
 
-    __slots__ = ("_arrived", "_posted", "_rank", "in_time_order", "simulation")
+    __slots__ = ("_rank", "_unmatched", "in_time_order", "simulation")
 
     def __init__(self, simulation: Simulation, rank: int) -> None:
         self.simulation = simulation
         self.in_time_order = False
         self._rank = rank
-        self._arrived: list[Request] = []
-        self._posted: list[Request] = []
 
     def __missing__(self, key: tuple[int, int]) -> Channel:
         context, sender = key
@@ -140,36 +198,22 @@ class Mailbox(dict[tuple[int, int], Channel]):
         return channel
 
     def deliver(self, send: Request) -> None:
-        self.simulation.clock.call_at(_announced_ns(send), partial(self._arrive, send))
+        self.simulation.clock.call_at(_announced_ns(send), partial(self._unmatched.add, send))
 
     def post(self, receive: Request) -> None:
-        self.simulation.clock.call_at(receive.posted_ns, partial(self._post_now, receive))
+        self.simulation.clock.call_at(receive.posted_ns, partial(self._unmatched.add, receive))
 
     def _order_by_time(self) -> None:
         self.in_time_order = self.simulation.order_matters = True
-        sends: list[Request] = []
-        for channel in self.values():
-            sends += channel.sends
-            self._posted += channel.receives
-            channel.sends, channel.receives = [], []
+        self._unmatched = Unmatched()
+        sends = []
+        for request in (request for channel in self.values() for request in channel.take_unmatched()):
+            if request.sending:
+                sends.append(request)
+            else:
+                self._unmatched.add(request)
         for send in sorted(sends, key=lambda send: (_announced_ns(send), send.channel.sender, send.number)):
             self.deliver(send)
-
-    def _arrive(self, send: Request) -> None:
-        receive = next((receive for receive in self._posted if _accepts(receive, send)), None)
-        if receive is None:
-            self._arrived.append(send)
-        else:
-            self._posted.remove(receive)
-            _pair(send, receive)
-
-    def _post_now(self, receive: Request) -> None:
-        send = next((send for send in self._arrived if _accepts(receive, send)), None)
-        if send is None:
-            self._posted.append(receive)
-        else:
-            self._arrived.remove(send)
-            _pair(send, receive)
 
 
 def _pair(send: Request, receive: Request) -> None:
@@ -199,9 +243,3 @@ def last_byte_left(send: Request, time_ns: int) -> None:
 
 def _announced_ns(send: Request) -> int:
     return send.posted_ns + send.channel.route.latency_ns
-
-
-def _accepts(receive: Request, send: Request) -> bool:
-    wanted, used = receive.channel, send.channel
-    is_from_there = wanted is used or (wanted.sender == ANY_SOURCE and wanted.context == used.context)
-    return is_from_there and receive.tag in (ANY_TAG, send.tag)

@@ -21,11 +21,17 @@ _MOST_FRUITLESS_TESTS = 1_000_000
 
 
 class PointToPoint(Endpoint):
-    """Peers are ranks within `comm`, which is the world by default. `payload` is any object, and costs nothing."""
+    """Peers are ranks within `comm`, which is the world by default. `payload` is any object, and costs nothing.
+
+    None stands for MPI's null values: a call with the peer None moves nothing, and the request None is complete.
+    """
 
     def isend(
-        self, dest: int, nbytes: int = 0, *, tag: int = 0, comm: Comm | None = None, payload: Any = None
-    ) -> Request:
+        self, dest: int | None, nbytes: int = 0, *, tag: int = 0, comm: Comm | None = None, payload: Any = None
+    ) -> Request | None:
+        if dest is None:
+            self._record_completed((), self._enter_only("MPI_Isend"))
+            return None
         comm, start_ns = comm or self.world, self.now_ns
         if nbytes < 0 or tag < 0:
             raise _bad_send(nbytes, tag)
@@ -37,37 +43,46 @@ class PointToPoint(Endpoint):
         )  # fmt: skip
         return send
 
-    def irecv(self, source: int = ANY_SOURCE, *, tag: int = ANY_TAG, comm: Comm | None = None) -> Request:
+    def irecv(self, source: int | None = ANY_SOURCE, *, tag: int = ANY_TAG, comm: Comm | None = None) -> Request | None:
+        if source is None:
+            self._record_completed((), self._enter_only("MPI_Irecv"))
+            return None
         comm = comm or self.world
-        receive = (comm.incoming.get(source) or self._open_incoming(comm, source)).post(tag, self.now_ns)
+        receive = self._post(comm, source, tag)
         receive.number = number = self.last_receive = self.last_receive + 2
         self.records += pack_request(comm.group.codes.irecv_call, self.log_number, self.now_ns, number)
         return receive
 
     def send(
-        self, dest: int, nbytes: int = 0, *, tag: int = 0, comm: Comm | None = None, payload: Any = None
+        self, dest: int | None, nbytes: int = 0, *, tag: int = 0, comm: Comm | None = None, payload: Any = None
     ) -> Program:
         """Returns at once below the machine's eager limit, and otherwise when the data has left."""
         self.announce("send")
         return self._send(comm or self.world, dest, nbytes, tag, payload)
 
-    def recv(self, source: int = ANY_SOURCE, *, tag: int = ANY_TAG, comm: Comm | None = None) -> Steps[Request]:
+    def recv(self, source: int | None = ANY_SOURCE, *, tag: int = ANY_TAG, comm: Comm | None = None) -> Steps[Any]:
         """Gives the completed request, with the message's `source`, `tag`, `nbytes` and `payload`."""
         self.announce("recv")
         return self._recv(comm or self.world, source, tag)
 
     def sendrecv(
-        self, dest: int, source: int, nbytes: int = 0, *, tag: int = 0, comm: Comm | None = None, payload: Any = None
-    ) -> Steps[Request]:
-        self.announce("sendrecv")
-        return self._sendrecv(comm or self.world, dest, source, nbytes, tag, payload)
+        self, dest: int | None, source: int | None, nbytes: int = 0, *, tag: int | None = None,
+        recv_tag: int | None = None, comm: Comm | None = None, payload: Any = None,
+    ) -> Steps[Any]:  # fmt: skip
+        """Gives what `recv` does. `tag` is for both sides, unless the receive has a `recv_tag`.
 
-    def wait(self, request: Request) -> Steps[Request]:
+        With neither, the sides are as in `send` and `recv`: it sends with tag 0, and takes any.
+        """
+        self.announce("sendrecv")
+        return self._sendrecv(comm or self.world, dest, source, nbytes, *both_tags(tag, recv_tag), payload)
+
+    def wait(self, request: Request | None) -> Steps[Any]:
+        """Gives the request."""
         self.announce("wait")
         return self._wait("MPI_Wait", [request], request)
 
     def waitall(self, requests: Iterable[Request | None]) -> Program:
-        """None stands for a null request, as does one that has been waited for."""
+        """A request that has been waited for counts as null."""
         self.announce("waitall")
         return self._wait("MPI_Waitall", [*requests], None)
 
@@ -76,26 +91,28 @@ class PointToPoint(Endpoint):
         self.announce("waitany")
         return self._waitany(requests)
 
-    def test(self, request: Request) -> Steps[bool]:
+    def test(self, request: Request | None) -> Steps[bool]:
         """Gives whether the request is complete; if so, it counts as waited for."""
         self.announce("test")
         return self._test(request)
 
-    def _send(self, comm: Comm, dest: int, nbytes: int, tag: int, payload: Any) -> Program:
+    def _send(self, comm: Comm, dest: int | None, nbytes: int, tag: int, payload: Any) -> Program:
         leave = self._enter("MPI_Send")
         yield from self.finish([self._blocking_send(comm, dest, nbytes, tag, payload)], "MPI_Send")
         self._record_completed((), leave)
 
-    def _recv(self, comm: Comm, source: int, tag: int) -> Steps[Request]:
+    def _recv(self, comm: Comm, source: int | None, tag: int) -> Steps[Request | None]:
         leave = self._enter("MPI_Recv")
         receive = self._blocking_receive(comm, source, tag)
         yield from self.finish([receive], "MPI_Recv")
         self._record_completed([receive], leave)
         return receive
 
-    def _sendrecv(self, comm: Comm, dest: int, source: int, nbytes: int, tag: int, payload: Any) -> Steps[Request]:
+    def _sendrecv(
+        self, comm: Comm, dest: int | None, source: int | None, nbytes: int, tag: int, recv_tag: int, payload: Any
+    ) -> Steps[Request | None]:
         leave = self._enter("MPI_Sendrecv")
-        receive = self._blocking_receive(comm, source, tag)
+        receive = self._blocking_receive(comm, source, recv_tag)
         yield from self.finish([self._blocking_send(comm, dest, nbytes, tag, payload), receive], "MPI_Sendrecv")
         self._record_completed([receive], leave)
         return receive
@@ -114,14 +131,14 @@ class PointToPoint(Endpoint):
         self._record_completed(first, leave)
         return requests.index(first[0]) if first else None
 
-    def _test(self, request: Request) -> Steps[bool]:
+    def _test(self, request: Request | None) -> Steps[bool]:
         leave = self._enter("MPI_Test")
         self.simulation.order_matters = True
         self.now_ns += _TEST_NS
         yield from self.catch_up()
-        is_done = request.done_ns is not None and request.done_ns <= self.now_ns
+        is_done = request is None or (request.done_ns is not None and request.done_ns <= self.now_ns)
         done = [request] if is_done else []
-        if request.done_ns is None:
+        if request is not None and request.done_ns is None:
             self._check_polling_can_end(request)
         yield from self.finish(done, "MPI_Test")
         self._record_completed(done, leave)
@@ -130,11 +147,16 @@ class PointToPoint(Endpoint):
     def _enter(self, call: str) -> int:
         """Begin the announced call, and give the code for leaving it."""
         self.call_not_begun = ""
+        return self._enter_only(call)
+
+    def _enter_only(self, call: str) -> int:
         enter, leave = self.state.brackets[call]
         self.records += pack_time(enter, self.log_number, self.now_ns)
         return leave
 
-    def _blocking_send(self, comm: Comm, dest: int, nbytes: int, tag: int, payload: Any) -> Request:
+    def _blocking_send(self, comm: Comm, dest: int | None, nbytes: int, tag: int, payload: Any) -> Request | None:
+        if dest is None:
+            return None
         if nbytes < 0 or tag < 0:
             raise _bad_send(nbytes, tag)
         channel = comm.outgoing.get(dest) or self._open_outgoing(comm, dest)
@@ -142,10 +164,17 @@ class PointToPoint(Endpoint):
         self.records += pack_detailed(code, self.log_number, self.now_ns, channel.receiver, tag, int(nbytes), 0)
         return self.start_send(channel, tag, nbytes, payload)
 
-    def _blocking_receive(self, comm: Comm, source: int, tag: int) -> Request:
-        receive = (comm.incoming.get(source) or self._open_incoming(comm, source)).post(tag, self.now_ns)
+    def _blocking_receive(self, comm: Comm, source: int | None, tag: int) -> Request | None:
+        if source is None:
+            return None
+        receive = self._post(comm, source, tag)
         receive.number = 0
         return receive
+
+    def _post(self, comm: Comm, source: int, tag: int) -> Request:
+        if tag < 0 and tag != ANY_TAG:
+            raise InputError(f"A receive needs a tag of 0 or more, or ANY_TAG, not {tag}.")
+        return (comm.incoming.get(source) or self._open_incoming(comm, source)).post(tag, self.now_ns)
 
     def _open_outgoing(self, comm: Comm, dest: int) -> Channel:
         channel = comm.outgoing[dest] = self.channel_to(comm.group.ref, member(comm.group, dest))
@@ -205,8 +234,16 @@ def _succeed_once(event: simpy.Event) -> None:
 def member(group: Group, rank: int) -> int:
     """The world rank of a rank that a program names."""
     if not 0 <= rank < group.size:
-        raise InputError(f"{group.name} has no rank {rank}; its ranks are 0 to {group.size - 1}.")
+        hint = " For no partner write None, and for any ANY_SOURCE." if rank < 0 else ""
+        raise InputError(f"{group.name} has no rank {rank}; its ranks are 0 to {group.size - 1}.{hint}")
     return group.members[rank]
+
+
+def both_tags(tag: int | None, recv_tag: int | None) -> tuple[int, int]:
+    """The tags with which a `sendrecv` sends and receives."""
+    if recv_tag is None:
+        recv_tag = ANY_TAG if tag is None else tag
+    return tag or 0, recv_tag
 
 
 def _bad_send(nbytes: int, tag: int) -> InputError:

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from math import isqrt
+from typing import Any
 
 from tracetruth.data.definitions import Operation, Role
 from tracetruth.simulator.engine.clock import Program, Steps
@@ -52,8 +53,11 @@ class Rank(PointToPoint):
     def alltoall(self, nbytes: int = 8, *, comm: Comm | None = None) -> Program:
         return self._collective("alltoall", nbytes, None, comm)
 
-    def split(self, color: Hashable, key: int = 0, *, comm: Comm | None = None) -> Steps[Comm]:
-        """MPI_Comm_split: a communicator of the ranks with this `color`, ordered by `key` and then by rank."""
+    def split(self, color: Hashable, key: int = 0, *, comm: Comm | None = None) -> Steps[Any]:
+        """MPI_Comm_split: a communicator of the ranks with this `color`, ordered by `key` and then by rank.
+
+        The colour None is MPI_UNDEFINED: the rank joins none, and gets None.
+        """
         self.announce("split")
         return self._split(comm or self.world, color, key)
 
@@ -103,21 +107,21 @@ class Rank(PointToPoint):
         group.calls[operation, nbytes, root] = call
         return call
 
-    def _split(self, comm: Comm, color: Hashable, key: int) -> Steps[Comm]:
+    def _split(self, comm: Comm, color: Hashable, key: int) -> Steps[Comm | None]:
         self.call_not_begun, start_ns, code = "", self.now_ns, comm.group.codes.collective_call("MPI_Comm_split")
         meeting = comm.group.join(comm.rank, "MPI_Comm_split", start_ns)
         meeting.values[comm.rank] = color, key
         yield self.attend(comm.group, meeting, partial(self._split_groups, comm))
         (self.now_ns, groups), self.waiting = meeting.outcome, None
         self.records += pack_call(code, self.log_number, start_ns, self.now_ns, Operation.CREATE_HANDLE, -1, 0, 0)
-        return Comm(groups[color], groups[color].rank_of[self.rank])
+        return None if color is None else Comm(groups[color], groups[color].rank_of[self.rank])
 
     def _split_groups(self, comm: Comm, meeting: Meeting) -> tuple[int, dict[Hashable, Group]]:
         """When all leave, and the new communicators by colour."""
         members: dict[Hashable, list[int]] = {}
         for rank, (color, _) in sorted(meeting.values.items(), key=lambda entry: (entry[1][1], entry[0])):
             members.setdefault(color, []).append(comm.group.members[rank])
-        groups = {color: self.state.new_group(ranks) for color, ranks in members.items()}
+        groups = {color: self.state.new_group(ranks) for color, ranks in members.items() if color is not None}
         return max(meeting.arrivals_ns.values()), groups
 
 

@@ -35,7 +35,7 @@ class Team:
         self._mpi = mpi
         self._items = items
         self._open = [self.plan]
-        self._steps = 0
+        self.steps = 0
         self._most_steps = plan.STEPS.value
 
     def compute(self, region: str, seconds: float = 0.0, **amounts: float) -> None:
@@ -116,9 +116,9 @@ class Team:
         return self._inside(plan.TaskGroup([], _calling_line()))
 
     def _add(self, step: plan.Step) -> None:
-        self._steps += 1
-        if self._steps > self._most_steps:
-            plan.STEPS.check(self._steps, "The program")
+        self.steps += 1
+        if self.steps > self._most_steps:
+            plan.STEPS.check(self.steps, "The program")
         self._open[-1].body.append(step)
 
     @contextmanager

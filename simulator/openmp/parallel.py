@@ -31,8 +31,10 @@ def parallel(mpi: Rank, body: Callable[..., None], *arguments: Any, threads: int
         raise InputError(f"A team can have 1 to {cores} threads, not {threads}. Set `threads` under [program].")
     if inspect.isgeneratorfunction(body):
         raise InputError("The body of a parallel region must not yield. For MPI calls in it, use omp.call().")
-    team = Team(mpi, threads or cores, mpi.simulation.part(Runtime).process(mpi).items)
+    runtime = mpi.simulation.part(Runtime)
+    team = Team(mpi, threads or cores, runtime.process(mpi).items)
     body(team, *arguments)
+    runtime.most_steps = max(runtime.most_steps, team.steps)
     mpi.announce("parallel")
     return parallel_region(mpi, team.plan, team.size, Line(*program_line()))
 

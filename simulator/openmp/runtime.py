@@ -69,6 +69,8 @@ class Runtime:
         self._processes: dict[int, Process] = {}
         self._constructs: dict[tuple[str, Line | None], str] = {}
         self._refs: dict[str, int] = {}
+        self.most_steps = 0
+        """Of any one parallel region."""
 
     def assume(self, costs_s: Mapping[str, float]) -> None:
         """Use these costs wherever the scenario gives none."""

@@ -31,8 +31,8 @@ def particles(
         work = share * instructions
         yield from mpi.compute(region, instructions=work, nbytes=bytes_per_instruction * work, flops=0.3 * work)
 
-    sends_to = [_destinations(rank, mpi.size, migration) for rank in range(mpi.size)]
-    hears_from = [rank for rank, destinations in enumerate(sends_to) for each in destinations if each == mpi.rank]
+    sends_to = _destinations(mpi.rank, mpi.size, migration)
+    hears_from = _sources(mpi.rank, mpi.size, migration)
     yield from mpi.compute("setup", instructions=instructions)
     yield from mpi.barrier()
     for iteration in mpi.iterations(iterations):
@@ -44,7 +44,7 @@ def particles(
             with mpi.region("migrate"):
                 size = nbytes * (3 if mpi.rank in crowded and iteration >= crowded_from else 1)
                 requests = [mpi.irecv(peer, tag=2) for peer in hears_from]
-                requests += [mpi.isend(peer, size, tag=2) for peer in sends_to[mpi.rank]]
+                requests += [mpi.isend(peer, size, tag=2) for peer in sends_to]
                 yield from mpi.waitall(requests)
             yield from phase("sort", 0.3)
             yield from mpi.allreduce(8)
@@ -56,3 +56,9 @@ def _destinations(rank: int, ranks: int, migration: str) -> list[int]:
         return [0] if rank else []
     distances = (ranks // 2,) if migration == "opposite" else (-2, -1, 1, 2)
     return sorted({(rank + distance) % ranks for distance in distances} - {rank})
+
+
+def _sources(rank: int, ranks: int, migration: str) -> list[int]:
+    if migration == "owner":
+        return [] if rank else list(range(1, ranks))
+    return sorted((2 * rank - destination) % ranks for destination in _destinations(rank, ranks, migration))

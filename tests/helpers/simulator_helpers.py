@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from tracetruth.simulator.engine.running import run
 from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.machine.description import LogGP, Machine
+from tracetruth.simulator.mpi.matching import ANY_SOURCE
 
 MS = 1_000_000
 LATENCY_NS, OVERHEAD_NS, NS_PER_BYTE = 5000, 1000, 1
@@ -69,7 +70,7 @@ def _one_message(mpi, kind, tag, sender, distance, nbytes):
         while not (yield from mpi.test(request)):
             yield from mpi.compute("between_tests", 300e-6)
     elif mpi.rank == receiver:
-        yield from mpi.recv(-1 if kind == "wildcard" else sender, tag=tag)
+        yield from mpi.recv(ANY_SOURCE if kind == "wildcard" else sender, tag=tag)
 
 
 def _shift(mpi, kind, tag, distance, nbytes):

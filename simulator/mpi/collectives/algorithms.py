@@ -3,14 +3,17 @@
 The algorithms and the sizes at which they take over are modelled on MPICH's, with a ring for very large reductions.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
 
 from tracetruth.data.columns import Ints
 from tracetruth.support.errors import unknown_name
+from tracetruth.support.limits import Limit
+
+_TRANSFERS = Limit("messages inside one call", "TRACETRUTH_MAX_TRANSFERS", 1_000_000_000)
 
 
 class Round(NamedTuple):
@@ -193,3 +196,10 @@ def algorithm_name(operation: str, ranks: int, nbytes: int, forced: Mapping[str,
 
 def rounds_of(operation: str, ranks: int, nbytes: int, forced: Mapping[str, str]) -> Iterator[Round]:
     return ALGORITHMS[operation][algorithm_name(operation, ranks, nbytes, forced)](ranks, nbytes)
+
+
+def check_transfers(operation: str, ranks: int, rounds: Callable[[], Iterable[Round]]) -> None:
+    """Some algorithms take ranks squared messages, none of which shows among the events."""
+    if 2 * ranks * ranks > _TRANSFERS.value:
+        for so_far in accumulate(len(each.senders) for each in rounds()):
+            _TRANSFERS.check(so_far, f"At the least, the {operation} of {ranks:,} ranks")

@@ -9,7 +9,7 @@ import numpy as np
 from tracetruth.data.columns import Flags, Ints
 from tracetruth.simulator.engine.clock import Program
 from tracetruth.simulator.machine.hardware import Hardware
-from tracetruth.simulator.mpi.collectives.algorithms import Round, rounds_of
+from tracetruth.simulator.mpi.collectives.algorithms import Round, check_transfers, rounds_of
 from tracetruth.simulator.mpi.endpoint import Endpoint
 from tracetruth.simulator.mpi.world import Comm, Group, Meeting
 
@@ -103,6 +103,7 @@ class Plan:
 def plan_of(hardware: Hardware, group: Group, operation: str, nbytes: int, root: int) -> Plan:
     if (operation, nbytes, root) not in group.plans:
         rounds = partial(rounds_of, operation, group.size, nbytes, hardware.machine.collectives)
+        check_transfers(operation, group.size, rounds)
         at_once = operation in _SYNCHRONISING and not hardware.shares_links
         group.plans[operation, nbytes, root] = Plan(hardware, np.roll(group.members, -root), rounds, at_once)
     plan: Plan = group.plans[operation, nbytes, root]
