@@ -1,5 +1,6 @@
 """Predictions, averaged over the most probable formulas and a free trend; and call paths ranked by them."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -144,6 +145,7 @@ def _quantiles(outlook: Outlook) -> Floats:
 
 # Times are inclusive if no caller has less than its callees, and some have little more. Rounding gets this slack.
 _SLACK, _LITTLE_MORE = 0.98, 1.25
+_TOTAL = re.compile(r"(grand )?total([ _]?time)?|sum|overall|all", re.I)
 
 
 class Cost(NamedTuple):
@@ -185,7 +187,13 @@ def _nesting(names: tuple[SeriesName, ...], values: Floats) -> tuple[Flags, Flag
         calling = (metrics == metric) & (in_callees > 0)
         ratios = own[calling] / in_callees[calling]
         is_inclusive[metrics == metric] = len(ratios) and _SLACK <= ratios.min() <= _LITTLE_MORE
-    return ~is_inclusive | (callers < 0), is_inclusive & (in_callees > 0)
+    is_counted = ~is_inclusive | (callers < 0)
+    is_total = np.array([bool(_TOTAL.fullmatch(name.callpath)) for name in names]) & (in_callees == 0)
+    for row in np.flatnonzero(is_total):
+        parts = is_counted & (metrics == metrics[row]) & ~is_total
+        is_total[row] = own[row] >= _SLACK * own[parts].sum() > 0
+        is_counted[parts] &= ~is_total[row]
+    return is_counted, is_total | (is_inclusive & (in_callees > 0))
 
 
 def seconds_per_unit(measurements: Measurements, metric: str, at: Mapping[str, ArrayLike]) -> Floats:

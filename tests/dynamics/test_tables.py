@@ -84,8 +84,8 @@ def test_a_clock_is_no_ramp(saved):
     assert profile.values["time"].ravel().tolist() == [0.5] * 7
 
 
-def test_a_column_that_is_too_large_for_a_time_is_pointed_out(saved):
-    with pytest.warns(TracetruthWarning, match="'pressure' is read as a time in seconds"):
+def test_a_column_that_is_too_large_for_a_time_is_refused(saved):
+    with pytest.raises(InputError, match="'pressure' would be over an hour"):
         read(saved("step,solve,pressure\n0,1.5,101325\n1,1.6,101400\n"))
     assert read(saved("step,solve_s,pressure\n0,1.5,101325\n1,1.6,101400\n")).values["time"].sum() == 3.1
 

@@ -4,7 +4,7 @@ import pytest
 
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import new_file, new_folder, write_text
-from tracetruth.support.text import read_text, read_toml
+from tracetruth.support.text import read_json, read_text, read_toml
 from tracetruth.support.wording import duration, ranges
 
 
@@ -50,3 +50,22 @@ def test_toml_may_be_pasted_from_a_page_and_valid_toml_is_left_alone(tmp_path):
 def test_numbers_read_well():
     assert ranges([7, 0, 2, 1, 3]) == "0-3, 7"
     assert [duration(seconds) for seconds in (0.0412, 1.5, 250e-6, 0)] == ["41.2 ms", "1.5 s", "250 us", "0 s"]
+
+
+@pytest.mark.parametrize(
+    ("read", "text"),
+    [
+        (read_toml, "a" + ".a" * 100_000 + " = 1"),
+        (read_toml, "[a" + ' . "b.c"' * 2000 + "]"),
+        (read_toml, "[a" + ".a" * 70 + "]\nb" + ".b" * 70 + " = 1"),
+        (read_toml, "a = " + "{a = " * 150 + "1" + "}" * 150),
+        (read_toml, "a = " + "[" * 5000 + "]" * 5000),
+        (read_json, "[" * 500 + "]" * 500),
+        (read_json, '{"a":' * 100_000),
+    ],
+    ids=range(7),
+)
+def test_deep_nesting_is_refused(tmp_path, read, text):
+    (tmp_path / "file").write_text(text)
+    with pytest.raises(InputError, match="more than 100 deep"):
+        read(tmp_path / "file")

@@ -108,11 +108,6 @@ def test_text_can_stay_text(saved):
     assert read_table(path, text=["ID"]).iloc[0].tolist()[:2] == ["007", 1]
 
 
-def test_a_doubtful_comma_among_semicolons_is_a_decimal_mark_with_a_warning(saved):
-    with pytest.warns(TracetruthWarning, match="read as 1.234"):
-        assert read_table(saved("a;b\n1;1,234\n"))["b"].tolist() == [1.234]
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [

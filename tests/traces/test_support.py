@@ -42,9 +42,11 @@ def test_the_best_run_spans_a_dip_that_pays_and_no_ends_that_add_nothing():
     assert [each.tolist() for each in found] == [[1, 0], [1, 1], [-1, 2]]
 
 
-def test_the_start_of_a_file_is_read_right_where_the_cut_splits_a_character(tmp_path):
-    (tmp_path / "a.csv").write_text("µs,µ", encoding="utf-8-sig")
-    assert first_text(tmp_path / "a.csv", size=8) == "µs,"
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("size", range(20, 30))
+def test_the_start_of_a_file_is_read_right_wherever_the_cut_falls(tmp_path, encoding, size):
+    (tmp_path / "a.csv").write_text("µs,time,€" * 9, encoding=encoding)
+    assert first_text(tmp_path / "a.csv", size=size).startswith("µs,ti")
 
 
 def test_a_list_whose_only_item_is_wrong_is_not_called_too_short():

@@ -28,7 +28,7 @@ _JOBS = {
     ),
     "Model many runs": ("model", "extrap", "causal", "causal-check", "causal-model", "trials"),
     "Make runs with known problems": ("simulate", "fit-machine", "workshop"),
-    "Test a detector": ("score", "bench", "reproduce", "curve", "search", "merge", "export"),
+    "Test a detector": ("score", "bench", "reproduce", "curve", "search", "merge", "export", "paper"),
 }
 _OTHER_JOBS = "Other"
 

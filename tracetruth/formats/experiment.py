@@ -16,7 +16,7 @@ def read_experiment(path: str | Path) -> Experiment:
     path = Path(path)
     if path.is_dir():
         path = path / "data" / TABLE_FILE if (path / "data" / TABLE_FILE).is_file() else path / TABLE_FILE
-    table = read_table(path)
+    table = read_table(path, summaries=False)
     knobs_path = path.with_name(KNOBS_FILE)
     names = read_text(knobs_path).splitlines() if path.name == TABLE_FILE and knobs_path.is_file() else []
     return Experiment(

@@ -1,13 +1,14 @@
 """Text files as people save them, and clear errors about what is in them."""
 
-import codecs
 import json
 import re
 import tomllib
 from collections.abc import Callable, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
+from bs4.dammit import UnicodeDammit
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from tracetruth.support.errors import InputError, unknown_name
@@ -15,20 +16,18 @@ from tracetruth.support.errors import InputError, unknown_name
 T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
 
+# Far more than any of our files needs, and far less than would overflow the stack of code that walks a document.
+MOST_LEVELS = 100
+_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*){{{MOST_LEVELS}}}""")
 _TYPOGRAPHY = str.maketrans("\u00a0\u202f\u201c\u201d\u201e", '  """')
 # Pydantic speaks of Python's types, and users write lists and tables.
 _CONTAINERS = {"tuple_type": "list", "list_type": "list", "dict_type": "table", "model_type": "table"}
 
 
 def decode(raw: bytes) -> str:
-    """UTF-8 with or without a BOM, UTF-16, or else Windows-1252; every line ending becomes a newline."""
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = raw.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = raw.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = raw.decode("cp1252", errors="replace")
+    """UTF-8 with or without a BOM, UTF-16 with one, or else Windows-1252; every line ending becomes a newline."""
+    # Latin-1 takes the five bytes that Windows-1252 lacks, so that nothing is left to guessing.
+    text = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -47,17 +46,21 @@ def first_text(path: Path, size: int = 65536) -> str:
     if not path.is_file():
         return ""
     with path.open("rb") as file:
-        raw = file.read(size)
-    # A character that the cut has split would make the rest pass for Windows-1252.
-    text = decode(raw if len(raw) < size else raw.rstrip(bytes(range(128, 256))))
+        raw = file.read(size + 2)
+    # No character of any of the encodings is split by a cut at an even place before two ASCII bytes.
+    text = decode(raw[: next((end for end in range(size - size % 2, 0, -2) if raw[end : end + 2].isascii()), size)])
     return "" if "\0" in text else text
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return _parse_pasted(tomllib.loads, read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from error
+    return parse_toml(read_text(path), str(path))
+
+
+def parse_toml(text: str, source: str) -> dict[str, Any]:
+    # The parser's time and memory grow with the square of a key's parts.
+    if _DEEP_KEY.search(text):
+        raise _too_deep(source)
+    return _parsed(tomllib.loads, "TOML", text, source)
 
 
 def read_json(path: Path) -> Any:
@@ -65,10 +68,26 @@ def read_json(path: Path) -> Any:
 
 
 def parse_json(text: str, source: str) -> Any:
+    return _parsed(json.loads, "JSON", text, source)
+
+
+def _parsed(parse: Callable[[str], T], language: str, text: str, source: str) -> T:
     try:
-        return _parse_pasted(json.loads, text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{source} is not valid JSON: {error}.") from error
+        document = _parse_pasted(parse, text)
+    except RecursionError:
+        raise _too_deep(source) from None
+    except ValueError as error:
+        raise InputError(f"{source} is not valid {language}: {error}.") from error
+    level: list[Any] = [[document]]
+    for _ in range(MOST_LEVELS + 1):
+        inside = (one.values() if isinstance(one, dict) else one for one in level)
+        if not (level := [one for one in chain.from_iterable(inside) if isinstance(one, (dict, list))]):
+            return document
+    raise _too_deep(source)
+
+
+def _too_deep(source: str) -> InputError:
+    return InputError(f"{source} has tables or lists nested more than {MOST_LEVELS} deep, which is the limit.")
 
 
 def _parse_pasted(parse: Callable[[str], T], text: str) -> T:

@@ -24,7 +24,7 @@ def read_series(path: Path) -> PhaseProfile:
     """Without a column for the iteration, the rows of each region and location are its iterations in order."""
     if profile := read_large(_file(path)):
         return profile
-    table = read_table(_file(path), expected=EXPECTED, text=TEXT)
+    table = read_table(_file(path), expected=EXPECTED, text=TEXT, summaries=False)
     return profile_from(table, plan_columns(table, str(_file(path))), str(_file(path)))
 
 

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,8 @@ ITERATION = ("iteration", "iter", "step", "timestep", "cycle", "epoch")
 KEYS = {
     "iteration": ITERATION,
     "region": ("region", "callpath", "function", "phase", "kernel", "timer"),
-    "rank": ("rank", "mpirank", "process", "proc", "location"),
-    "thread": ("thread",),
+    "rank": ("rank", "mpirank", "process", "proc", "pe", "location"),
+    "thread": ("thread", "tid"),
     "metric": ("metric",),
     "unit": ("unit", "units"),
 }
@@ -37,6 +38,14 @@ _CLOCK = re.compile(r"t|time|timestamp|elapsed|elapsedtime|wall|walltime|clock|s
 _OF_RANK = re.compile(r"(?:(.*?)[ _.:/-]*(?:rank|process|proc)|r|p|)[ _-]*(\d+)", re.IGNORECASE)
 _OF_ITERATION = re.compile(rf"({'|'.join(ITERATION)}|it|i|)[ _-]*(\d+)", re.IGNORECASE)
 _TIME_WITH_UNIT = re.compile(rf"\d[\d.,e+-]*\s*(?:µs|{'|'.join(SECONDS_IN)})", re.IGNORECASE)
+_STATISTIC = re.compile(
+    r"[ _.(\[-]*(?<![a-z])(?:(?P<max>max(?:imum)?)|(?P<mean>avg|average|mean)|(?P<median>med(?:ian)?)"
+    r"|(?P<min>min(?:imum)?)|(?P<spread>st(?:d|d?[ _]?dev)|sd|sigma|var|imbalance|p\d\d|sum|total))"
+    r"(?![a-z0-9])[.)\]]*",
+    re.IGNORECASE,
+)
+# An iteration lasts as long as its slowest rank, so the first of these that a table has stands for the quantity.
+_FALLING = ("max", "mean", "median", "min")
 _FEWEST_ITERATION_COLUMNS = 4
 FEWEST_CLOCK_READINGS = 5
 _LONGEST_LIKELY_S = 3600
@@ -94,27 +103,75 @@ def plan_columns(table: pd.DataFrame, source: str) -> Plan:
     units = table.attrs.get("units", {})
     if numbered := _iteration_columns(names):
         values = [Values(name, unit=units.get(name, ""), iteration=at) for name, at in numbered.items()]
-    elif ("region" in keys or "metric" in keys) and not all(_OF_RANK.fullmatch(name) for name in numeric):
-        values = _metric_columns(_without_clocks(table, numeric, keys, source), units)
     else:
-        values = _wide_columns(table, _without_clocks(table, numeric, keys, source), keys, units)
+        values = _named_columns(table, numeric, keys, source)
     if len(values) == 1 and "iteration" in keys and _is_clock(table, values[0].column, keys):
         warnings.warn(f"{source}: {values[0].column!r} counts up, so its rises are used.", TracetruthWarning, 2)
         values = [replace(values[0], is_clock=True)]
     if len(values) > 1:
-        _warn_of_unlikely_times(table, values, source)
+        _check_likely_times(table, values, source)
     return Plan(keys, tuple(values))
 
 
-def _warn_of_unlikely_times(table: pd.DataFrame, values: list[Values], source: str) -> None:
+def _named_columns(table: pd.DataFrame, numeric: list[str], keys: dict[str, str], source: str) -> list[Values]:
+    """Of several statistics of one quantity, one is read under its name, and the others are further metrics."""
+    groups = _statistics(table, numeric)
+    further = {name for _, *others in groups.values() for name in others}
+    column_of = {name: name for name in numeric if name not in further}
+    renamed = {columns[0]: quantity for quantity, columns in groups.items()}
+    column_of = {renamed.get(name, name): name for name in column_of}
+    units = {name: table.attrs.get("units", {}).get(column, "") for name, column in column_of.items()}
+    table = table[[*keys.values(), *column_of.values()]].rename(columns=renamed)
+    names = _without_clocks(table, list(column_of), keys, source)
+    if ("region" in keys or "metric" in keys) and not all(_OF_RANK.fullmatch(name) for name in column_of):
+        values = _metric_columns(names, units)
+    else:
+        values = _wide_columns(table, names, keys, units)
+    return [replace(each, column=column_of[each.column]) for each in values] + [
+        replace(each, column=name, metric=name)
+        for each in values
+        for name in groups.get(each.column, ())[1:]
+        if "metric" not in keys
+    ]
+
+
+def _statistics(table: pd.DataFrame, numeric: list[str]) -> dict[str, list[str]]:
+    """Columns such as `solve_min` and `solve_max`, by the name of their quantity; first the one that stands for it."""
+    found: dict[str, dict[str, str]] = {}
+    for name in numeric:
+        if match := _STATISTIC.search(name):
+            quantity = (name[: match.start()] + name[match.end() :]).strip(" _.-") or TIME
+            quantity = TIME + quantity.removeprefix("t") if re.match(r"t\b|t_|[(\[]", quantity) else quantity
+            found.setdefault(quantity, {})[name if match["spread"] else str(match.lastgroup)] = name
+    groups = {}
+    for quantity, columns in found.items():
+        own = [quantity] if quantity in numeric else []
+        ordered = [columns[statistic] for statistic in _FALLING if statistic in columns]
+        bounds = [
+            (columns[high], columns[low])
+            for high, low in combinations(_FALLING, 2)
+            if {high, low} <= columns.keys() and (high, low) != ("mean", "median")
+        ]
+        # Regions that happen to be named so keep no such order.
+        is_in_order = not any((table[high] < table[low]).any() for high, low in bounds)
+        if (
+            ordered
+            and len(own) + len(columns) > 1
+            and is_in_order
+            and quantity not in table.columns.difference(numeric)
+        ):
+            groups[quantity] = list(dict.fromkeys([*own, *ordered, *columns.values()]))
+    return groups
+
+
+def _check_likely_times(table: pd.DataFrame, values: list[Values], source: str) -> None:
     """A column such as `pressure` may be a phase's time or a physical value. Only its size hints at which."""
     guessed = [each.column for each in values if each.metric == TIME and not each.unit and each.iteration is None]
     if unlikely := [name for name in guessed if table[name].median() > _LONGEST_LIKELY_S]:
-        message = (
-            f"{source}: {unlikely[0]!r} is read as a time in seconds, which makes it over an hour an iteration. "
-            "To say which columns are times, give each its unit, as in `solve_ms`."
+        raise InputError(
+            f"{source}: as a time in seconds, {unlikely[0]!r} would be over an hour an iteration. "
+            "To say which columns are times, give each its unit, as in `solve_ms` or `solve_s`."
         )
-        warnings.warn(message, TracetruthWarning, stacklevel=2)
 
 
 def _refuse_units_in_cells(text: pd.DataFrame, source: str) -> None:

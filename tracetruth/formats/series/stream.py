@@ -121,7 +121,7 @@ def _batches(lines: Iterator[str], header: _Header, window: int, source: str) ->
 def _table(lines: list[str], skipped: int, source: str) -> pd.DataFrame:
     """The lines as a table, numbered as in the whole stream."""
     try:
-        table = parse_table("\n".join([*lines, ""]), source, expected=EXPECTED, text=TEXT)
+        table = parse_table("\n".join([*lines, ""]), source, expected=EXPECTED, text=TEXT, summaries=False)
     except InputError as error:
         raise InputError(re.sub(r"\bline (\d+)", lambda line: f"line {int(line[1]) + skipped}", str(error))) from error
     return table.set_axis(table.index + skipped)

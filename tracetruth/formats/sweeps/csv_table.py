@@ -151,7 +151,7 @@ def recognises(path: Path) -> bool:
 def read(path: Path, parameters: Sequence[str] = ()) -> Measurements:
     """`parameters` names the columns that were varied, where the table's own names do not tell."""
     path = _file(path)
-    table = read_table(path, expected=(*EXPECTED, *parameters), text=TEXT).dropna(how="all", axis=1)
+    table = read_table(path, expected=(*EXPECTED, *parameters), text=TEXT, summaries=False).dropna(how="all", axis=1)
     if table.empty:
         raise InputError(f"{path} holds no measurements.")
     roles = find_roles(table, parameters, path)

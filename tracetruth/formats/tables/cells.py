@@ -5,7 +5,6 @@ import io
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterable
 
 import pandas as pd
 
@@ -15,8 +14,8 @@ from tracetruth.support.errors import TracetruthWarning
 _MISSING = re.compile(r"|None|(?i:n/?a|n\.a\.|-?nan|null|<na>|#n/a|#[a-z/0]+[!?])|[-\u2013\u2014?.]|--")
 _WRITTEN_WITH = {
     mark: re.compile(
-        rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
-        r"(?:[eE][+-]?\d+)? ?%?|[+-]?(?i:inf|infinity)",
+        rf"[+-]?(?:[1-9]\d{{0,2}}([{group} '\u2019])\d{{3}}(?:\1\d{{3}})*(?:[{mark}]\d*)?"
+        rf"|(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?) ?%?|[+-]?(?i:inf|infinity)",
         re.ASCII,
     )
     for mark, group in ((".", ","), (",", "."))
@@ -39,11 +38,6 @@ def decimal_marks(cell: str) -> str:
 
 def is_number(cell: str) -> bool:
     return bool(decimal_marks(cell))
-
-
-def shown_marks(marks: Iterable[str]) -> set[str]:
-    """The decimal marks that some cell proves, given each cell's `decimal_marks`."""
-    return set(marks) & {".", ","}
 
 
 def to_number(cell: str, mark: str) -> float:

@@ -143,7 +143,7 @@ def _fits_header(rows: list[Row]) -> bool:
 def _is_one_column_of_numbers(samples: dict[str, list[Row]]) -> bool:
     """One name above values such as 1,5."""
     lines = samples[WHOLE_LINE]
-    return len(samples[","][0].cells) == 1 and len(lines) > 1 and all(is_number(row.cells[0]) for row in lines[1:])
+    return len(lines) > 1 and "," not in lines[0].cells[0] and all(is_number(row.cells[0]) for row in lines[1:])
 
 
 def _expected_names(row: Row, expected: set[str]) -> int:

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tracetruth.formats.tables.cells import decimal_marks, is_missing, is_number, shown_marks, to_number, unescaped
+from tracetruth.formats.tables.ambiguity import choose_decimal_marks, summary_lines
+from tracetruth.formats.tables.cells import decimal_marks, is_missing, is_number, to_number, unescaped
 from tracetruth.formats.tables.columns import name_key
 from tracetruth.formats.tables.layout import Layout, find_layout
 from tracetruth.support.errors import InputError, TracetruthWarning
@@ -25,17 +26,19 @@ _UNIT = re.compile(
 )
 
 
-def read_table(path: str | Path, *, expected: Collection[str] = (), text: Collection[str] = ()) -> pd.DataFrame:
+def read_table(
+    path: str | Path, *, expected: Collection[str] = (), text: Collection[str] = (), summaries: bool = True
+) -> pd.DataFrame:
     """The table in a file, with numbers as numbers and missing values as NaN.
 
     `expected` are names that the header may hold, which tells it from title rows. Columns named in `text` stay text.
-    A row of units under the header goes into `attrs["units"]`.
+    Without `summaries`, rows of totals and means are left out. A row of units goes into `attrs["units"]`.
     """
-    return parse_table(_file_text(Path(path)), str(path), expected=expected, text=text)
+    return parse_table(_file_text(Path(path)), str(path), expected=expected, text=text, summaries=summaries)
 
 
 def parse_table(
-    content: str, source: str, *, expected: Collection[str] = (), text: Collection[str] = ()
+    content: str, source: str, *, expected: Collection[str] = (), text: Collection[str] = (), summaries: bool = True
 ) -> pd.DataFrame:
     """As `read_table`, from the content of a file. Messages name it `source`."""
     cells, separator = _cells(content, source, expected)
@@ -45,19 +48,20 @@ def parse_table(
     if units or (len(cells) and set(cells.iloc[0]) <= {"", "-"}):
         cells = cells.iloc[1:]
     kept_as_text = set(map(name_key, text))
-    marks = {
-        name: {cell: decimal_marks(cell) for cell in cells[name].unique() if not is_missing(cell)}
-        for name in cells.columns
-        if name_key(name) not in kept_as_text
-    }
-    numeric = [name for name in marks if _holds_numbers(cells[name], marks[name], source)]
-    in_file = shown_marks(mark for name in numeric for mark in marks[name].values())
+    marks = {name: _marks(cells[name]) for name in cells.columns if name_key(name) not in kept_as_text}
+    if not summaries and (lines := summary_lines(cells, marks, source)):
+        cells = cells.drop(index=lines)
+        marks = {name: {cell: own[cell] for cell in cells[name].unique() if cell in own} for name, own in marks.items()}
+    marks = {name: own for name, own in marks.items() if _holds_numbers(cells[name], own, source)}
     table = cells.mask(cells == "")
-    for name in numeric:
-        mark = _decimal_mark(cells[name], marks[name], in_file, separator, source)
+    for name, mark in choose_decimal_marks(cells, marks, separator, source).items():
         table[name] = _as_numbers(cells[name], {cell: to_number(cell, mark) for cell in marks[name]})
     table.attrs["units"] = units
     return table
+
+
+def _marks(cells: "pd.Series[str]") -> dict[str, str]:
+    return {cell: decimal_marks(cell) for cell in cells.unique() if not is_missing(cell)}
 
 
 def read_cells(path: str | Path, *, expected: Collection[str] = ()) -> pd.DataFrame:
@@ -133,34 +137,6 @@ def _holds_numbers(cells: "pd.Series[str]", marks: dict[str, str], source: str) 
             f"{cells.name!r}. Correct it, or leave the cell empty."
         )
     return False
-
-
-def _decimal_mark(
-    cells: "pd.Series[str]", marks: dict[str, str], in_file: set[str], separator: str, source: str
-) -> str:
-    """The column's own values decide, then those of the other columns, then the separator."""
-
-    def place(cell: str) -> str:
-        return f"line {cells.index[cells == cell][0]}: {cell!r}"
-
-    in_column = shown_marks(marks.values())
-    if len(in_column) == 2:
-        point, comma = (next(cell for cell in marks if marks[cell] == mark) for mark in ".,")
-        raise InputError(
-            f"{source}: the column {cells.name!r} has both a decimal point ({place(point)}) and a decimal comma "
-            f"({place(comma)}). Use one of them throughout."
-        )
-    if in_column or len(in_file) == 1:
-        return min(in_column or in_file)
-    doubtful = next((cell for cell in marks if "," in cell or ("." in cell and separator == ";")), None)
-    if doubtful is None:
-        return "."
-    problem = f"{source}, {place(doubtful)} in the column {cells.name!r} may have decimals or a thousands separator"
-    if separator != ";":
-        raise InputError(f"{problem}. Write the numbers without thousands separators, and with a decimal point.")
-    mark = "," if "," in doubtful else "."
-    warnings.warn(f"{problem}. It was read as {to_number(doubtful, mark)}.", TracetruthWarning, stacklevel=3)
-    return mark
 
 
 def _as_numbers(cells: "pd.Series[str]", numbers: dict[str, float]) -> "pd.Series[float] | pd.Series[int]":
