@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tracetruth.analyzers.study import Study
 from tracetruth.data.columns import NONE
 from tracetruth.data.trace import Trace
 from tracetruth.formats.registry import read
+from tracetruth.model.run import Run
 from tracetruth.support.errors import InputError
 
 
@@ -28,10 +28,10 @@ def lost_cycles(source: Trace | str | Path) -> LostCycles:
     trace = source if isinstance(source, Trace) else read(source)
     if not isinstance(trace, Trace):
         raise InputError(f"{source} is not a trace. Only a trace tells waiting from communication.")
-    study = Study(trace)
-    locations, runtime_s = len(trace.definitions.locations), study.iterations.span_s
-    counted, is_work = study.iterations.of_event != NONE, study.work.of_stretch != NONE
-    busy_s = study.dependences.cost_ns / 1e9 / locations
+    run = Run(trace)
+    locations, runtime_s = len(trace.definitions.locations), run.iterations.span_s
+    counted, is_work = run.iterations.of_event != NONE, run.work.of_stretch != NONE
+    busy_s = run.dependences.cost_ns / 1e9 / locations
     computation_s = float(busy_s[counted & is_work].sum())
     communication_s = max(0.0, float(busy_s[counted & ~is_work].sum()))
     idle_s = max(0.0, runtime_s - computation_s - communication_s)

@@ -223,7 +223,9 @@ def _read_xml(folder: Path) -> Profile:
         node, row = pending.pop()
         if node.tag in ("PF", "Pr"):
             name, file = names["Procedure"].get(node.get("n"), node.get("n")), names["File"].get(node.get("f"), "")
-            row = tree.add(int(node.attrib["i"]), row, name, "" if file.startswith("<") else file, int(node.get("l", 0)))
+            row = tree.add(
+                int(node.attrib["i"]), row, name, "" if file.startswith("<") else file, int(node.get("l", 0))
+            )
             frames += [node] * (len(tree.paths) - len(frames))
         pending += [(child, row) for child in reversed(node) if child.tag != "M"]
     files = sorted(folder.glob("[!.]*.metric-db"))
@@ -259,7 +261,11 @@ def _inline_metrics(
     by_thread = {number: match for number, match in metrics.items() if match[2]}
     values = [{each.get("n"): float(each.attrib["v"]) for each in frame.findall("M")} for frame in frames]
     for number, match in (by_thread or metrics).items():
-        yield match[1], Location(int(match[2] or 0), int(match[3] or 0)), np.array([own.get(number, 0) for own in values])
+        yield (
+            match[1],
+            Location(int(match[2] or 0), int(match[3] or 0)),
+            np.array([own.get(number, 0) for own in values]),
+        )
 
 
 def _is_database(path: Path) -> bool:

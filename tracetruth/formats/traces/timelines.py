@@ -167,7 +167,9 @@ class Timelines:
         definitions = Definitions(
             self.locations, tuple(self.regions), tuple(self.communicators), tuple(self.counters), tuple(self.parameters)
         )
-        return assemble(definitions, Events(starts, rows[:, _TIME], rows[:, _KIND], rows[:, _REF], details), self.skipped)
+        return assemble(
+            definitions, Events(starts, rows[:, _TIME], rows[:, _KIND], rows[:, _REF], details), self.skipped
+        )
 
     def _add_messages(self) -> None:
         last_posts: defaultdict[tuple[int, int, int], list[tuple[int, int]]] = defaultdict(list)
@@ -186,7 +188,9 @@ class Timelines:
             communicator = self._keeping_order(last_posts[source, target, message.tag], post)
             request = 2 * number + 1 if _IMMEDIATE.match(send.name) else 0
             sent = target, message.tag, message.nbytes, request
-            sender.insert(send.enter_place + 1, message.send_ns, Kind.ISEND if request else Kind.SEND, communicator, sent)
+            sender.insert(
+                send.enter_place + 1, message.send_ns, Kind.ISEND if request else Kind.SEND, communicator, sent
+            )
             finish = None if message.send_done_ns is None else sender.call_at(message.send_done_ns, _WAITING)
             if request and finish:
                 sender.insert(finish.leave_place - 1, finish.leave_ns, Kind.ISEND_COMPLETE, 0, (0, 0, 0, request))
