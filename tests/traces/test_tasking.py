@@ -1,7 +1,7 @@
 from trace_helpers import Sketch, ms_by_path
 
 from tracetruth.data.events import Kind
-from tracetruth.model.iterations import find_iterations
+from tracetruth.model.iterations import find_loops
 
 PARALLEL, TASK = "!$omp parallel", "!$omp task"
 
@@ -90,4 +90,4 @@ def test_a_worker_that_enters_a_parallel_region_before_its_master_is_in_the_same
             run[0, thread].event(Kind.TEAM_END, start + 9, team)
         run[0].event(Kind.JOIN, start + 9)
     trace = run.trace()
-    assert find_iterations(trace).of_event[trace.visits.enter_event].tolist() == [0, 1, 2, 3, 4] * 2
+    assert find_loops(trace).chosen.of_event[trace.visits.enter_event].tolist() == [0, 1, 2, 3, 4] * 2

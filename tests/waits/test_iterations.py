@@ -2,13 +2,13 @@ import pytest
 from trace_helpers import Sketch
 from waits_helpers import calls, visits_to
 
-from tracetruth.model.iterations import find_iterations
+from tracetruth.model.iterations import find_loops
 from tracetruth.support.errors import InputError
 
 
 def numbers(trace, region, location=0, **options):
     entries = trace.visits.enter_event[visits_to(trace, region, location)]
-    return find_iterations(trace, **options).of_event[entries].tolist()
+    return find_loops(trace, **options).chosen.of_event[entries].tolist()
 
 
 def test_a_region_around_the_step_is_the_iteration():
@@ -18,7 +18,7 @@ def test_a_region_around_the_step_is_the_iteration():
 
 
 def test_the_span_leaves_out_start_up_and_shutdown():
-    found = find_iterations(calls("MPI_Init MPI_Barrier " + "a b " * 5 + "MPI_Barrier MPI_Finalize"))
+    found = find_loops(calls("MPI_Init MPI_Barrier " + "a b " * 5 + "MPI_Barrier MPI_Finalize")).chosen
     assert (found.count, found.start_ns, found.end_ns) == (5, 2_000_000, 12_000_000)
 
 
@@ -68,7 +68,7 @@ def test_workers_take_a_varying_number_of_jobs():
 
 
 def test_a_trace_of_mpi_calls_alone_has_iterations():
-    assert find_iterations(calls("MPI_Irecv MPI_Irecv MPI_Isend MPI_Isend MPI_Waitall " * 7)).count == 7
+    assert find_loops(calls("MPI_Irecv MPI_Irecv MPI_Isend MPI_Isend MPI_Waitall " * 7)).chosen.count == 7
 
 
 def test_worker_threads_follow_their_master():
@@ -86,10 +86,10 @@ def test_a_run_with_no_loop_is_one_iteration():
 
 def test_a_named_region_overrides_the_detection():
     trace = calls("source sweep sweep " * 3)
-    assert find_iterations(trace).count == 3
-    assert find_iterations(trace, " Sweep").count == 6
+    assert find_loops(trace).chosen.count == 3
+    assert find_loops(trace, " Sweep").chosen.count == 6
 
 
 def test_an_unknown_region_is_an_error_with_its_near_match():
     with pytest.raises(InputError, match="Did you mean 'sweep'"):
-        find_iterations(calls("sweep sweep"), "swep")
+        find_loops(calls("sweep sweep"), "swep")

@@ -11,7 +11,7 @@ from tracetruth.formats.findings import read_truth
 from tracetruth.formats.profiles.cube import read_cube
 from tracetruth.formats.registry import read
 from tracetruth.ground_truth.scoring import score
-from tracetruth.model.iterations import find_iterations
+from tracetruth.model.iterations import find_loops
 
 TEXTBOOK = ["balanced", "delay_chain", "delay_chain_wait", "early_reduce", "growth", "imbalance_allreduce"]
 TEXTBOOK += ["imbalance_barrier", "late_broadcast", "late_receiver", "late_sender", "subcomm"]
@@ -64,7 +64,7 @@ def test_time_and_visits_match_the_profile_that_scorep_wrote(scorep, name):
 @pytest.mark.parametrize("name", MPI_RUNS)
 def test_iterations_and_causes_are_found(scorep, name):
     trace, truth = read(scorep / name), read_truth(scorep / name)
-    assert find_iterations(trace).count == truth.iterations
+    assert find_loops(trace).chosen.count == truth.iterations
     assert score(analyze(trace), truth).correct
 
 

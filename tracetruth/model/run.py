@@ -8,7 +8,7 @@ from tracetruth.assembly.polling import without_polling
 from tracetruth.data.trace import Trace
 from tracetruth.model.dependences import Dependences, find_dependences
 from tracetruth.model.edges import Edges
-from tracetruth.model.iterations import Iterations, find_iterations
+from tracetruth.model.iterations import Iterations, Loops, find_loops
 from tracetruth.model.mpi_dependences import EdgesByState, edges_by_state
 from tracetruth.model.thread_dependences import thread_edges
 from tracetruth.model.waits import Waits, find_waits
@@ -54,6 +54,10 @@ class Run:
         return find_work(self.trace)
 
     @cached_property
+    def loops(self) -> Loops:
+        return find_loops(self.trace, self.iteration_region)
+
+    @property
     def iterations(self) -> Iterations:
         """Those of the chosen loop: the application's time step."""
-        return find_iterations(self.trace, self.iteration_region)
+        return self.loops.chosen
