@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.formats.findings import read_truth
 from tracetruth.ground_truth.case import simulate
 from tracetruth.ground_truth.scoring import Level, score

@@ -15,7 +15,7 @@ import time
 import numpy as np
 import ruptures
 
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.analyzers.dynamics.noise import spread
 from tracetruth.analyzers.study import Study
 from tracetruth.analyzers.suspect import LEAST_IMPACT, Suspect

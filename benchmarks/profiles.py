@@ -12,7 +12,7 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.analyzers.rules.chaining import apply_rules
 from tracetruth.analyzers.rules.power import estimate_power
 from tracetruth.formats.profiles.trials import read_trials

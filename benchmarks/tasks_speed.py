@@ -85,7 +85,7 @@ def write(tasks, folder):
 
 
 def analyze(folder, warm_up):
-    from tracetruth.analyzers import diagnosis
+    from tracetruth.analyzers import analysis as diagnosis
 
     diagnosis.analyze(warm_up)
     start_s = time.process_time()

@@ -2,11 +2,11 @@ from . import causal as causal
 from . import operations as operations
 from . import plots as plots
 from . import scaling as scaling
+from .analyzers.analysis import ANALYZERS as ANALYZERS
+from .analyzers.analysis import AnalysisOptions as AnalysisOptions
+from .analyzers.analysis import Analyzer as Analyzer
+from .analyzers.analysis import analyze as analyze
 from .analyzers.conversion import convert as convert
-from .analyzers.diagnosis import ANALYZERS as ANALYZERS
-from .analyzers.diagnosis import AnalysisOptions as AnalysisOptions
-from .analyzers.diagnosis import Analyzer as Analyzer
-from .analyzers.diagnosis import analyze as analyze
 from .analyzers.dynamics.change_points import change_points as change_points
 from .analyzers.dynamics.hypotheses import Behaviour as Behaviour
 from .analyzers.dynamics.hypotheses import Dynamics as Dynamics

@@ -1,6 +1,6 @@
 """The causes of lost time in a profile."""
 
-from tracetruth.analyzers.diagnosis import ANALYZERS, AnalysisOptions, Analyzer
+from tracetruth.analyzers.analysis import ANALYZERS, AnalysisOptions, Analyzer
 from tracetruth.data.finding import Finding
 from tracetruth.data.profile import Profile
 

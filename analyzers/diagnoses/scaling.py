@@ -1,6 +1,6 @@
 """Algorithm switches and scalability bugs in a scaling experiment."""
 
-from tracetruth.analyzers.diagnosis import ANALYZERS, AnalysisOptions, Analyzer
+from tracetruth.analyzers.analysis import ANALYZERS, AnalysisOptions, Analyzer
 from tracetruth.data.finding import Finding
 from tracetruth.data.measurements import Measurements
 from tracetruth.data.models import Models

@@ -2,7 +2,7 @@
 
 from typing import NoReturn
 
-from tracetruth.analyzers.diagnosis import ANALYZERS, AnalysisOptions, Analyzer
+from tracetruth.analyzers.analysis import ANALYZERS, AnalysisOptions, Analyzer
 from tracetruth.data.experiment import Experiment
 from tracetruth.support.errors import InputError
 

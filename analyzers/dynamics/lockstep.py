@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetruth.analyzers.diagnosis import most_costly_first
+from tracetruth.analyzers.analysis import most_costly_first
 from tracetruth.analyzers.dynamics.suspects import find_suspects
 from tracetruth.analyzers.imbalance import steady_imbalances
 from tracetruth.analyzers.suspect import LEAST_IMPACT, Suspect

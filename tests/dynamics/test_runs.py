@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from trace_helpers import Sketch
 
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.analyzers.dynamics.hypotheses import describe_dynamics
 from tracetruth.analyzers.dynamics.phases import phase_profile
 from tracetruth.formats.registry import read

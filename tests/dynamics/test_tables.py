@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from dynamics_helpers import profile_of, ramp, steady, summary
 
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.analyzers.dynamics.hypotheses import describe_dynamics
 from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.formats.registry import read, write

@@ -4,7 +4,7 @@ import networkx as nx
 import pytest
 from openmp_helpers import MS, by_region_ms, traced
 
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.analyzers.profiling import profile
 from tracetruth.analyzers.tasks.graph import task_graph
 from tracetruth.formats.registry import read

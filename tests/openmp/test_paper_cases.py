@@ -3,7 +3,7 @@
 import pytest
 from openmp_helpers import by_region_ms
 
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.analyzers.profiling import profile
 from tracetruth.ground_truth.case import simulate
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from openmp_helpers import by_region_ms
 
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.analyzers.profiling import profile
 from tracetruth.formats.registry import read
 from tracetruth.support.errors import InputError

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 from profiles_helpers import make_profile, row
 
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.analyzers.rules.chaining import apply_rules
 from tracetruth.analyzers.rules.language import parse_rules, rule_texts
 from tracetruth.formats.registry import read, write

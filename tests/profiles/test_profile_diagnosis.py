@@ -3,7 +3,7 @@ import json
 import pytest
 from profiles_helpers import make_profile
 
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.support.errors import TracetruthWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::tracetruth.support.errors.TracetruthWarning")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from profiles_helpers import make_profile
 
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.analyzers.rules.chaining import apply_rules
 from tracetruth.analyzers.rules.power import WHOLE_PROGRAM, estimate_power
 from tracetruth.formats.profiles.trials import read_trials

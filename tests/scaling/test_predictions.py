@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scaling_helpers import N, P, planted, typed
 
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.analyzers.scaling.advice import next_points
 from tracetruth.analyzers.scaling.modeler import fit_models
 from tracetruth.analyzers.scaling.prediction import predict, rank_callpaths

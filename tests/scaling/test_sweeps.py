@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.formats.registry import read
 from tracetruth.ground_truth.case import simulate
 from tracetruth.ground_truth.scoring import score

@@ -1,6 +1,6 @@
 from scaling_helpers import N, planted, typed
 
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.analyzers.scaling.modeler import fit_models
 from tracetruth.data.measurements import Measurements
 

@@ -3,7 +3,7 @@ import pytest
 from trace_helpers import Sketch
 from waits_helpers import calls, lockstep
 
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.analyzers.study import Study
 from tracetruth.ground_truth.case import simulate
 from tracetruth.scenarios.scenario import Scenario

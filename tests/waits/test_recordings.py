@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.analyzers.profiling import profile
 from tracetruth.data.wait_states import WaitState
 from tracetruth.formats.findings import read_truth

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tracetruth.analyzers.diagnosis import analyze
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.formats.findings import read_truth
 from tracetruth.ground_truth.case import simulate
 from tracetruth.ground_truth.scoring import Score, score

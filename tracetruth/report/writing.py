@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from tracetruth.analyzers.analysis import analyze, analyze_study, most_costly_first
 from tracetruth.analyzers.causal.graph.discovery import discover
-from tracetruth.analyzers.diagnosis import analyze, analyze_study, most_costly_first
 from tracetruth.data.causal_graph import CausalGraph
 from tracetruth.data.experiment import Experiment
 from tracetruth.data.finding import Finding

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.analyzers.contention.evidence import link_evidence
-from tracetruth.analyzers.diagnosis import analyze
 from tracetruth.analyzers.tasks.code import Codes, Setting
 from tracetruth.data.columns import NONE
 from tracetruth.data.finding import Finding

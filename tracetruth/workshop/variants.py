@@ -6,8 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tracetruth.analyzers.analysis import analyze
 from tracetruth.analyzers.causal.graph.discovery import discover
-from tracetruth.analyzers.diagnosis import analyze
 from tracetruth.data.experiment import Experiment
 from tracetruth.data.finding import Finding
 from tracetruth.data.truth import TrueCause, Truth

@@ -33,7 +33,7 @@ def analyze(
     force: Force = False,
 ) -> None:
     """Name the causes of lost time, most costly first."""
-    from tracetruth.analyzers import diagnosis
+    from tracetruth.analyzers import analysis as diagnosis
     from tracetruth.cli.findings_printing import print_findings
     from tracetruth.cli.printing import print_json
     from tracetruth.cli.skipped import warn_about_skipped

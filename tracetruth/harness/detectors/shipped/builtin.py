@@ -8,7 +8,7 @@ from tracetruth.harness.detectors.detector import DETECTORS, Detector
 
 
 def diagnose(data: Any) -> Any:
-    from tracetruth.analyzers.diagnosis import analyze
+    from tracetruth.analyzers.analysis import analyze
 
     if isinstance(data, Experiment):
         from tracetruth.analyzers.causal.graph.discovery import discover
