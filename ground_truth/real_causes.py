@@ -1,0 +1,209 @@
+"""Cause tables as plans for a real program: one with the cause present, and one for its twin."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from tracetruth.data.columns import Floats
+from tracetruth.data.finding import Members, Span, Word
+from tracetruth.data.truth import TrueCause
+from tracetruth.ground_truth.real_survey import RealProgram
+from tracetruth.recorder.plans import ANY_THREAD, MOST_CAUSES, Lane, Means, Plan, Planting
+from tracetruth.scenarios.draws import drawn
+from tracetruth.scenarios.picks import with_picks
+from tracetruth.scenarios.scenario import Scenario
+from tracetruth.simulator.cause import Cause, InRegion, parse_cause
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
+from tracetruth.simulator.engine.work import OUTSIDE_LOOP, Site, Work, WorkChange
+from tracetruth.support.errors import InputError
+from tracetruth.support.randomness import Stream
+from tracetruth.support.text import Settings, as_word, validate
+from tracetruth.support.wording import numbered
+
+KINDS = ("imbalance", "delay", "degradation", "variability", "critical_path_imbalance", "contention")
+
+
+@dataclass(frozen=True)
+class RealCause:
+    table: Mapping[str, Any]
+    """With all that was drawn and picked."""
+    entry: TrueCause
+    present: Plan
+    fixed: Plan
+
+
+class _Neighbour(Settings):
+    """`flows` threads that compute on each of these ranks' core, or that stream memory on its node's idle cores."""
+
+    kind: Word
+    resource: Literal["cpu", "memory"]
+    pattern: Literal["neighbour"] = "neighbour"
+    ranks: Members | None = None
+    iterations: Span | None = None
+    flows: int = Field(1, ge=1, le=1024)
+
+
+def check_kinds(scenario: Scenario) -> None:
+    """What can be said before the program has run."""
+    tables = drawn(scenario).tables
+    causes = tables.get("cause")
+    if tables.get("effect"):
+        raise InputError(f"{scenario.name}: an [[effect]] cannot be planted in a real program, only a [[cause]].")
+    if not causes or not isinstance(causes, list) or not all(isinstance(table, Mapping) for table in causes):
+        raise InputError(f"{scenario.name} has nothing to inject. It needs at least one [[cause]] table.")
+    if len(causes) > MOST_CAUSES:
+        raise InputError(f"{scenario.name} has {len(causes)} causes, and a run takes {MOST_CAUSES} at most.")
+    for number, table in enumerate(causes, 1):
+        if (kind := as_word(str(table.get("kind", "")))) not in KINDS:
+            raise InputError(
+                f"{scenario.name}, cause {number}: the kind {kind!r} cannot be planted in a real program. "
+                f"The choices are: {', '.join(KINDS)}."
+            )
+
+
+def any_cause(survey: Survey) -> Scenario:
+    """One cause of any kind that suits the program, for each seed to draw."""
+    where = {"region": {"pick": "any"}, "ranks": {"pick": 1}}
+    stall = {"kind": "delay", "seconds": {"of_runtime": {"between": [0.06, 0.2]}}}
+    kinds: list[dict[str, Any]] = [stall]
+    if survey.iterations:
+        onset = {"start": {"between": [0.2, 0.5]}}
+        shape = {"choose": ["linear", "step"]}
+        kinds = [
+            stall | {"iterations": {"start": {"between": [0.1, 0.9]}, "length": 1}},
+            {"kind": "degradation", "iterations": onset, "shape": shape, "factor": {"between": [1.6, 3.0]}},
+            {"kind": "variability", "iterations": onset | {"length": 0.3}, "factor": {"between": [2.5, 5.0]}},
+        ]
+    if survey.ranks > 1:
+        kinds.append({"kind": "imbalance", "factor": {"between": [1.3, 2.2]}})
+    return Scenario({"cause": [{"choose": [kind | where for kind in kinds]}]}, "The drawn case")
+
+
+def real_causes(scenario: Scenario, program: RealProgram) -> list[RealCause]:
+    """The scenario's causes, with the values that its seed draws and picks."""
+    check_kinds(scenario)
+    causes: list[RealCause] = []
+    for number, table in enumerate(drawn(scenario).tables["cause"]):
+        try:
+            if isinstance(table.get("region"), str):
+                table = {**table, "region": program.region_meant_by(table["region"])}
+            taken = [str(earlier.table.get("region")) for earlier in causes]
+            table = with_picks(table, program.survey, Stream(scenario.seed, "cause", number), taken)
+            causes.append(_real_cause(table, program, scenario.seed))
+        except InputError as error:
+            message = str(error).removeprefix("Its table: ")
+            raise InputError(f"{scenario.name}, cause {number + 1}: {message}") from error
+    return causes
+
+
+def _real_cause(table: Mapping[str, Any], program: RealProgram, seed: int) -> RealCause:
+    if as_word(str(table["kind"])) == "contention":
+        return RealCause(table, *_with_neighbour(validate(_Neighbour, table, "Its table"), program))
+    cause = parse_cause(table, "Its table")
+    if not isinstance(cause, InRegion):
+        raise InputError(f"This sort of {cause.kind} cannot be planted in a real program.")
+    cause.check(program.survey)
+    plans = (
+        _longer_tasks(cause, program) if cause.kind == "critical_path_imbalance" else _more_work(cause, program, seed)
+    )
+    return RealCause(table, cause.describe(program.survey), *plans)
+
+
+def _more_work(cause: Cause, program: RealProgram, seed: int) -> tuple[Plan, Plan]:
+    """The amounts are those of the simulator's own cause.
+
+    Real work cannot be taken away. Where the simulator shifts work between ranks, all get so much more that none has
+    less than its own, and so do all in the twin.
+    """
+    assert isinstance(cause, InRegion)
+    survey = program.survey
+    plain = Setup(lambda _: iter(()), survey.ranks, survey.threads, seed=seed)  # type: ignore[arg-type, return-value]
+    changed = cause.present(plain, survey)
+    if replace(changed, work_changes=()) != plain or {change.region for change in changed.work_changes} != {
+        cause.region
+    }:
+        raise InputError(f"This sort of {cause.kind} cannot be planted in a real program.")
+    # Any thread may run a task, and a stall is to hit one of them.
+    threads = [ANY_THREAD] if program.is_task(cause.region) and cause.threads is None else range(survey.threads)
+    places = list(product(survey.ranks_in(cause.region), threads))
+    factor, stall_s = np.stack([_amounts(changed.work_changes, *place, survey) for place in places], axis=1)
+    least = np.minimum(factor.min(axis=0), 1.0)
+    if least.min() < 1 and cause.kind != "imbalance":
+        raise InputError("Work can be added to a real program, but not taken away. No factor may be below 1.")
+
+    def plan(factors: Floats, stalls_s: Floats) -> Plan:
+        lanes: list[dict[int, Lane]] = [{} for _ in range(survey.ranks)]
+        for (rank, thread), own, own_stall_s in zip(places, factors / least, stalls_s, strict=True):
+            lanes[rank][thread] = Lane(own - 1, own_stall_s)
+        return [
+            Planting(program.clock(rank, cause.region), program.sites[cause.region], own)
+            for rank, own in enumerate(lanes)
+        ]
+
+    present = plan(factor, stall_s)
+    return present, plan(np.ones_like(factor), np.zeros_like(stall_s))
+
+
+def _amounts(changes: Iterable[WorkChange], rank: int, thread: int, survey: Survey) -> Floats:
+    """One thread's factor and stall, by row."""
+    amounts = []
+    for iteration in (OUTSIDE_LOOP, *range(survey.iterations), OUTSIDE_LOOP):
+        work = Work(seconds=1.0)
+        for change in changes:
+            work = change.apply(work, Site(rank, max(thread, 0), iteration, first=True))
+        amounts.append((work.seconds, work.stall_s))
+    return np.array(amounts).T
+
+
+def _during(span: tuple[int, int] | None, program: RealProgram, amount: float) -> dict[int, Lane]:
+    extra = np.zeros(program.rows)
+    extra[slice(span[0] + 1, span[1] + 2) if span else slice(None)] = amount
+    return {ANY_THREAD: Lane(extra, np.zeros(program.rows))}
+
+
+def _longer_tasks(cause: Any, program: RealProgram) -> tuple[Plan, Plan]:
+    """In the twin the team shares the extra work: all tasks grow a little, and the run by 1/threads of it."""
+    survey, tasks = program.survey, [region for region in program.survey.tallies if program.is_task(region)]
+    if cause.region not in tasks:
+        raise InputError(f"{cause.kind} needs a task's region. The program has: {', '.join(tasks) or 'none'}.")
+    if cause.factor <= 1:
+        raise InputError("It needs a factor above 1, by which the chain's tasks grow.")
+    trace, present, fixed = program.run.trace, [], []
+    for rank in range(survey.ranks):
+        clock = program.clock(rank, cause.region)
+        chain_ns = sum(tally.work_ns for tally in survey.tallies[cause.region] if tally.rank == rank)
+        if not chain_ns or (cause.ranks and rank not in cause.ranks):
+            present.append(Planting(clock, (), {}))
+            fixed.append(present[-1])
+            continue
+        own = (trace.visits.task >= 0) & (trace.rank_of[trace.visits.location] == rank)
+        team_ns = survey.threads * (trace.visits.leave_ns[own].max() - trace.visits.enter_ns[own].min())
+        everywhere = [site for region in tasks for site in program.sites[region]]
+        extra = cause.factor - 1
+        present.append(Planting(clock, program.sites[cause.region], _during(cause.iterations, program, extra)))
+        fixed.append(Planting(clock, everywhere, _during(cause.iterations, program, extra * chain_ns / team_ns)))
+    return present, fixed
+
+
+def _with_neighbour(cause: _Neighbour, program: RealProgram) -> tuple[TrueCause, Plan, Plan]:
+    survey = program.survey
+    if cause.ranks is not None and not (cause.ranks and max(cause.ranks) < survey.ranks):
+        raise InputError(f"It needs some of the program's {numbered('rank', range(survey.ranks))}.")
+    if cause.iterations and cause.iterations[1] >= survey.iterations:
+        raise InputError(f"There is no iteration {cause.iterations[1]}: the program has {survey.iterations}, from 0.")
+    ranks = sorted(set(cause.ranks or range(survey.ranks)))
+    span = cause.iterations or ((0, survey.iterations - 1) if survey.iterations else None)
+    means = Means.CPU_NEIGHBOUR if cause.resource == "cpu" else Means.MEMORY_NEIGHBOUR
+    fixed = [Planting(program.clock(rank, None), (), {}, means, cause.flows) for rank in range(survey.ranks)]
+    present = [
+        replace(own, lanes=_during(span, program, 1)) if rank in ranks else own for rank, own in enumerate(fixed)
+    ]
+    if cause.resource == "memory":  # it slows the whole node
+        node = [each.place for each in program.run.trace.definitions.locations if each.thread == 0]
+        ranks = [rank for rank in range(survey.ranks) if node[rank] in {node[each] for each in ranks}]
+    return TrueCause(kind="contention", resource=cause.resource, ranks=tuple(ranks), iterations=span), present, fixed

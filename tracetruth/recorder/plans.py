@@ -1,0 +1,101 @@
+"""What to plant in a run, in the form that `native/planting.c` reads, and what the run says that it did."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+
+import numpy as np
+
+from tracetruth.data.columns import Floats, Ints
+from tracetruth.recorder.raw import Mark, Process
+from tracetruth.recorder.sites import Site
+
+MOST_CAUSES = 32
+ANY_THREAD = -1
+
+
+class Means(IntEnum):
+    ARITHMETIC = 0
+    CPU_NEIGHBOUR = 1
+    MEMORY_NEIGHBOUR = 2
+
+
+@dataclass(frozen=True)
+class Clock:
+    """How a rank knows its row: the run's start, then each iteration, then the run's end."""
+
+    sites: Sequence[Site]
+    first_visit: Ints
+    """For each row, the number of visits to the sites before it."""
+
+
+@dataclass(frozen=True)
+class Lane:
+    """One thread's amounts, by row."""
+
+    extra: Floats
+    """As a share of the program's own work. A neighbour runs where this is above 0."""
+    stall_s: Floats
+
+
+@dataclass(frozen=True)
+class Planting:
+    """One cause on one rank. Without lanes, the rank only notes when each row begins."""
+
+    clock: Clock
+    targets: Sequence[Site]
+    lanes: Mapping[int, Lane]
+    means: Means = Means.ARITHMETIC
+    flows: int = 0
+
+
+Plan = Sequence[Planting]
+"""One cause, by rank."""
+
+
+def write_plans(folder: Path, plans: Sequence[Plan], *, with_mpi: bool) -> None:
+    """Leave these causes, and no earlier ones, for the next run."""
+    for old in folder.glob("*.plan"):
+        old.unlink()
+    for rank, plantings in enumerate(zip(*plans, strict=True)):
+        text = "".join(f"{line}\n" for planting in plantings for line in _lines(planting))
+        (folder / f"{rank if with_mpi else 'serial'}.plan").write_text(text, "utf-8", "surrogateescape")
+
+
+def _lines(planting: Planting) -> list[str]:
+    clock, sites = planting.clock, sorted({*planting.targets, *planting.clock.sites})
+    lines = [f"{planting.means:d} {planting.flows} {len(sites)} {len(clock.first_visit)} {len(planting.lanes)}"]
+    for site in sites:
+        lines.append(f"{site in planting.targets:d} {site in clock.sites:d} {site.offset} {site.sort}\t{site.module}")
+    lines.append(" ".join(map(str, clock.first_visit)))
+    for thread, lane in planting.lanes.items():
+        amounts = np.column_stack([lane.extra * 1e6, lane.stall_s * 1e9]).round().astype(np.int64)
+        lines.append(" ".join(map(str, [thread, *amounts.ravel()])))
+    return lines
+
+
+def time_between_s(ranks: Sequence[Process], cause: int, first_row: int, end_row: int) -> float | None:
+    """From when the last rank began one row until the last began another. None if a rank never had its plan."""
+    begins, ends = [], []
+    for process in ranks:
+        ticks, began, finished = (process.marks(mark) for mark in (Mark.TICK, Mark.BEGAN, Mark.FINISHED))
+        if not len(began) or not len(finished):
+            return None
+        row, time_ns = (ticks[name][ticks["ref"] == cause] for name in ("a", "time_ns"))
+        is_before = (row <= first_row) & (row > 0)
+        begins.append(process.epoch_ns + time_ns[is_before].max(initial=began["time_ns"][0]))
+        ends.append(process.epoch_ns + time_ns[row >= end_row].min(initial=finished["time_ns"][0]))
+    return float(max(ends) - max(begins)) / 1e9
+
+
+def planted(ranks: Sequence[Process], cause: int) -> tuple[float, int, int] | None:
+    """The seconds that a cause took on all ranks together, and the times of day at which it began and ended."""
+    total_ns, begins, ends = 0, [], []
+    for process in ranks:
+        marks = process.marks(Mark.PLANTED)
+        if len(marks := marks[marks["ref"] == cause]):
+            total_ns += int(marks["c"].sum())
+            begins.append(process.epoch_ns + int(marks["d"].min()))
+            ends.append(process.epoch_ns + int(marks["time_ns"].max()))
+    return (total_ns / 1e9, min(begins), max(ends)) if begins else None
