@@ -49,7 +49,7 @@ class _Tree:
     """For every context, the function that it counts for."""
 
     def add(self, context: int, parent: int, name: str | None, file: str = "", line: int = 0) -> int:
-        """Add a context below the function in row `parent`, and return its function's row. Only a function has a name."""
+        """Add a context below the function in row `parent`, and return its own function's. Only those have names."""
         self.row_of[context] = parent
         if name is None or (parent != NONE and self.regions[self.paths[parent][-1]].paradigm is Paradigm.MPI):
             return parent

@@ -1,10 +1,10 @@
-"""Building a trace from a viewer's format, which lists each thread's regions and gives messages as ready pairs."""
+"""Between a trace and the viewers' formats, which give each thread a stack of regions and messages as ready pairs."""
 
 import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -31,10 +31,10 @@ from tracetruth.support.errors import InputError
 Details = tuple[int, int, int, int]
 NO_DETAILS = (0, 0, 0, 0)
 # An event's place is its number times this, which leaves room for events that are added beside it later.
-_SPACING = 4
+SPACING = 4
 _PLACE, _TIME, _KIND, _REF, _WIDTH = 0, 1, 2, 3, 8
 
-_SENDING, _POSTING = re.compile("send(?!_init)|start"), re.compile("recv(?!_init)|start")
+_SENDING, _POSTING = re.compile("send(?!_init)|start"), re.compile("mpi_(im?recv|start)")
 _COMPLETING, _WAITING = re.compile("mpi_(m?recv$|sendrecv|wait|test)"), re.compile("mpi_(wait|test)")
 _IMMEDIATE = re.compile("mpi_(i|start)")
 
@@ -62,7 +62,7 @@ class Message(NamedTuple):
     nbytes: int
     tag: int
     post_ns: int | None = None
-    send_done_ns: int | None = None
+    send_done: Call | None = None
 
 
 class Collective(NamedTuple):
@@ -85,7 +85,7 @@ class Timeline:
         self._regions = regions
 
     def add(self, time_ns: int, kind: int, ref: int = 0, details: Details = NO_DETAILS) -> None:
-        self.last_place += _SPACING
+        self.last_place += SPACING
         self.last_ns = time_ns
         self.rows.extend((self.last_place, time_ns, kind, ref, *details))
 
@@ -113,11 +113,17 @@ class Timeline:
         del self.open[depth:]
 
     def call_at(self, time_ns: int, use: re.Pattern[str]) -> Call | None:
-        """The call around a time whose name fits the use. Calls may touch, so one not yet used so is preferred."""
+        """The call around a time whose name fits the use.
+
+        Calls may touch. A receive then belongs to one that ends, anything else to one that begins, and each to the
+        first such call that has room for it.
+        """
         first = bisect_left(self.calls, time_ns, key=lambda call: call.leave_ns)
         end = bisect_right(self.calls, time_ns, key=lambda call: call.enter_ns)
         fitting = [call for call in self.calls[first:end] if use.search(call.name)]
-        call = next((call for call in fitting if use not in call.uses), fitting[0] if fitting else None)
+        exact = [call for call in fitting if time_ns == (call.leave_ns if use is _COMPLETING else call.enter_ns)]
+        free = [call for call in exact if use not in call.uses or call.name.endswith(("all", "some"))]
+        call = next(iter(free or exact or fitting), None)
         if call:
             call.uses.add(use)
         return call
@@ -147,8 +153,12 @@ class Timelines:
         """The communicator of all ranks, or a duplicate of it."""
         while len(self._worlds) <= copy:
             ranks = tuple(range(self.locations[-1].rank + 1))
-            defined = (n for n, each in enumerate(self.communicators) if each.paradigm is Paradigm.MPI and each.members == ranks)  # fmt: skip
-            number = next((n for n in defined if n not in self._worlds), None)
+            whole = (
+                number
+                for number, each in enumerate(self.communicators)
+                if each.paradigm is Paradigm.MPI and each.members == ranks and number not in self._worlds
+            )
+            number = next(whole, None)
             self._worlds.append(self.communicator(Communicator("MPI_COMM_WORLD", ranks)) if number is None else number)
         return self._worlds[copy]
 
@@ -191,8 +201,7 @@ class Timelines:
             sender.insert(
                 send.enter_place + 1, message.send_ns, Kind.ISEND if request else Kind.SEND, communicator, sent
             )
-            finish = None if message.send_done_ns is None else sender.call_at(message.send_done_ns, _WAITING)
-            if request and finish:
+            if request and (finish := message.send_done):
                 sender.insert(finish.leave_place - 1, finish.leave_ns, Kind.ISEND_COMPLETE, 0, (0, 0, 0, request))
             elif request:
                 open_sends[message.sender].append((send, request))
@@ -250,7 +259,7 @@ def operation_of(call_name: str) -> Operation | None:
 
 
 def _complete_sends(timeline: Timeline, sends: list[tuple[Call, int]]) -> None:
-    """These formats do not say where a send completes: in the next MPI_Waitall, or an MPI_Wait that receives nothing."""
+    """Where a file does not say, a send completes in the next MPI_Waitall, or an MPI_Wait that receives nothing."""
     done = 0
     for call in timeline.calls:
         is_free_wait = call.name in ("mpi_wait", "mpi_waitany") and _COMPLETING not in call.uses
@@ -258,3 +267,30 @@ def _complete_sends(timeline: Timeline, sends: list[tuple[Call, int]]) -> None:
         while done < end and sends[done][0].enter_place < call.enter_place:
             timeline.insert(call.leave_place - 1, call.leave_ns, Kind.ISEND_COMPLETE, 0, (0, 0, 0, sends[done][1]))
             done += 1
+
+
+def stack_changes(trace: Trace, location: int) -> Iterator[tuple[int, int, bool]]:
+    """A thread's regions as a viewer stacks them: each event, visit, and whether it is pushed or popped.
+
+    Regions must nest on their thread, so a task's are popped when it is suspended and pushed when it goes on.
+    """
+    first, end = trace.events.starts[location : location + 2]
+    kinds, running = trace.events.kind[first:end].tolist(), trace.running[first:end].tolist()
+    parent, task = trace.visits.parent, trace.visits.task
+    stack: list[int] = []
+    for event, (kind, visit) in enumerate(zip(kinds, running, strict=True), first):
+        if kind == Kind.ENTER:
+            stack.append(visit)
+            yield event, visit, True
+        elif kind == Kind.LEAVE:
+            yield event, stack.pop(), False
+        elif kind in (Kind.TASK_SWITCH, Kind.TASK_COMPLETE) and stack[-1:] != [visit]:
+            resumed = []
+            while visit != NONE and task[visit] != NONE:
+                resumed.append(visit)
+                visit = int(parent[visit])
+            while stack and task[stack[-1]] != NONE:
+                yield event, stack.pop(), False
+            for visit in reversed(resumed):
+                stack.append(visit)
+                yield event, visit, True

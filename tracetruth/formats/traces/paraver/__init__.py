@@ -1,11 +1,11 @@
-"""Paraver's three files: the records, their labels, and the names of the rows."""
+"""Paraver's three files: the records (`.prv`), their labels (`.pcf`), and the names of the rows (`.row`)."""
 
 from pathlib import Path
 
 from tracetruth.data.trace import Trace
 from tracetruth.formats.registry import FORMATS, Format
-from tracetruth.formats.traces.paraver.labels import labels_text, rows_text
-from tracetruth.formats.traces.paraver.records import record_lines
+from tracetruth.formats.traces.paraver.reading import read_paraver, record_files
+from tracetruth.formats.traces.paraver.writing import labels_text, record_lines, rows_text
 
 
 def write_paraver(trace: Trace, folder: Path) -> None:
@@ -15,4 +15,14 @@ def write_paraver(trace: Trace, folder: Path) -> None:
     (folder / "trace.row").write_text(rows_text(trace), encoding="utf-8", newline="\n")
 
 
-FORMATS.add("paraver", Format("Paraver trace (.prv, .pcf and .row)", Trace, write=write_paraver))
+FORMATS.add(
+    "paraver",
+    Format(
+        "Paraver trace (.prv or .prv.gz, with .pcf and .row), as from Extrae",
+        Trace,
+        recognises=lambda path: bool(record_files(path)),
+        read=read_paraver,
+        write=write_paraver,
+        priority=90,
+    ),
+)
