@@ -24,7 +24,9 @@ def fingerprint(case: Case) -> str:
     if isinstance(data, Trace):
         # As a file holds them, so that better mending of a flawed trace does not change the exam.
         data = data.definitions, data.events if data.unmended is None else data.unmended
-    truth = case.truth.model_dump(include={"causes": {"__all__": _SCORED}, "complete": True, "edges": True})
+    # Only a truth that has a background has it in its hash, so that the hashes of the others stay.
+    lists = {name: {"__all__": _SCORED} for name in ("causes", "background")[: 1 + bool(case.truth.background)]}
+    truth = case.truth.model_dump(include={**lists, "complete": True, "edges": True})
     return content_hash(_digest([data, truth]))
 
 

@@ -23,6 +23,9 @@ def answer_key(scenario: str) -> dict[str, Any]:
     """The truth at the scenario's own seed, with a hash of the case in place of what reproduces it."""
     case = simulate(scenario)
     truth = {key: value for key, value in truth_document(case.truth).items() if key not in ("scenario", "version")}
+    # An interval repeats `iterations` in the trace's time, and the fingerprint covers both.
+    for entry in (*truth["causes"], *truth.get("background", ())):
+        entry.pop("interval_s", None)
     rounded: dict[str, Any] = json.loads(json_text(truth), parse_float=lambda text: float(f"{float(text):.{DIGITS}g}"))
     return rounded | {"fingerprint": fingerprint(case)}
 

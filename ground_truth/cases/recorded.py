@@ -1,16 +1,18 @@
 """The truth of a real run whose folder says when each of its time steps began."""
 
-from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from tracetruth.data.truth import Truth
+from tracetruth.data.columns import Floats
+from tracetruth.data.truth import TrueCause, Truth
 from tracetruth.formats.findings import read_truth
 from tracetruth.support.errors import InputError
 from tracetruth.support.text import Settings, read_json, validate
 
 STEPS = "steps.json"
+Timed = TypeVar("Timed", bound=TrueCause)
 
 
 class _Steps(Settings):
@@ -28,18 +30,24 @@ def recorded_truth(folder: Path) -> Truth:
     needed = max((cause.iterations[1] + 2 for cause in truth.causes if cause.iterations), default=1)
     if len({len(own) for own in begins_ns}) != 1 or len(begins_ns[0]) < needed:
         raise InputError(f"{folder / STEPS} needs the same number of times for each rank, and {needed} or more.")
-    return with_intervals(truth, (np.min(begins_ns, axis=0) / 1e9 - _clock_start_s(anchor)).tolist())
+    return with_intervals(truth, np.array(begins_ns) / 1e9 - _clock_start_s(anchor))
 
 
-def with_intervals(truth: Truth, starts_s: Sequence[float]) -> Truth:
-    """The truth with the time of each cause. `starts_s` are when each iteration began, and when the last ended."""
-    causes = [
-        cause.model_copy(update={"interval_s": (round(starts_s[span[0]], 6), round(starts_s[span[1] + 1], 6))})
-        if (span := cause.iterations) and cause.interval_s is None
-        else cause
-        for cause in truth.causes
-    ]
-    return truth.model_copy(update={"causes": tuple(causes)})
+def with_intervals(truth: Truth, starts_s: Floats) -> Truth:
+    """The truth with the time of each cause on its own ranks.
+
+    `starts_s` has a row for each rank: when it began each iteration, and when it ended the last.
+    """
+
+    def timed(cause: Timed) -> Timed:
+        if cause.iterations is None or cause.interval_s is not None or cause.iterations[1] + 1 >= starts_s.shape[1]:
+            return cause
+        own = starts_s[[rank for rank in cause.ranks or () if rank < len(starts_s)] or slice(None)]
+        start_s, end_s = np.nanmin(own[:, cause.iterations[0]]), np.nanmax(own[:, cause.iterations[1] + 1])
+        return cause.model_copy(update={"interval_s": (round(float(start_s), 6), round(float(end_s), 6))})
+
+    lists = {"causes": truth.causes, "background": truth.background}
+    return truth.model_copy(update={name: tuple(map(timed, entries)) for name, entries in lists.items() if entries})
 
 
 def _clock_start_s(anchor: Path) -> float:

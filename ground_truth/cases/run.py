@@ -3,15 +3,28 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from tracetruth.data.trace import Trace
-from tracetruth.data.truth import Truth
+from tracetruth.data.truth import Background, TrueCause, Truth
 from tracetruth.ground_truth.case import CASE_MAKERS, Case, CaseMaker
+from tracetruth.ground_truth.cases.recorded import with_intervals
+from tracetruth.ground_truth.own_losses import OwnLosses, own_losses
+from tracetruth.ground_truth.scoring.outcome import Weight
+from tracetruth.ground_truth.scoring.rules import weigh
 from tracetruth.ground_truth.twins import Twins
 from tracetruth.model.time_profile import time_profile
-from tracetruth.scenarios.runs import injections_of, run_tables, setup_of
+from tracetruth.scenarios.runs import Injections, injections_of, run_tables, setup_of
 from tracetruth.scenarios.scenario import Scenario
+from tracetruth.simulator import programs
+from tracetruth.simulator.causes.real_noise import RealNoise
 from tracetruth.simulator.engine.running import run
 from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.survey import Survey
+from tracetruth.simulator.programs import applications, random_application
+
+# The other built-in programs are even, or state their problems with `by_nature`.
+_BUILT_IN, _MEASURED = f"{programs.__name__}.", (applications.__name__, random_application.__name__)
 
 
 def make_run(scenario: Scenario, setup: Setup | None = None) -> Case:
@@ -19,14 +32,21 @@ def make_run(scenario: Scenario, setup: Setup | None = None) -> Case:
     tables, setup = run_tables(scenario), setup or setup_of(scenario)
     plain = run(setup)
     injections = injections_of(scenario, setup, plain.survey)
-    twins = Twins(setup, plain, injections.effects, injections.causes)
+    own = _own_losses(setup, plain.survey, injections) if tables.program.complete else OwnLosses(complete=False)
+    twins = Twins(setup, plain, injections.effects, (*injections.causes, *own.causes))
+    complete = own.complete and not setup.recorded and not twins.noise_made_a_stall
+    causes = twins.measured_causes()
+    causes[len(injections.causes) :] = _worth_listing(causes[len(injections.causes) :], twins.run.runtime_s, complete)
+    noises = [effect for effect in injections.effects if isinstance(effect, RealNoise)]
+    background = [*own.background, *(entry for noise in noises for entry in noise.background(setup, plain.survey))]
     truth: dict[str, Any] = {
         "runtime_s": twins.run.runtime_s,
         "ranks": setup.ranks,
         "threads": setup.threads,
         "iterations": plain.survey.iterations or None,
-        "complete": tables.program.complete and not setup.recorded and not twins.noise_made_a_stall,
-        "causes": sorted(twins.measured_causes(), key=lambda cause: -(cause.impact_s or 0.0)),
+        "complete": complete,
+        "causes": sorted(causes, key=lambda cause: -(cause.impact_s or 0.0)),
+        **({"background": background} if background else {}),
         "scenario": dict(injections.scenario.tables),
     }
     trace = twins.run.trace
@@ -35,7 +55,30 @@ def make_run(scenario: Scenario, setup: Setup | None = None) -> Case:
         truth["recorded_runtime_s"] = recorded.runtime_s
         trace = replace(trace, skipped=recorded.skipped)
     trace = tables.flaws.apply(trace, scenario.seed)
-    return Case(time_profile(trace) if tables.output.data == "profile" else trace, Truth.model_validate(truth))
+    timed = with_intervals(Truth.model_validate(truth), np.atleast_2d(twins.run.survey.iteration_starts_s))
+    return Case(time_profile(trace) if tables.output.data == "profile" else trace, timed)
+
+
+def _own_losses(setup: Setup, survey: Survey, injections: Injections) -> OwnLosses:
+    module = getattr(setup.program, "__module__", "")
+    if setup.recorded or (module.startswith(_BUILT_IN) and module not in _MEASURED):
+        return OwnLosses()
+    own = own_losses(setup, survey)
+    # An imbalance that is injected on top of the program's own is one problem, which a detector may report as two.
+    entries = [cause.describe(survey) for cause in injections.causes]
+    injected = {entry.region for entry in entries if entry.kind == "imbalance"}
+    shared = {cause.entry.region for cause in own.causes} & injected
+    return OwnLosses(
+        tuple(cause for cause in own.causes if cause.entry.region not in shared),
+        (*own.background, *(Background(kind="imbalance", region=region) for region in sorted(filter(None, shared)))),
+        own.complete,
+    )
+
+
+def _worth_listing(own: list[TrueCause], runtime_s: float, complete: bool) -> list[TrueCause]:
+    """Where the truth is not complete, only what an injection adds can earn anything."""
+    costly = [cause for cause in own if weigh(cause, Truth(causes=(), runtime_s=runtime_s)) is not Weight.DECOY]
+    return costly if complete else [cause.model_copy(update={"required": False}) for cause in costly]
 
 
 def fixed_twin(scenario: Scenario) -> Trace:
@@ -43,7 +86,8 @@ def fixed_twin(scenario: Scenario) -> Trace:
     setup = setup_of(scenario)
     plain = run(setup)
     injections = injections_of(scenario, setup, plain.survey)
-    fixed = Twins(setup, plain, injections.effects, injections.causes).setup(())
+    causes = (*injections.causes, *_own_losses(setup, plain.survey, injections).causes)
+    fixed = Twins(setup, plain, injections.effects, causes).setup(())
     return (plain if fixed == setup else run(fixed)).trace
 
 
