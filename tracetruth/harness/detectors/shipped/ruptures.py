@@ -10,6 +10,7 @@ from tracetruth.data.finding import Finding
 from tracetruth.data.trace import Trace
 from tracetruth.ground_truth.scoring import Coverage
 from tracetruth.harness.detectors.detector import DETECTORS, Detector, missing_peer
+from tracetruth.harness.detectors.shipped.outliers import work_by_step
 
 # The best of 18 settings that were tried on development seeds. Without a least rise, a drifting machine gives
 # change points in most steady series.
@@ -20,14 +21,12 @@ SHORTEST_SEGMENT = 3
 
 def ruptures_degradations(trace: Trace) -> list[Finding]:
     """PELT on each region's time per iteration and location. The series are cut out by our own code."""
-    from tracetruth.analyzers.study import Study
-
-    study, findings = Study(trace), []
-    for region in study.regions:
-        rises = {place: onset for place, row in enumerate(study.work_s(region)) if (onset := _lasting_rise(row))}
+    findings = []
+    for region, work_s in work_by_step(trace).items():
+        rises = {place: onset for place, row in enumerate(work_s) if (onset := _lasting_rise(row))}
         if rises:
             ranks = tuple(sorted({int(trace.rank_of[place]) for place in rises}))
-            span = int(np.median(list(rises.values()))), study.iterations.count - 1
+            span = int(np.median(list(rises.values()))), work_s.shape[1] - 1
             findings.append(Finding(kind="degradation", region=region, ranks=ranks, iterations=span))
     return findings
 
