@@ -24,7 +24,10 @@ def solution(*causes, **changes):
 def key_in(folder, students):
     """Each student, given as name and folder, has the imbalance and then a healthy run."""
     solutions = (solution(IMBALANCE), solution(number=2))
-    listed = tuple(Student(name=name, folder=own, solutions=solutions) for name, own in students.items())
+    listed = tuple(
+        Student(name=name, folder=own, solutions=solutions, pack=f"p{at}")
+        for at, (name, own) in enumerate(students.items())
+    )
     key = WorkshopKey(version="0", title="A course", secret="not needed here", students=listed)
     write_key(key, folder)
     return key

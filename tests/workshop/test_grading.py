@@ -1,4 +1,5 @@
 import csv
+import json
 import unicodedata
 
 import pytest
@@ -106,3 +107,41 @@ def test_no_key_or_no_sheets_is_an_error(key, tmp_path):
         grade_workshop(tmp_path / "in", tmp_path)
     with pytest.raises(InputError, match="no answer sheets"):
         grade_workshop(tmp_path, tmp_path / "in")
+
+
+@pytest.mark.parametrize(
+    ("typed", "pack", "file", "owner"),
+    [
+        ("Beta Alpha", "p1", "answers-alpha-beta", "Alpha Beta"),
+        ("Beta, Alpha", "", "sheet", "Alpha Beta"),
+        ("Alpah B.", "p1", "sheet", "Alpha Beta"),
+        ("", "", "Beta Alpha", "Alpha Beta"),
+        ("", "", "upload_123_answers-alpha-beta (2)", "Alpha Beta"),
+        ("Alpha", "p1", "answers-alpha", "Alpha"),
+        ("Alpha", "p1", "answers-alpha-beta", None),
+        ("Alpha", "p1", "sheet", None),
+        ("Alpha", "", "answers-alpha-beta", None),
+        ("Alpha Bta", "", "answers-alpha", None),
+        ("", "", "Alpha Gamma", None),
+        ("Alpha", "p9", "answers-alpha", None),
+    ],
+)
+def test_a_sheet_in_doubt_has_a_note_and_nobody_is_guessed(tmp_path, typed, pack, file, owner):
+    key_in(tmp_path, {"Alpha": "alpha", "Alpha Beta": "alpha-beta"})
+    path = tmp_path / f"{file}.csv"
+    path.write_text(RIGHT.replace("Team North", f'"{typed}"\n,pack,{pack}'))
+    (sheet,) = (each for each in grade_workshop(tmp_path, path).sheets if each.path)
+    assert sheet.notes
+    assert (sheet.student, sheet.points) == (owner, 20) if owner else sheet.points is None
+
+
+def test_a_key_of_the_first_format_gives_the_marks_that_it_gave(tmp_path):
+    """Problem, region, iterations and cost are 8 of 10 points, even on the wrong rank."""
+    cause = {"kind": "imbalance", "region": "solve", "ranks": [0], "iterations": [0, 7], "impact_s": 0.105}
+    asked = {"questions": ["problem", "region", "ranks", "iterations", "cost"], "names": ["solve"], "runtime_s": 1}
+    solution = {"number": 1, "title": "", "points": 10, "causes": [cause], "ranks": 8, "iterations": 8, **asked}
+    student = {"name": "Team North", "folder": "team-north", "solutions": [solution]}
+    old = {"format": 1, "version": "0.1.0", "title": "", "secret": "an-example-secret", "students": [student]}
+    (tmp_path / "key.json").write_text(json.dumps(old))
+    (tmp_path / "sheet.csv").write_text(RIGHT + ",workshop,w0e3d5abb\n,format,1\n")
+    assert grade_workshop(tmp_path, tmp_path / "sheet.csv").sheets[0].points == 8

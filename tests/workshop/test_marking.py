@@ -2,7 +2,8 @@ import pytest
 from workshop_helpers import DELAY, IMBALANCE, solution
 
 from tracetruth.data.truth import TrueCause
-from tracetruth.workshop.marking import mark_exercise, model_answers
+from tracetruth.workshop.key import Offer
+from tracetruth.workshop.marking import mark_exercise, model_answers, odds_of
 
 RIGHT = {"problem": "load imbalance", "region": "Solve", "ranks": "3-5", "iterations": "all", "cost": "10%"}
 STALL = {"problem": "stall", "region": "update", "ranks": "Rank 1", "iterations": "7", "cost": "100 ms"}
@@ -25,7 +26,7 @@ STALL = {"problem": "stall", "region": "update", "ranks": "Rank 1", "iterations"
         ({"problem": "delay", "region": "update"}, 0),
     ],
 )
-def test_partial_credit(change, points):
+def test_partial_credit_under_a_key_of_the_first_format(change, points):
     assert mark_exercise([RIGHT | change], solution(IMBALANCE)).points == points
 
 
@@ -107,3 +108,51 @@ def test_feedback_gives_the_right_answer_and_what_was_not_understood():
     mark = mark_exercise([RIGHT | {"ranks": "2", "cost": "a lot"}], solution(IMBALANCE))
     assert 'ranks: "2" is wrong. The key has "3-5".' in mark.feedback
     assert mark.unread == ("a lot",)
+
+
+@pytest.mark.parametrize(
+    ("change", "points"),
+    [
+        ({}, 10),
+        ({"problem": "delay"}, 7),
+        ({"ranks": "2"}, 0),
+        ({"region": "update"}, 0),
+        ({"region": "solve or update"}, 5),
+        ({"ranks": "all", "cost": ""}, 3.4),
+    ],
+)
+def test_a_cause_counts_as_far_as_it_is_placed(change, points):
+    assert mark_exercise([RIGHT | change], solution(IMBALANCE, place_first=True)).points == points
+
+
+@pytest.mark.parametrize(
+    ("fix", "runtime", "points"),
+    [
+        ("B", "1.6 s", 9),
+        ("fix b, a faster solver", "1,650 ms", 9),
+        ("(B)", "1600", 9),
+        ("B", "1.75 s", 7),
+        ("B", "2 s", 5),
+        ("B", "80%", 5),
+        ("A or B", "1.6 s", 6),
+        ("A", "1.6 s", 3),
+    ],
+)
+def test_the_best_fix_saves_400_ms_of_2_s(fix, runtime, points):
+    """Of 9 points, `nothing` has 3, the fix 2 and the runtime 4."""
+    offers = [Offer(letter="A", text="", runtime_s=1.9), Offer(letter="B", text="", runtime_s=1.6)]
+    asked = solution(points=9, questions=("problem", "fix", "runtime"), offers=offers, place_first=True)
+    assert mark_exercise([{"problem": "nothing", "fix": fix, "runtime": runtime}], asked).points == points
+
+
+@pytest.mark.parametrize(("text", "points"), [("505 ms", 10), ("0,495 s", 10), ("560", 5), ("400 ms", 0)])
+def test_the_evidence_is_a_visit_from_500_to_600_ms(text, points):
+    asked = solution(TrueCause(longest_visits_s=[[0.5, 0.6]]), questions=("evidence",))
+    assert mark_exercise([{"evidence": text}], asked).points == points
+
+
+def test_the_odds_of_three_equal_variants_and_two_others():
+    """One of the three matches 2 of its 4 neighbours, and each of the two matches none."""
+    variants = [solution(DELAY.model_copy(update={"ranks": (rank,)}), place_first=True) for rank in (1, 1, 1, 2, 3)]
+    odds = odds_of(variants)
+    assert (odds.guess, odds.copying) == (0.5, 0.3)

@@ -1,14 +1,14 @@
 import pytest
 
 from tracetruth.support.errors import InputError
-from tracetruth.workshop.roster import checked_names, folder_names, read_roster
+from tracetruth.workshop.roster import Person, folder_names, read_roster, told_apart
 
 
 @pytest.fixture
 def names_in(tmp_path):
     def read(text):
         (tmp_path / "roster.csv").write_bytes(text.encode("utf-8-sig"))
-        return checked_names(read_roster(tmp_path / "roster.csv"))
+        return [person.name for person in told_apart(read_roster(tmp_path / "roster.csv"))]
 
     return read
 
@@ -32,9 +32,22 @@ def test_a_comma_in_a_list_of_names_is_part_of_the_name(names_in):
 
 
 def test_equal_names_need_an_id(names_in):
-    assert names_in("name,id\nTeam,07\nteam,08\nOther,09\n") == ["Team (07)", "team (08)", "Other"]
-    with pytest.raises(InputError, match="'Team' twice"):
+    assert names_in("name,id\nTeam,07\nteam,08\nOther,09\n") == ["Team", "team (08)", "Other"]
+    with pytest.raises(InputError, match="'[Tt]eam' twice"):
         names_in("Team\nteam\n")
+    with pytest.raises(InputError, match="'[Tt]eam' twice"):
+        names_in("name,id\nTeam,07\nTeam,07\n")
+
+
+def test_names_and_folders_that_were_given_out_stay_with_their_owners():
+    newcomer_first = [Person("Team", "08"), Person("Team", "07")]
+    assert [each.name for each in told_apart(newcomer_first, [Person("Team", "07")])] == ["Team (08)", "Team"]
+    assert folder_names(["../x", "X"], {"X": "x"}) == ["x-2", "x"]
+
+
+@pytest.mark.parametrize("name", ["टीम हिंदी", "அணி தமிழ்", "ทีม น้ำ", "فَرِيق أَوَّل"])
+def test_a_folder_keeps_its_vowel_signs(name):
+    assert folder_names([name]) == [name.replace(" ", "-")]
 
 
 @pytest.mark.parametrize(

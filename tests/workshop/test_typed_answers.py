@@ -130,4 +130,6 @@ def test_ways_to_write_a_region(text):
 def test_any_text_earns_between_none_and_all(text):
     for question in QUESTIONS.values():
         cause = IMBALANCE.model_copy(update={"arrows": [("a", "b")], "lead": {"p": [2, 0]}, "between": (1, 2)})
-        assert 0 <= (question.credit(text, cause, solution(cause)) or 0) <= 1
+        cause = cause.model_copy(update={"longest_visits_s": [(1, 2)]})
+        asked = solution(cause, offers=[{"letter": "E", "text": "", "runtime_s": 1}])
+        assert 0 <= (question.credit(text, cause, asked) or 0) <= 1

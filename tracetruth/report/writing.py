@@ -28,7 +28,7 @@ from tracetruth.report.pages.page import Page, page_bytes
 from tracetruth.report.pages.profile import fill_profile_page
 from tracetruth.report.pages.series import fill_series_page
 from tracetruth.report.pages.sweep import fill_sweep_page
-from tracetruth.report.pages.trace import fill_trace_page
+from tracetruth.report.pages.trace import fill_plain_timeline, fill_trace_page
 from tracetruth.report.views.scaling import models_from
 from tracetruth.report.views.sources import run_of
 from tracetruth.support.errors import InputError
@@ -61,6 +61,13 @@ def write_report(
         if isinstance(source, str | Path):
             page.notes = without_folders(page.notes, Path(source))
         draft.write_bytes(page_bytes(page))
+
+
+def write_timeline(trace: Trace, path: Path, title: str) -> None:
+    """A page with the timeline alone, as it was recorded: without waits, critical path or findings. For exercises."""
+    page = Page(title)
+    fill_plain_timeline(page, run_of(trace, "A timeline"))
+    path.write_bytes(page_bytes(page))
 
 
 def title_of(source: Path) -> str:

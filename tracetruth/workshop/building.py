@@ -1,5 +1,7 @@
 """One student's exercises from one `[[exercise]]` table: the files of the pack and of the key."""
 
+import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,10 +14,11 @@ from tracetruth.ground_truth.cases.run import fixed_twin
 from tracetruth.ground_truth.scoring.graphs import true_graph
 from tracetruth.model.time_profile import time_profile
 from tracetruth.report.figures.causal import causal_graph
+from tracetruth.report.writing import write_timeline
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import json_text
 from tracetruth.workshop import material
-from tracetruth.workshop.course import Exercise
+from tracetruth.workshop.course import Exercise, Variant
 from tracetruth.workshop.key import Solution
 from tracetruth.workshop.listing import Listing, listing_of
 from tracetruth.workshop.marking import model_answers
@@ -30,8 +33,9 @@ class Job:
     course_folder: Path
     student: str
     secret: str
-    pack: Path
-    key: Path
+    pack: Path | None = None
+    key: Path | None = None
+    """Without these two folders it is a trial, of which only the solutions are wanted."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +56,11 @@ class Task:
     sort: str
     facts: str
     listing: Listing | None
-    pictures: tuple[Picture, ...]
-    tables: tuple[Table, ...]
+    has_placement: bool
+    offers: dict[str, str]
+    """The words of each fix on offer, by its letter."""
+    shown: "Exhibits"
+    """Empty unless the exercise is guided."""
 
     @property
     def folder(self) -> str:
@@ -61,8 +68,8 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Twin:
-    """The same run with every cause fixed."""
+class Exhibits:
+    """A run as pictures and tables."""
 
     runtime_s: float | None = None
     pictures: tuple[Picture, ...] = ()
@@ -77,28 +84,41 @@ class Built:
     """The course's own words on how to solve it."""
     evidence: tuple[tuple[str, str], ...]
     """For each cause, the diagnosis's explanation and advice."""
-    twin: Twin
+    given: Exhibits
+    twin: Exhibits
+    """The same run with every cause fixed."""
 
 
 def exercise_folder(number: int) -> str:
     return f"exercise-{number:02d}"
 
 
-def build(job: Job) -> list[Built] | InputError:
+def build(job: Job) -> list[Built] | list[Solution] | InputError:
     """An error is returned and not raised, so that it crosses from a worker process as it is."""
-    exercise, built = job.exercise, []
     try:
-        variants = dealt(exercise, job.course_folder, secret_seed(job.secret, job.student, job.first_number, "order"))
-        for number, variant in enumerate(variants, job.first_number):
-            puzzle = solvable(variant, exercise, secret_seed(job.secret, job.student, number, "seed"))
-            solution = _solution(puzzle, exercise, number, number - job.first_number + 1)
-            task = _write_pack(puzzle, exercise, solution, job.pack / exercise_folder(number))
-            twin = _write_key(puzzle, job.key / exercise_folder(number))
-            evidence = tuple((finding.explanation, finding.advice) for finding in puzzle.findings)
-            built.append(Built(task, solution, variant.solution, evidence, twin))
+        if job.pack is None or job.key is None:
+            return [solution for _, _, solution in _drawn(job)]
+        return [_written(job.exercise, *each, job.pack, job.key) for each in _drawn(job)]
     except (InputError, OSError) as error:
-        return InputError(f"Exercise {job.first_number}, {exercise.title}: {error}")
-    return built
+        return InputError(f"Exercise {job.first_number}, {job.exercise.title}: {error}")
+
+
+def _drawn(job: Job) -> Iterator[tuple[Variant, Puzzle, Solution]]:
+    variants = dealt(job.exercise, job.course_folder, secret_seed(job.secret, job.student, job.first_number, "order"))
+    for number, variant in enumerate(variants, job.first_number):
+        seed = secret_seed(job.secret, job.student, number, "seed")
+        puzzle = solvable(variant, job.exercise, seed, is_trial=job.pack is None)
+        yield variant, puzzle, _solution(puzzle, job.exercise, number, number - job.first_number + 1)
+
+
+def _written(exercise: Exercise, variant: Variant, puzzle: Puzzle, solution: Solution, pack: Path, key: Path) -> Built:
+    data, own = puzzle.case.data, exercise_folder(solution.number)
+    given = Exhibits(solution.runtime_s, material.draw_plain(data, key / own), material.tables_of(data))
+    task = _write_pack(puzzle, exercise, solution, given if exercise.guided else Exhibits(), pack / own)
+    for picture in task.shown.pictures:
+        shutil.copyfile(key / own / picture.file, pack / own / picture.file)
+    evidence = tuple((finding.explanation, finding.advice) for finding in puzzle.findings)
+    return Built(task, solution, variant.solution, evidence, given, _write_key(puzzle, key / own))
 
 
 def _solution(puzzle: Puzzle, exercise: Exercise, number: int, part: int) -> Solution:
@@ -116,6 +136,8 @@ def _solution(puzzle: Puzzle, exercise: Exercise, number: int, part: int) -> Sol
         ranks=truth.ranks or 1,
         threads=truth.threads or 1,
         iterations=truth.iterations or 1,
+        offers=puzzle.offers,
+        place_first=True,
     )
     if not all(claim.keys() & solution.questions for claim in model_answers(solution)):
         raise InputError(f"Its truth answers none of the questions {', '.join(solution.questions)}. Ask others.")
@@ -132,34 +154,39 @@ def _usual_questions(data: Data, ranks: int, threads: int) -> tuple[str, ...]:
     return ("problem", "region", *(name for name, is_asked in where.items() if is_asked), "cost")
 
 
-def _write_pack(puzzle: Puzzle, exercise: Exercise, solution: Solution, folder: Path) -> Task:
+def _write_pack(puzzle: Puzzle, exercise: Exercise, solution: Solution, shown: Exhibits, folder: Path) -> Task:
     data = puzzle.case.data
     material.write_data(data, folder / "data")
     if listing := listing_of(puzzle.scenario):
         (folder / listing.name).write_text("\n".join(listing.lines) + "\n", encoding="utf-8")
+    if placement := material.placement_of(data):
+        (folder / "placement.txt").write_text("\n".join(placement) + "\n", encoding="utf-8")
+    if isinstance(data, Trace):
+        write_timeline(data, folder / "timeline.html", f"Exercise {solution.number}")
     return Task(
         **exercise.model_dump(include={"story", "level", "method", "minutes", "hints", "fixes"}),
         **solution.model_dump(include={"number", "title", "points", "questions", "problems"}),
         sort=material.SORTS[type(data)],
         facts=material.facts_of(data),
         listing=listing,
-        pictures=material.draw_plain(data, folder),
-        tables=material.tables_of(data),
+        has_placement=bool(placement),
+        offers={offer.letter: offer.text for offer in solution.offers},
+        shown=shown,
     )
 
 
-def _write_key(puzzle: Puzzle, folder: Path) -> Twin:
+def _write_key(puzzle: Puzzle, folder: Path) -> Exhibits:
     data, truth = puzzle.case.data, puzzle.case.truth
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / "truth.json").write_text(json_text(truth_document(truth)), encoding="utf-8")
     if graph := true_graph(truth):
-        return Twin(pictures=(material.save(causal_graph(graph), folder, "graph", "The true graph."),))
+        return Exhibits(pictures=(material.save(causal_graph(graph), folder, "graph", "The true graph."),))
     fixed = _fixed(puzzle)
     if fixed is None:
-        return Twin()
+        return Exhibits()
     shown = time_profile(fixed) if isinstance(fixed, Trace) and not isinstance(data, Trace) else fixed
     material.write_data(shown, folder / "fixed")
-    twin = Twin(fixed.runtime_s if isinstance(fixed, Trace) else None, tables=material.tables_of(shown)[:1])
+    twin = Exhibits(fixed.runtime_s if isinstance(fixed, Trace) else None, tables=material.tables_of(shown)[:1])
     if not isinstance(shown, Trace):
         return twin
     figure = material.plain_timeline(shown, max(shown.runtime_s, data.runtime_s))

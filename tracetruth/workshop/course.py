@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
+from tracetruth.data.finding import KINDS
 from tracetruth.scenarios.scenario import Scenario, load_scenario
 from tracetruth.support.errors import InputError, known_name
 from tracetruth.support.text import Settings, check_format, plain_keys, read_toml, validate
@@ -16,6 +17,7 @@ COURSE_FORMAT = 1
 SHIPPED = Path(__file__).parent
 
 _QuestionName = Annotated[str, AfterValidator(lambda name: known_name("question", name, QUESTIONS))]
+_KindName = Annotated[str, AfterValidator(lambda name: known_name("kind", name, KINDS))]
 
 
 class Exercise(Settings):
@@ -27,9 +29,11 @@ class Exercise(Settings):
     method: str = ""
     minutes: PositiveInt = 15
     points: PositiveInt = 10
+    guided: bool = False
+    """Whether the handout shows the pictures and tables that give the answer."""
     hints: tuple[str, ...] = ()
     fixes: tuple[str, ...] = ()
-    """Options of `tracetruth replay` that are worth trying."""
+    """Options of `tracetruth replay` that the handout suggests."""
     questions: tuple[_QuestionName, ...] = ()
     problems: int = Field(1, ge=1, le=5)
     """How many problems the sheet has room for. It is the same for every variant, so that it tells nothing."""
@@ -39,6 +43,8 @@ class Exercise(Settings):
     """The least and the most that each cause may cost, as a share of the runtime."""
     arrows: tuple[int, int] = (1, 1000)
     """The same for the number of arrows in a causal graph."""
+    known: tuple[_KindName, ...] = ()
+    """Kinds of problem that a real application has by itself, and that the story tells students to leave aside."""
     solution: str = ""
     scenario: str | dict[str, Any]
     variant: tuple[dict[str, Any], ...] = ()
@@ -49,6 +55,8 @@ class Exercise(Settings):
             raise ValueError(f"count is {self.count}, and there are only {len(self.variant)} variants")
         if not 0 <= self.cost[0] <= self.cost[1] <= 1:
             raise ValueError("cost needs two shares from 0 to 1, the lower first, such as [0.1, 0.2]")
+        if "runtime" in self.questions and "fix" not in self.questions:
+            raise ValueError("the question runtime needs the question fix")
         return self
 
 

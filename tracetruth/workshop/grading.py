@@ -8,12 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from tracetruth.formats.tables import name_key
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import new_folder
-from tracetruth.workshop.key import KEY_FILE, Student, WorkshopKey, read_key
+from tracetruth.workshop.identity import named_by_path, owner_of
+from tracetruth.workshop.key import KEY_FILE, WorkshopKey, read_key
 from tracetruth.workshop.marking import Mark, mark_exercise
-from tracetruth.workshop.roster import folder_name
 from tracetruth.workshop.sheets import Sheet, read_sheet, write_table
 
 MARKS_FILE = "marks.csv"
@@ -35,6 +34,10 @@ class MarkedSheet:
     def points(self) -> float | None:
         return round(sum(mark.points for mark in self.marks), 1) if self.marks else None
 
+    @property
+    def out_of(self) -> int:
+        return sum(mark.out_of for mark in self.marks)
+
 
 @dataclass(frozen=True)
 class Grades:
@@ -50,12 +53,12 @@ class Grades:
 
     def to_frame(self) -> pd.DataFrame:
         """A row per sheet: student, points, out_of, percent, a column per exercise, sheet and notes."""
-        rows = []
+        rows, count = [], max(len(self.key.students[0].solutions), *(len(sheet.marks) for sheet in self.sheets))
         for sheet in self.sheets:
-            points = {mark.number: mark.points for mark in sheet.marks}
-            each = {f"exercise_{one.number}": points.get(one.number) for one in self.key.students[0].solutions}
-            percent = None if sheet.points is None else round(100 * sheet.points / self.out_of, 1)
-            totals = {"student": sheet.student, "points": sheet.points, "out_of": self.out_of, "percent": percent}
+            points, out_of = {mark.number: mark.points for mark in sheet.marks}, sheet.out_of or self.out_of
+            each = {f"exercise_{number}": points.get(number) for number in range(1, count + 1)}
+            percent = None if sheet.points is None else round(100 * sheet.points / out_of, 1)
+            totals = {"student": sheet.student, "points": sheet.points, "out_of": out_of, "percent": percent}
             rows.append({**totals, **each, "sheet": str(sheet.path or ""), "notes": " ".join(sheet.notes)})
         return pd.DataFrame(rows)
 
@@ -64,13 +67,13 @@ class Grades:
         with new_folder(Path(folder), force=force) as draft:
             write_table(self.to_frame(), draft / MARKS_FILE)
             (draft / "feedback").mkdir()
-            for student in self.key.students:
-                texts = [self._feedback(each) for each in self.sheets if each.marks and each.student == student.name]
-                if texts:
-                    (draft / "feedback" / f"{student.folder}.txt").write_text("\n\n".join(texts), encoding="utf-8")
+            keys = (*reversed(self.key.earlier), self.key)
+            for name, own in {student.name: student.folder for key in keys for student in key.students}.items():
+                if texts := [self._feedback(each) for each in self.sheets if each.marks and each.student == name]:
+                    (draft / "feedback" / f"{own}.txt").write_text("\n\n".join(texts), encoding="utf-8")
 
     def _feedback(self, sheet: MarkedSheet) -> str:
-        lines = [self.key.title, f"{sheet.student}: {sheet.points:g} of {self.out_of} points", *sheet.notes]
+        lines = [self.key.title, f"{sheet.student}: {sheet.points:g} of {sheet.out_of} points", *sheet.notes]
         for mark in sheet.marks:
             lines += ["", f"Exercise {mark.number}, {mark.title}: {mark.points:g} of {mark.out_of}"]
             lines += [f"  {line}" for line in mark.feedback]
@@ -80,7 +83,12 @@ class Grades:
 def grade_workshop(workshop: str | Path, sheets: str | Path | Iterable[str | Path]) -> Grades:
     """Mark answer sheets, or the folders that hold them, against the key in the folder `workshop`.
 
-    A sheet that cannot be read gets a note, and the others are marked all the same.
+    A sheet that cannot be read, or whose student is in doubt, gets a note and no points. The others are marked all
+    the same. `create_workshop` has an example.
+
+    Args:
+        workshop: The folder that `create_workshop` wrote, its `teacher` folder, or the key itself.
+        sheets: One or several CSV files, or folders that are searched for them.
     """
     key = read_key(workshop)
     sources = [Path(sheets)] if isinstance(sheets, str | Path) else [Path(each) for each in sheets]
@@ -88,7 +96,8 @@ def grade_workshop(workshop: str | Path, sheets: str | Path | Iterable[str | Pat
     if not paths:
         raise InputError(f"There are no answer sheets in {', '.join(map(str, sources))}.")
     marked = [_marked(path, key) for path in paths.values()]
-    ordered = [sheet for student in key.students for sheet in _sheets_of(student, marked)]
+    names = dict.fromkeys([*(student.name for student in key.students), *(sheet.student for sheet in marked)])
+    ordered = [sheet for name in names if name for sheet in _sheets_of(name, marked)]
     return Grades(key, (*ordered, *(sheet for sheet in marked if not sheet.student)))
 
 
@@ -109,18 +118,16 @@ def _sheet_files(source: Path) -> Iterator[Path]:
 def _marked(path: Path, key: WorkshopKey) -> MarkedSheet:
     try:
         sheet = read_sheet(path)
+        owner = owner_of(sheet, path, key)
     except InputError as error:
-        owner = _owner("", path, key)
-        return MarkedSheet(owner.name if owner else "", path, notes=(str(error),))
-    student = _owner(sheet.student, path, key)
-    if student is None:
-        note = f"{path} is of no student in the key: its row `student` has {sheet.student!r}. Correct that row."
-        return MarkedSheet("", path, notes=(note,))
-    if sheet.workshop_id not in ("", key.workshop_id):
-        note = f"{path} is from workshop {sheet.workshop_id}, and this key is for {key.workshop_id}. Use its own key."
-        return MarkedSheet(student.name, path, notes=(note,))
+        # It earns no marks, so it is merely listed beside the student whose name it bears.
+        names = named_by_path(path, key.students)
+        return MarkedSheet(names.pop() if len(names) == 1 else "", path, notes=(str(error),))
+    student = owner.student
     marks = tuple(mark_exercise(sheet.claims.get(each.number, ()), each) for each in student.solutions)
-    return MarkedSheet(student.name, path, marks, _notes(sheet, marks), is_blank=not sheet.claims)
+    replaced = [] if student in key.students else ["It answers a pack that was replaced, and is marked for that one."]
+    notes = (*owner.notes, *replaced, *_notes(sheet, marks))
+    return MarkedSheet(student.name, path, marks, notes, is_blank=not sheet.claims)
 
 
 def _notes(sheet: Sheet, marks: tuple[Mark, ...]) -> tuple[str, ...]:
@@ -130,21 +137,10 @@ def _notes(sheet: Sheet, marks: tuple[Mark, ...]) -> tuple[str, ...]:
     return (*sheet.notes, *unread, *(f"There is no exercise {number}." for number in unknown), *blank)
 
 
-def _owner(stated: str, path: Path, key: WorkshopKey) -> Student | None:
-    """By the sheet's own row, or else by the name of its file or folder."""
-    for student in key.students:
-        if name_key(stated.lstrip("'")) == name_key(student.name.lstrip("'")):
-            return student
-    for name in map(folder_name, (path.stem, path.resolve().parent.name)):
-        if owners := [student for student in key.students if f"-{student.folder}-" in f"-{name}-"]:
-            return max(owners, key=lambda student: len(student.folder))
-    return None
-
-
-def _sheets_of(student: Student, marked: list[MarkedSheet]) -> list[MarkedSheet]:
-    own = [sheet for sheet in marked if sheet.student == student.name]
+def _sheets_of(name: str, marked: list[MarkedSheet]) -> list[MarkedSheet]:
+    own = [sheet for sheet in marked if sheet.student == name]
     # The blank sheet often comes back beside the one that was filled in.
     own = [sheet for sheet in own if not sheet.is_blank] or own[:1]
     if (count := sum(bool(sheet.marks) for sheet in own)) > 1:
         return [replace(sheet, notes=(f"This student has {count} sheets.", *sheet.notes)) for sheet in own]
-    return own or [MarkedSheet(student.name, None, notes=("No sheet was handed in.",))]
+    return own or [MarkedSheet(name, None, notes=("No sheet was handed in.",))]

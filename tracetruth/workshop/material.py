@@ -1,19 +1,20 @@
-"""What is written and drawn for each sort of data. It sees the data alone, so it cannot give the truth away."""
+"""What is written and drawn for each sort of data. It sees the data alone, and never the truth."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from tracetruth.analyzers.study import Study
-from tracetruth.data.definitions import Paradigm, Role
+from tracetruth.data.definitions import Location, Paradigm, Role
 from tracetruth.data.experiment import Experiment
 from tracetruth.data.measurements import CALLS, Measurements
 from tracetruth.data.profile import Profile
+from tracetruth.data.region_names import short_names
 from tracetruth.data.trace import Trace
 from tracetruth.formats.registry import write_into
+from tracetruth.model.run import Run
 from tracetruth.model.time_profile import time_profile
 from tracetruth.report import colours
 from tracetruth.report.figures import style
@@ -21,7 +22,7 @@ from tracetruth.report.figures.scaling import scaling_curves
 from tracetruth.report.figures.series import heat_map
 from tracetruth.report.figures.timeline import timeline
 from tracetruth.report.views.sources import location_names
-from tracetruth.support.wording import duration, numbered
+from tracetruth.support.wording import counted, numbered
 
 Data = Trace | Profile | Measurements | Experiment
 
@@ -69,10 +70,15 @@ def answer_names(data: Data) -> tuple[str, ...]:
     else:
         profile = _profile(data)
         paths = list(profile.callpaths)
-        regions = map(profile.region, profile.region_names)
-        own = {each.name for each in regions if each.paradigm is Paradigm.USER and each.role is not Role.PROGRAM}
+        own = set(own_regions(profile))
     callers = {name for path in paths if path[-1] in own for name in path[:-1]}
     return tuple(dict.fromkeys(path[-1] for path in paths if path[-1] in own - callers))
+
+
+def own_regions(profile: Profile) -> list[str]:
+    """The application's regions, without those of MPI and OpenMP."""
+    regions = map(profile.region, profile.region_names)
+    return [each.name for each in regions if each.paradigm is Paradigm.USER and each.role is not Role.PROGRAM]
 
 
 def _profile(data: Trace | Profile) -> Profile:
@@ -95,7 +101,7 @@ def _profile_table(profile: Profile, metric: str) -> Table:
     values = profile.by_region(metric) * (1e3 if is_time else 1e-6)
     rows = (
         (name, tuple(f"{value:,.1f}" if is_time or value >= 10 else f"{value:.2g}" for value in row))
-        for name, row in zip(profile.region_names, values, strict=True)
+        for name, row in zip(short_names(profile.region_names).values(), values, strict=True)
         # Those that would read as zeros.
         if row.max() >= values.max() / 1000
     )
@@ -123,10 +129,10 @@ def draw_plain(data: Data, folder: Path) -> tuple[Picture, ...]:
 
 def _plain_figures(data: Data) -> Iterator[tuple[Figure, str, str]]:
     if isinstance(data, Trace):
-        study = Study(data)
-        yield plain_timeline(study), "timeline", "What each rank or thread did, over the whole run."
-        if study.iterations.count >= _LEAST_ITERATIONS_FOR_A_MAP:
-            yield heat_map(study), "iterations", "Time in the application's own code, in each iteration."
+        run = Run(data)
+        yield plain_timeline(run), "timeline", "What each rank or thread did, over the whole run."
+        if run.iterations.count >= _LEAST_ITERATIONS_FOR_A_MAP:
+            yield heat_map(run), "iterations", "Time in the application's own code, in each iteration."
     elif isinstance(data, Measurements):
         own = answer_names(data)
         timed = (each.callpath for each, values in zip(data.series, data.values, strict=True) if values.any())
@@ -136,7 +142,7 @@ def _plain_figures(data: Data) -> Iterator[tuple[Figure, str, str]]:
         yield _scatter_matrix(data), "pairs", "Each pair of numeric columns, on logarithmic axes. A dot is one run."
 
 
-def plain_timeline(source: Trace | Study, until_s: float | None = None) -> Figure:
+def plain_timeline(source: Trace | Run, until_s: float | None = None) -> Figure:
     return timeline(source, waits=False, critical_path=False, seconds=(0, until_s) if until_s else None)
 
 
@@ -159,15 +165,24 @@ def save(figure: Figure, folder: Path, name: str, caption: str) -> Picture:
 
 
 def facts_of(data: Data) -> str:
-    """A sentence on the size of the data."""
+    """A sentence on the size of the data. The runtime is left out, since it could tell a healthy run."""
     if isinstance(data, Experiment):
         return f"The table has {len(data.table)} runs. The knobs, which nothing causes, are {', '.join(data.knobs)}."
     if isinstance(data, Measurements):
         return f"The sweep has {len(data.points)} points, each measured {data.values.shape[2]} times."
-    locations = data.definitions.locations if isinstance(data, Trace) else data.locations
+    locations = _locations(data)
+    ranks = len({location.rank for location in locations})
+    threads = f" and {counted(len(locations), 'thread')}" if len(locations) > ranks else ""
+    return f"The run had {counted(ranks, 'rank')}{threads}."
+
+
+def placement_of(data: Data) -> list[str]:
+    """A line for each node with its ranks; none if the run had one node. Not every viewer shows this."""
     nodes: dict[str, list[int]] = {}
-    for location in locations:
+    for location in _locations(data) if isinstance(data, Trace | Profile) else ():
         nodes.setdefault("".join(location.place[-1:]), []).append(location.rank)
-    runtime_s = data.runtime_s if isinstance(data, Trace) else float(data.metric("time").sum(axis=0).max())
-    placement = "; ".join(f"{node} has {numbered('rank', ranks)}" for node, ranks in sorted(nodes.items()))
-    return f"The run took {duration(runtime_s)}." + (f" Placement: {placement}." if len(nodes) > 1 else "")
+    return [f"{node}: {numbered('rank', ranks)}" for node, ranks in sorted(nodes.items())] if len(nodes) > 1 else []
+
+
+def _locations(data: Trace | Profile) -> Sequence[Location]:
+    return data.definitions.locations if isinstance(data, Trace) else data.locations

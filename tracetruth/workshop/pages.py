@@ -51,4 +51,4 @@ def write_solutions(course: Course, student: Student, built: Sequence[Built], fo
 
 
 def write_overview(key: WorkshopKey, folder: Path) -> None:
-    _write(folder, "index.html", title=key.title, students=key.students)
+    _write(folder, "index.html", title=key.title, students=key.students, key=key)

@@ -1,19 +1,24 @@
-"""What a sheet can ask about a cause: the wording, the model answer, and the credit from 0 to 1 for any other."""
+"""What a sheet can ask: the wording, the model answer, and the credit from 0 to 1 for any other."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from tracetruth.data.formula import Factor
+from tracetruth.data.region_names import short_name
 from tracetruth.data.truth import TrueCause
 from tracetruth.ground_truth.scoring.rules import IMPACT_TOLERANCE, ONSET_SHARE, impacts_of
 from tracetruth.support.wording import ranges
 from tracetruth.workshop import typed
-from tracetruth.workshop.key import Solution
+from tracetruth.workshop.key import Offer, Solution
 
 HALF = 0.5
 # Five points on a log-log plot tell p from p^1.5, and hardly more.
 _NEAR_POWER = 0.5
+# How far the start of a visit may be misread on a timeline, as a share of its length.
+_START_TOLERANCE = 0.1
+ABOUT_THE_RUN = ("fix", "runtime")
+"""Asked once for an exercise. All others are asked for each problem."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +40,9 @@ def _problem(text: str, cause: TrueCause, solution: Solution) -> float | None:
 
 
 def _region(text: str, cause: TrueCause, solution: Solution) -> float | None:
-    named = typed.names_in(text, solution.names)
+    named = typed.names_in(text, {short_name(name) for name in solution.names})
     if named:
-        return (cause.region in named) / len(named)
+        return (short_name(cause.region or "") in named) / len(named)
     line = re.search(r"(?:line|:)\s*(\d{1,6})", text, re.IGNORECASE)
     return float(int(line[1]) == cause.line) if line else None
 
@@ -75,8 +80,41 @@ def _cost(text: str, cause: TrueCause, solution: Solution) -> float | None:
     if share is None:
         return None
     nearest_s = min(max(share * runtime_s, min(impacts_of(cause))), max(impacts_of(cause)))
-    error_s = abs(share * runtime_s - nearest_s)
-    return 1.0 if error_s <= IMPACT_TOLERANCE * nearest_s else HALF * (error_s <= 2 * IMPACT_TOLERANCE * nearest_s)
+    return _closeness(share * runtime_s, nearest_s)
+
+
+def _closeness(saved_s: float, true_s: float) -> float:
+    error_s = abs(saved_s - true_s)
+    return 1.0 if error_s <= IMPACT_TOLERANCE * true_s else HALF * (error_s <= 2 * IMPACT_TOLERANCE * true_s)
+
+
+def _best_offer(solution: Solution) -> Offer:
+    return min(solution.offers, key=lambda offer: offer.runtime_s)
+
+
+def _fix(text: str, cause: TrueCause, solution: Solution) -> float | None:
+    letters = typed.letters_in(text, [offer.letter for offer in solution.offers])
+    return (_best_offer(solution).letter in letters) / len(letters) if letters else None
+
+
+def _runtime(text: str, cause: TrueCause, solution: Solution) -> float | None:
+    """Judged by the saving that it implies, or the present runtime would be nearly right."""
+    before_s, after_s = solution.runtime_s or 0.0, _best_offer(solution).runtime_s
+    return max((_closeness(before_s - each, before_s - after_s) for each in typed.times_in(text)), default=None)
+
+
+def _visits(cause: TrueCause) -> list[tuple[float, float]]:
+    """The start and end of each visit that shows the cause, the longest first."""
+    return [(start_s, end_s) for start_s, end_s in getattr(cause, "longest_visits_s", ())]
+
+
+def _evidence(text: str, cause: TrueCause, solution: Solution) -> float | None:
+    credits = (
+        1.0 if abs(time_s - start_s) <= _START_TOLERANCE * (end_s - start_s) else HALF * (start_s <= time_s <= end_s)
+        for time_s in typed.times_in(text)
+        for start_s, end_s in _visits(cause)
+    )
+    return max(credits, default=None)
 
 
 def _between(text: str, cause: TrueCause, solution: Solution) -> float | None:
@@ -119,7 +157,7 @@ def _problem_name(cause: TrueCause, solution: Solution) -> str:
 
 
 def _region_name(cause: TrueCause, solution: Solution) -> str | None:
-    return cause.region
+    return cause.region and short_name(cause.region)
 
 
 def _span(cause: TrueCause, solution: Solution) -> str | None:
@@ -153,13 +191,38 @@ def _arrow_list(cause: TrueCause, solution: Solution) -> str | None:
     return "; ".join(f"{source} -> {target}" for source, target in _true_arrows(cause)) or None
 
 
+def _best_letter(cause: TrueCause, solution: Solution) -> str | None:
+    return _best_offer(solution).letter if solution.offers else None
+
+
+def _runtime_after(cause: TrueCause, solution: Solution) -> str | None:
+    return _milliseconds(_best_offer(solution).runtime_s) if solution.offers else None
+
+
+def _longest_start(cause: TrueCause, solution: Solution) -> str | None:
+    return _milliseconds(_visits(cause)[0][0]) if _visits(cause) else None
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{1e3 * seconds:.6f}".rstrip("0").rstrip(".") + " ms" if seconds < 0.01 else f"{1e3 * seconds:.2f} ms"
+
+
 QUESTIONS = {
     "problem": Question("What is wrong?", "a word from the list, or nothing", 3, _problem_name, _problem),
-    "region": Question("In which region does it arise?", "a name from the listing", 3, _region_name, _region),
+    "region": Question("In which region does it arise?", "a name from the data", 3, _region_name, _region),
     "ranks": Question("On which ranks?", "3, or 3 to 5, or all", 2, _rank_list, _ranks),
     "threads": Question("On which threads?", "2, or all", 2, _thread_list, _threads),
     "iterations": Question("In which iterations (from 0)?", "7, or 10 to 19, or all", 1, _span, _iterations),
     "cost": Question("How much of the run would a fix save?", "12%, or 80 ms", 1, _share, _cost),
+    "evidence": Question(
+        "When does the longest visit to that region begin, on the ranks or threads at fault?",
+        "131.5 ms, from the start of the trace",
+        3,
+        _longest_start,
+        _evidence,
+    ),
+    "fix": Question("Which one of the fixes on offer shortens the run most?", "its letter", 2, _best_letter, _fix),
+    "runtime": Question("How long will the run take with that fix?", "412 ms", 4, _runtime_after, _runtime),
     "between": Question("Between which two measured values does it change?", "10 and 20", 3, _interval, _between),
     "growth": Question("How does its time grow?", "p^3, or log(p)", 2, _term, _growth),
     "arrows": Question("What directly causes what?", "a -> b; a -> c", 1, _arrow_list, _arrows),

@@ -13,10 +13,10 @@ from tracetruth.support.errors import InputError
 from tracetruth.support.text import first_text, read_text
 from tracetruth.workshop.key import Solution, Student
 from tracetruth.workshop.marking import Claim, model_answers
-from tracetruth.workshop.questions import QUESTIONS
+from tracetruth.workshop.questions import ABOUT_THE_RUN, QUESTIONS
 from tracetruth.workshop.typed import is_blank, plain
 
-SHEET_FORMAT = 1
+SHEET_FORMAT = 2
 _COLUMNS = ("exercise", "question", "asks", "answer")
 _LABEL = re.compile(r"([a-z]+?)s?[ _-]*(\d?)[:?.]?")
 _NUMBER = re.compile(r"\d{1,6}(\.\d+)?(e\+\d\d?)?", re.IGNORECASE)
@@ -26,7 +26,10 @@ _SINGULAR = {name.removesuffix("s"): name for name in QUESTIONS}
 @dataclass(frozen=True)
 class Sheet:
     student: str
+    id: str
     workshop_id: str
+    pack: str
+    format: int | None
     claims: Mapping[int, Sequence[Claim]]
     """By exercise."""
     notes: tuple[str, ...]
@@ -44,8 +47,9 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 
 def write_sheet(student: Student, workshop_id: str, folder: Path, *, solved: bool = False) -> None:
-    about = {"student": student.name, "workshop": workshop_id, "format": str(SHEET_FORMAT)}
-    rows = [("", name, "Leave this as it is", value) for name, value in about.items()]
+    about = {"student": student.name, "id": student.id, "workshop": workshop_id, "pack": student.pack}
+    about["format"] = str(SHEET_FORMAT)
+    rows = [("", name, "Leave this as it is", value) for name, value in about.items() if value]
     rows += [row for solution in student.solutions for row in _rows(solution, solved)]
     write_table(pd.DataFrame(rows, columns=list(_COLUMNS)), folder / sheet_name(student))
 
@@ -53,7 +57,7 @@ def write_sheet(student: Student, workshop_id: str, folder: Path, *, solved: boo
 def _rows(solution: Solution, solved: bool) -> Iterator[tuple[str, str, str, str]]:
     answers = dict(enumerate(model_answers(solution))) if solved else {}
     for slot in range(solution.problems):
-        for name in solution.questions:
+        for name in (name for name in solution.questions if not slot or name not in ABOUT_THE_RUN):
             label = f"{name} {slot + 1}" if slot else name
             asks = "Is anything else wrong?" if slot and name == "problem" else QUESTIONS[name].asks
             yield str(solution.number), label, asks, answers.get(slot, {}).get(name, "")
@@ -64,7 +68,7 @@ def read_sheet(path: Path) -> Sheet:
     slots: dict[int, dict[str, dict[str, str]]] = {}
     notes, number = [], None
     for line, exercise, question, answer in _cells(path):
-        if plain(question) in ("student", "name", "workshop", "format"):
+        if plain(question) in ("student", "name", "id", "workshop", "pack", "format"):
             about[plain(question)] = answer
             continue
         # A spreadsheet user may write an exercise's number only once.
@@ -83,7 +87,24 @@ def read_sheet(path: Path) -> Sheet:
     if (version := re.match(r"\d{1,6}", about.get("format", ""))) and int(version[0]) > SHEET_FORMAT:
         raise InputError(f"{path} has format {version[0]}, and this tracetruth reads up to format {SHEET_FORMAT}.")
     claims = {number: [claims[slot] for slot in sorted(claims)] for number, claims in slots.items()}
-    return Sheet(about.get("student") or about.get("name", ""), plain(about.get("workshop", "")), claims, tuple(notes))
+    return Sheet(
+        student=about.get("student") or about.get("name", ""),
+        id=about.get("id", ""),
+        workshop_id=plain(about.get("workshop", "")),
+        pack=plain(about.get("pack", "")),
+        format=int(version[0]) if version else None,
+        claims=claims,
+        notes=tuple(notes),
+    )
+
+
+def is_untouched(path: Path) -> bool:
+    """Whether it is a sheet without a single answer."""
+    try:
+        sheet = read_sheet(path)
+    except InputError:
+        return False
+    return not sheet.claims and not sheet.notes
 
 
 def _cells(path: Path) -> Iterator[tuple[int, str, str, str]]:

@@ -161,6 +161,25 @@ def share_in(text: str, runtime_s: float) -> float | None:
     return value / 100 if match[3] or value >= 1 else value
 
 
+def times_in(text: str) -> list[float]:
+    """The seconds that `412 ms` or `0,41 s` may mean. No unit, or `1,234`, gives readings a thousand times apart."""
+    match = re.search(rf"((?:\d{{1,3}},(?=\d{{3}}\.))?{_DECIMAL})\s*(%|milli|micro|[mu]?sec|[muμ]?s\b)?", plain(text))
+    if match is None or match[2] == "%":
+        return []
+    numbers = [match[1].replace(",", "" if "." in match[1] else ".")]
+    if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", match[1]):
+        numbers.append(re.sub("[.,]", "", match[1]))
+    return [float(number) * size for number in numbers for size in ([_SECONDS[match[2]]] if match[2] else [1, 1e-3])]
+
+
+def letters_in(text: str, known: Iterable[str]) -> set[str]:
+    """The choices in `B`, `fix b.`, `(B)` or `B or C`. Words after them, as in `B, a faster solver`, do not count."""
+    match = re.match(
+        r"\W*(?:(?:fix|option|offer)\W+)?([a-z](?:(?:\W+(?:or|and))?\W+[a-z](?! [a-z]{3}))*)\b", plain(text)
+    )
+    return set(re.findall(r"\b[A-Z]\b", match[1].upper())) & set(known) if match else set()
+
+
 def values_in(text: str) -> list[float]:
     """The numbers in `between 800 and 1,600`, `800,1600` or `n = 1.6k`."""
     words = re.sub(r"(?<![\d.,])([1-9]\d?)[,.' ](\d{3})(?![\dk])", r"\1\2", _undated(plain(text)))

@@ -6,10 +6,13 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from tracetruth.analyzers.analysis import analyze
 from tracetruth.analyzers.causal.graph.discovery import discover
 from tracetruth.data.experiment import Experiment
 from tracetruth.data.finding import Finding
+from tracetruth.data.trace import Trace
 from tracetruth.data.truth import TrueCause, Truth
 from tracetruth.formats.tables import name_key
 from tracetruth.ground_truth.case import Case, simulate
@@ -20,6 +23,8 @@ from tracetruth.scenarios.scenario import Scenario
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.randomness import Stream
 from tracetruth.workshop.course import Exercise, Variant, variants_of
+from tracetruth.workshop.key import Offer
+from tracetruth.workshop.offers import OFFERS, offers_for
 
 # A scenario of which one draw in six suits fails once in 50,000 variants.
 MOST_DRAWS = 60
@@ -27,6 +32,10 @@ MOST_DRAWS = 60
 _SEED_BITS = 53
 # The graph is asked for, and not its confidence.
 _RESAMPLES = 1
+# A real application has problems of its own. The planted one must cost this many times as much as any of them.
+_LEAD_OVER_OWN_PROBLEMS = 2
+# Visits this close to the longest cannot be told from it by eye.
+_AS_LONG = 0.85
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,7 @@ class Puzzle:
     """What the student has to find."""
     findings: tuple[Finding, ...]
     """What the built-in diagnosis says about each cause."""
+    offers: tuple[Offer, ...] = ()
 
 
 class _UnsuitableError(Exception):
@@ -56,8 +66,11 @@ def dealt(exercise: Exercise, folder: Path, seed: int) -> list[Variant]:
     return Stream(seed).shuffled(variants_of(exercise, folder))[: exercise.count]
 
 
-def solvable(variant: Variant, exercise: Exercise, seed: int) -> Puzzle:
-    """The first draw that is as hard as the exercise asks, and in which the data alone gives the whole answer."""
+def solvable(variant: Variant, exercise: Exercise, seed: int, *, is_trial: bool = False) -> Puzzle:
+    """The first draw that is as hard as the exercise asks, and in which the data alone gives the whole answer.
+
+    A trial is drawn only to see how answers vary, so it is not diagnosed.
+    """
     reasons: Counter[str] = Counter()
     for draw in range(MOST_DRAWS):
         case = simulate(variant.scenario, seed=(seed + draw) % 2**_SEED_BITS)
@@ -66,9 +79,12 @@ def solvable(variant: Variant, exercise: Exercise, seed: int) -> Puzzle:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", TracetruthWarning)
                 if isinstance(case.data, Experiment):
-                    return Puzzle(case, scenario, _checked_graph(case, exercise), ())
+                    return Puzzle(case, scenario, _checked_graph(case, exercise, is_trial), ())
                 causes = _checked_causes(case.truth, exercise, bool(scenario.tables.get("cause")))
-                return Puzzle(case, scenario, causes, _diagnosed(case))
+                findings = () if is_trial else _diagnosed(case, scenario, exercise)
+                if "evidence" in exercise.questions:
+                    causes = tuple(_with_evidence(cause, _trace_for("evidence", case)) for cause in causes)
+                return Puzzle(case, scenario, causes, findings, _offers(case, exercise, seed + draw))
         except _UnsuitableError as reason:
             reasons[str(reason)] += 1
     counted = "; ".join(f"in {count}, {reason}" for reason, count in reasons.most_common())
@@ -92,20 +108,57 @@ def _checked_causes(truth: Truth, exercise: Exercise, is_planted: bool) -> tuple
     return causes
 
 
-def _diagnosed(case: Case) -> tuple[Finding, ...]:
+def _diagnosed(case: Case, scenario: Scenario, exercise: Exercise) -> tuple[Finding, ...]:
     # Whatever else the data shows would be a fair answer that the key lacks.
-    result = score(analyze(case.data), case.truth.model_copy(update={"complete": True}))
+    findings = analyze(case.data, iteration_region=scenario.tables.get("program", {}).get("iteration_region"))
+    result = score(
+        [each for each in findings if each.kind not in exercise.known], case.truth.model_copy(update={"complete": True})
+    )
     if result.misses:
         raise _UnsuitableError("`tracetruth analyze` does not locate a cause")
-    if result.false_positives:
+    least_s = min((max(impacts_of(cause), default=0.0) for cause in case.truth.causes), default=0.0)
+    tolerated_s = least_s / _LEAD_OVER_OWN_PROBLEMS if _is_replayed(case) else 0.0
+    if any((each.impact_s or tolerated_s) >= tolerated_s for each in result.false_positives):
         raise _UnsuitableError("`tracetruth analyze` finds a problem that the truth does not list")
     return tuple(result.findings[outcome.finding] for outcome in result.required if outcome.finding is not None)
 
 
-def _checked_graph(case: Case, exercise: Exercise) -> tuple[TrueCause, ...]:
+def _is_replayed(case: Case) -> bool:
+    return "recorded_runtime_s" in (case.truth.model_extra or {})
+
+
+def _trace_for(question: str, case: Case) -> Trace:
+    if not isinstance(case.data, Trace):
+        raise InputError(f"The question {question} needs a trace, and this scenario gives none.")
+    return case.data
+
+
+def _offers(case: Case, exercise: Exercise, seed: int) -> tuple[Offer, ...]:
+    if "fix" not in exercise.questions:
+        return ()
+    if offers := offers_for(_trace_for("fix", case), seed):
+        return offers
+    raise _UnsuitableError(f"there are no {OFFERS} fixes of which one clearly pays most, which takes more regions")
+
+
+def _with_evidence(cause: TrueCause, trace: Trace) -> TrueCause:
+    """The cause with the longest visits to its region on its ranks and threads, in seconds from the first event."""
+    visits = trace.visits
+    regions = [number for number, region in enumerate(trace.definitions.regions) if region.name == cause.region]
+    is_own = np.isin(visits.region, regions)
+    for members, member_of in ((cause.ranks, trace.rank_of), (cause.threads, trace.thread_of)):
+        is_own &= np.isin(member_of[visits.location], members) if members else True
+    spans_s = (np.column_stack([visits.enter_ns, visits.leave_ns])[is_own] - trace.events.time_ns.min()) / 1e9
+    lengths_s = spans_s[:, 1] - spans_s[:, 0]
+    order = np.argsort(-lengths_s, kind="stable")
+    longest = spans_s[order][lengths_s[order] >= _AS_LONG * lengths_s.max(initial=0.0)]
+    return cause.model_copy(update={"longest_visits_s": longest.tolist()})
+
+
+def _checked_graph(case: Case, exercise: Exercise, is_trial: bool) -> tuple[TrueCause, ...]:
     graph = true_graph(case.truth)
     if graph is None or not max(exercise.arrows[0], 1) <= len(graph.edges) <= exercise.arrows[1]:
         raise _UnsuitableError("the graph has fewer or more arrows than `arrows` allows")
-    if score_graph(discover(case.data, resamples=_RESAMPLES), graph).structural_hamming_distance:
+    if not is_trial and score_graph(discover(case.data, resamples=_RESAMPLES), graph).structural_hamming_distance:
         raise _UnsuitableError("`tracetruth causal` does not find the whole graph")
     return (TrueCause.model_validate({"arrows": sorted((edge.cause, edge.effect) for edge in graph.edges)}),)

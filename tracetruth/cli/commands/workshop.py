@@ -2,17 +2,22 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tracetruth.cli.app import app
 from tracetruth.cli.options import Force, OutFolder
 from tracetruth.support.errors import InputError
+from tracetruth.support.wording import numbered
+
+if TYPE_CHECKING:
+    from tracetruth.workshop.grading import MarkedSheet
 
 workshop = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 app.add_typer(workshop, name="workshop", help="Make exercises for a class, and mark its answer sheets.")
 
+_EASY_TO_GUESS = 0.4
 CourseName = Annotated[str, typer.Argument(metavar="[COURSE]", help="A course file, or the shipped half-day.")]
 
 
@@ -42,6 +47,11 @@ def create(
     print(f"Students: {len(key.students)}. Exercises for each: {len(key.students[0].solutions)}.")
     print(f"Give each student their own folder in {out / STUDENTS}.")
     print(f"Keep {out / TEACHER} to yourself. Its index.html has the solutions.")
+    print(f"The best fixed sheet of guesses earns {key.guess_earns:.0%}, and a copied sheet {key.copy_earns:.0%}.")
+    if weak := [odds.number for odds in key.odds if odds.guess > _EASY_TO_GUESS and not same]:
+        print(f"Over {_EASY_TO_GUESS:.0%} can be guessed in {numbered('exercise', weak)}. More variants would help.")
+    if key.earlier:
+        print("The new key also marks the sheets of the packs that were replaced.")
 
 
 def _progress(done: int, total: int) -> None:
@@ -63,12 +73,16 @@ def grade(
     grades = grade_workshop(folder, sheets)
     if out:
         grades.write(out, force=force)
-    rows = (
-        (sheet.student or "?", "-" if sheet.points is None else f"{sheet.points:g}", " ".join(sheet.notes))
-        for sheet in grades.sheets
-    )
+    rows = ((sheet.student or "?", _points(sheet, grades.out_of), " ".join(sheet.notes)) for sheet in grades.sheets)
     print_table(("Student", f"Of {grades.out_of}", "Notes"), rows)
     print(f"\nWrote {out / MARKS_FILE} and {out / 'feedback'}." if out else "\n--out DIR writes a CSV and feedback.")
+
+
+def _points(sheet: "MarkedSheet", out_of: int) -> str:
+    """A sheet for a pack that was replaced may have had other exercises."""
+    if sheet.points is None:
+        return "-"
+    return f"{sheet.points:g}" + ("" if sheet.out_of == out_of else f" of {sheet.out_of}")
 
 
 @workshop.command()

@@ -53,6 +53,12 @@ def fill_trace_page(page: Page, run: Run, findings: Sequence[Finding], truth: Tr
     add_call_tree(page, profile_from(run))
 
 
+def fill_plain_timeline(page: Page, run: Run) -> None:
+    page.facts = {"runtime": duration(run.trace.runtime_s), **size_facts(run.trace.definitions.locations)}
+    page.data["timeline"], left_out = timeline_data(timeline_view(run, analysed=False))
+    page.sections.append(Section("timeline", "Timeline", [Widget("timeline", " ".join(left_out))]))
+
+
 def _facts(run: Run) -> dict[str, str]:
     facts = {
         "runtime": duration(run.trace.runtime_s),

@@ -77,15 +77,16 @@ class Timeline:
         return dict(sorted(used.items(), key=lambda entry: order.index(entry[1])))
 
 
-def timeline_view(run: Run, first_regions: Iterable[str] = ()) -> Timeline:
-    """`first_regions` get a colour of their own however small they are."""
+def timeline_view(run: Run, first_regions: Iterable[str] = (), *, analysed: bool = True) -> Timeline:
+    """`first_regions` get a colour of their own however small they are. Only `analysed` has waits and a path."""
     trace, zero_ns = run.trace, origin_ns(run)
     span_ns = max(int(trace.events.time_ns.max(initial=zero_ns)) - zero_ns, 1)
     states, state = _activities(run, work_colours(run, first_regions))
     plain = Segments(trace.events.location, trace.events.time_ns - zero_ns, state).merged()
-    marked = _with_waits(plain, _waits(run), zero_ns, span_ns)
+    none = np.zeros(0, dtype=np.int64)
+    marked = _with_waits(plain, _waits(run) if analysed else (none, none, none, none), zero_ns, span_ns)
     used, state = np.unique(marked.state, return_inverse=True)
-    path, sent = critical_path(run), trace.messages
+    path, sent = critical_path(run) if analysed else CriticalPath(none, none, none), trace.messages
     return Timeline(
         location_names(trace.definitions.locations),
         tuple(states[code // len(_WAITS)]._replace(wait=_WAITS[code % len(_WAITS)]) for code in used.tolist()),
