@@ -70,7 +70,7 @@ def _region(site: Site, source: _Source) -> Region:
     if source.line:
         place = f"{Path(source.file).name}:{source.line}"
     elif source.function:
-        place = f"{source.function}+{source.past_start:#x}"
+        place = source.function + (f"+{source.past_start:#x}" if source.past_start else "")
     else:
         place = f"{Path(site.module).name or 'unknown'}+{site.instruction:#x}"
     if site.sort in _CONSTRUCTS:
