@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from math import sqrt
 from statistics import mean, median, stdev
 
+import numpy as np
 from scipy.special import stdtrit
 
+from tracetruth.data.columns import Floats
 from tracetruth.data.truth import TrueCause
 from tracetruth.ground_truth.real_causes import RealCause
 from tracetruth.recorder.plans import Plan, planted, time_between_s
@@ -22,18 +24,34 @@ _NOT_THE_SAME = (
 )
 
 
-def measured_causes(
-    causes: Sequence[RealCause], kept: list[Process], start_ns: int, run: Runner, pairs: int
-) -> list[TrueCause]:
-    """The causes of the run `kept`, whose trace begins at `start_ns`. It is the first half of the first pair."""
-    entries = [_as_planted(cause, number, kept, start_ns) for number, cause in enumerate(causes)]
-    differences_s: list[list[float]] = [[] for _ in causes]
+def run_pairs(causes: Sequence[RealCause], run: Runner, pairs: int) -> tuple[list[Process], Floats]:
+    """What each cause cost in each pair, and the run with all causes whose costs are nearest to their medians.
+
+    That run is the one to keep: the truth would not fit one that the machine happened to disturb.
+    """
+    runs, differences_s = [], np.zeros((len(causes), pairs))
     for pair in range(pairs):
-        present = run([cause.present for cause in causes]) if pair else kept
+        runs.append(run([cause.present for cause in causes]))
         for number, cause in enumerate(causes):
+            if not planted(runs[-1], number):
+                raise InputError(f"Cause {number + 1} was never planted: the run did not get there. {_NOT_THE_SAME}")
             twin = run([other.fixed if other is cause else other.present for other in causes])
-            differences_s[number].append(_affected_s(cause, number, present) - _affected_s(cause, number, twin))
-    return [entry.model_copy(update=impact_of(own)) for entry, own in zip(entries, differences_s, strict=True)]
+            differences_s[number, pair] = _affected_s(cause, number, runs[-1]) - _affected_s(cause, number, twin)
+    distance_s = np.abs(differences_s - np.median(differences_s, axis=1, keepdims=True)).sum(axis=0)
+    return runs[int(distance_s.argmin())], differences_s
+
+
+def measured_causes(
+    causes: Sequence[RealCause], kept: list[Process], start_ns: int, differences_s: Floats
+) -> list[TrueCause]:
+    """The truth of the run `kept`, whose trace begins at `start_ns`. The most costly cause comes first."""
+    entries = []
+    for number, cause in enumerate(causes):
+        planted_s, *times_ns = planted(kept, number) or (0.0, start_ns, start_ns)
+        interval_s = tuple(round((each - start_ns) / 1e9, 6) for each in times_ns)
+        measured = {"planted_s": round(planted_s, 6), "interval_s": interval_s}
+        entries.append(cause.entry.model_copy(update=measured | impact_of(differences_s[number].tolist())))
+    return sorted(entries, key=lambda entry: -(entry.impact_s or 0.0))
 
 
 def impact_of(differences_s: Sequence[float]) -> dict[str, object]:
@@ -47,14 +65,6 @@ def impact_of(differences_s: Sequence[float]) -> dict[str, object]:
         "above_noise": is_clear,
         **({} if is_clear else {"required": False}),
     }
-
-
-def _as_planted(cause: RealCause, number: int, ranks: list[Process], start_ns: int) -> TrueCause:
-    if not (found := planted(ranks, number)):
-        raise InputError(f"Cause {number + 1} was never planted: the run did not reach its place. {_NOT_THE_SAME}")
-    planted_s, *times_ns = found
-    interval_s = tuple(round((each - start_ns) / 1e9, 6) for each in times_ns)
-    return cause.entry.model_copy(update={"planted_s": round(planted_s, 6), "interval_s": interval_s})
 
 
 def _affected_s(cause: RealCause, number: int, ranks: list[Process]) -> float:

@@ -16,7 +16,7 @@ from tracetruth.formats.findings import truth_document
 from tracetruth.formats.registry import write_into
 from tracetruth.ground_truth.real_causes import RealCause, any_cause, check_kinds, real_causes
 from tracetruth.ground_truth.real_survey import RealProgram
-from tracetruth.ground_truth.real_twins import measured_causes
+from tracetruth.ground_truth.real_twins import measured_causes, run_pairs
 from tracetruth.model.run import Run
 from tracetruth.recorder.launching import Launcher, ending_of, prepare
 from tracetruth.recorder.plans import Plan, write_plans
@@ -192,17 +192,18 @@ class _Session:
             self._record_case(program, causes, number, f"case-{number:03d}")
 
     def _record_case(self, program: RealProgram, causes: Sequence[RealCause], seed: int, name: str) -> None:
-        def run(plans: Sequence[Plan], *, aloud: bool = False) -> list[Process]:
+        is_aloud = iter([not name])  # the output of a single case shows, once
+
+        def run(plans: Sequence[Plan]) -> list[Process]:
             write_plans(self.launcher.folder, plans, with_mpi=program.with_mpi)
-            return self._whole_run(aloud=aloud)
+            return self._whole_run(aloud=next(is_aloud, False))
 
         runs = self.pairs * (1 + len(causes))
         self.progress(f"Recording {name or 'the case'}" + (f" and its twins, in {runs} runs." if causes else "."))
-        ranks = run([cause.present for cause in causes], aloud=not name)
+        ranks, differences_s = run_pairs(causes, run, self.pairs if causes else 1)
         kept = traced(ranks)
-        measured = measured_causes(causes, ranks, kept.start_ns, run, self.pairs) if causes else []
         truth = {
-            "causes": sorted(measured, key=lambda cause: -(cause.impact_s or 0.0)),
+            "causes": measured_causes(causes, ranks, kept.start_ns, differences_s),
             "runtime_s": kept.trace.runtime_s,
             "ranks": kept.trace.ranks,
             "threads": program.survey.threads,
