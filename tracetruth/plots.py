@@ -1,10 +1,9 @@
 """The report's pictures as matplotlib figures. Each function takes the data or its file, and leaves pyplot alone."""
 
 from tracetruth.report.figures.benchmark import confusion_matrix, detection_curves, leaderboard
-from tracetruth.report.figures.breakdown import breakdown
-from tracetruth.report.figures.call_tree import call_tree
 from tracetruth.report.figures.causal import causal_graph
 from tracetruth.report.figures.communication import communication_matrix
+from tracetruth.report.figures.profile import breakdown, call_tree
 from tracetruth.report.figures.scaling import scaling_curves
 from tracetruth.report.figures.series import heat_map, scalogram
 from tracetruth.report.figures.tasks import task_graph

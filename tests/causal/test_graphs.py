@@ -3,7 +3,7 @@ import pytest
 from tracetruth.data.causal_graph import CausalGraph, Edge
 from tracetruth.formats.graphs import read_graph
 from tracetruth.ground_truth.scoring.graphs import score_graph
-from tracetruth.report.figures.graph_drawing import draw_graph
+from tracetruth.report.figures.causal import draw_graph
 
 
 def test_a_score_by_hand():

@@ -6,7 +6,7 @@ import pytest
 import tracetruth
 from tracetruth.support.errors import InputError
 from tracetruth.workshop.grading import grade_workshop
-from tracetruth.workshop.listing import bare_lines
+from tracetruth.workshop.material import bare_lines
 from tracetruth.workshop.offers import offers_for
 from tracetruth.workshop.packs import create_workshop
 

@@ -21,16 +21,14 @@ from tracetruth.harness.breaking.curves import CURVE_FILE, load_curves
 from tracetruth.harness.results.store import CASES_FILE, load_results
 from tracetruth.harness.results.summary import Results
 from tracetruth.model.run import Run
+from tracetruth.report.figures.scaling import models_from
 from tracetruth.report.notes import noted_warnings
 from tracetruth.report.pages.benchmark import fill_benchmark_page
-from tracetruth.report.pages.causal import fill_causal_page
+from tracetruth.report.pages.experiments import fill_causal_page, fill_sweep_page
 from tracetruth.report.pages.page import Page, page_bytes
-from tracetruth.report.pages.profile import fill_profile_page
-from tracetruth.report.pages.series import fill_series_page
-from tracetruth.report.pages.sweep import fill_sweep_page
+from tracetruth.report.pages.profile import fill_profile_page, fill_series_page
 from tracetruth.report.pages.trace import fill_plain_timeline, fill_trace_page
-from tracetruth.report.views.scaling import models_from
-from tracetruth.report.views.sources import run_of
+from tracetruth.report.sources import run_of
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import new_file
 

@@ -20,9 +20,8 @@ from tracetruth.support.output import json_text
 from tracetruth.workshop import material
 from tracetruth.workshop.course import Exercise, Variant
 from tracetruth.workshop.key import Solution
-from tracetruth.workshop.listing import Listing, listing_of
 from tracetruth.workshop.marking import model_answers
-from tracetruth.workshop.material import Data, Picture, Table
+from tracetruth.workshop.material import Data, Listing, Picture, Table, listing_of
 from tracetruth.workshop.variants import Puzzle, dealt, secret_seed, solvable
 
 

@@ -130,7 +130,7 @@ def causal(
     if save:
         model = model or fit_model(experiment, graph=found)
     if plot:
-        from tracetruth.report.figures.graph_drawing import draw_graph
+        from tracetruth.report.figures.causal import draw_graph
 
         write_picture(plot, draw_graph(found), force=force)
     write_page(found, html, table, truth=truth, force=force)

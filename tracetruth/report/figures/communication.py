@@ -9,7 +9,7 @@ from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.trace import Trace
 from tracetruth.report import colours
 from tracetruth.report.figures import style
-from tracetruth.report.views.sources import TraceSource, run_of
+from tracetruth.report.sources import TraceSource, run_of
 from tracetruth.support.errors import InputError, known_name
 
 _METRICS = {"bytes": "B", "messages": ""}

@@ -1,17 +1,18 @@
-"""The page for a profile, and the call tree on other pages."""
+"""The pages for a profile and for per-iteration values. A trace's page has their sections too."""
 
 from collections.abc import Sequence
 from functools import partial
 
 from tracetruth.data.definitions import Location
 from tracetruth.data.finding import Finding
+from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.data.profile import Profile
 from tracetruth.data.truth import Truth
-from tracetruth.report.figures.breakdown import breakdown
+from tracetruth.report.figures.profile import breakdown, tree_view
+from tracetruth.report.figures.series import heat_map, scalogram
 from tracetruth.report.pages.findings import add_findings
 from tracetruth.report.pages.page import Block, Page, Section, Widget, image, numbers
-from tracetruth.report.views.call_tree import tree_view
-from tracetruth.report.views.sources import location_names, main_metric
+from tracetruth.report.sources import location_names, main_metric, profile_from, rows_of
 
 _MOST_PATHS, _MOST_CELLS = 2000, 40_000
 """Call paths, and call paths times metrics: about a megabyte."""
@@ -68,3 +69,34 @@ def _proof(profile: Profile, finding: Finding) -> list[Block]:
             image(breakdown(profile, metric=remote[0], region=finding.region), "Who reads another socket's memory.")
         )
     return blocks
+
+
+DYNAMIC_KINDS = ("delay", "degradation", "variability")
+_FEWEST_FOR_WAVELETS = 8
+_SCALOGRAM = "A stall or burst is bright at the short scales, a step at all scales, and a trend at the long ones."
+
+
+def fill_series_page(page: Page, phases: PhaseProfile, findings: Sequence[Finding], truth: Truth | None) -> None:
+    page.facts = {**size_facts(phases.locations), "iterations": f"{len(phases.iterations):,}"}
+    add_findings(page, findings, truth, partial(series_proof, phases))
+    add_iterations(page, phases)
+    add_call_tree(page, profile_from(phases), "Regions")
+
+
+def series_proof(phases: PhaseProfile, finding: Finding) -> list[Block]:
+    if finding.region not in phases.regions or not len(rows_of(phases.locations, finding.ranks, finding.threads)):
+        return []
+    caption = "The region in every iteration. Below, the finding's ranks against the others' median and range."
+    blocks: list[Block] = [image(heat_map(phases, region=finding.region, mark=finding), caption)]
+    if finding.kind in DYNAMIC_KINDS and len(phases.iterations) >= _FEWEST_FOR_WAVELETS:
+        blocks.append(image(scalogram(phases, region=finding.region, ranks=finding.ranks), _SCALOGRAM))
+    return blocks
+
+
+def add_iterations(page: Page, phases: PhaseProfile) -> None:
+    if not phases.regions or len(phases.iterations) < 2:
+        return
+    blocks = [image(heat_map(phases), "A bright row is a slow rank, and a bright column a slow iteration.")]
+    if len(phases.iterations) >= _FEWEST_FOR_WAVELETS:
+        blocks.append(image(scalogram(phases), _SCALOGRAM))
+    page.sections.append(Section("iterations", "Iterations", blocks))

@@ -7,8 +7,8 @@ import numpy as np
 
 from tracetruth.data.columns import Ints
 from tracetruth.report import colours
+from tracetruth.report.figures.timeline import Segments, Timeline
 from tracetruth.report.pages.page import base64_text
-from tracetruth.report.views.timeline import Segments, Timeline
 from tracetruth.support.wording import duration
 
 # Together these keep a page under 10 MB, and a redraw to a fraction of a second, however large the trace.

@@ -15,16 +15,14 @@ from tracetruth.data.truth import Truth
 from tracetruth.model.run import Run
 from tracetruth.model.work import UNINSTRUMENTED
 from tracetruth.report.figures.communication import communication_matrix
-from tracetruth.report.figures.tasks import draw_tasks
+from tracetruth.report.figures.series import series_view
+from tracetruth.report.figures.tasks import draw_tasks, task_view
+from tracetruth.report.figures.timeline import iteration_span_ns, timeline_view, work_colours
 from tracetruth.report.pages.findings import MOST_PROVED, add_findings, named_regions
 from tracetruth.report.pages.page import Block, Page, Section, Widget, image
-from tracetruth.report.pages.profile import add_call_tree, size_facts
-from tracetruth.report.pages.series import DYNAMIC_KINDS, add_iterations, series_proof
+from tracetruth.report.pages.profile import DYNAMIC_KINDS, add_call_tree, add_iterations, series_proof, size_facts
 from tracetruth.report.pages.timeline_data import timeline_data
-from tracetruth.report.views.series import series_view
-from tracetruth.report.views.sources import profile_from, rows_of
-from tracetruth.report.views.tasks import task_view
-from tracetruth.report.views.timeline import iteration_span_ns, timeline_view, work_colours
+from tracetruth.report.sources import profile_from, rows_of
 from tracetruth.support.wording import duration, numbered
 
 _TASK_KINDS = ("critical_path_imbalance", "critical_path_suspension")

@@ -12,12 +12,11 @@ from tracetruth.data.definitions import Location, Paradigm, Region
 from tracetruth.data.profile import Profile
 from tracetruth.model.run import Run
 from tracetruth.report import colours
+from tracetruth.report.figures.profile import breakdown_view, tree_view
+from tracetruth.report.figures.series import haar_details, pooled
+from tracetruth.report.figures.tasks import task_view
+from tracetruth.report.figures.timeline import iteration_span_ns, timeline_view
 from tracetruth.report.pages import timeline_data
-from tracetruth.report.views.breakdown import breakdown_view
-from tracetruth.report.views.call_tree import tree_view
-from tracetruth.report.views.series import haar_details, pooled
-from tracetruth.report.views.tasks import task_view
-from tracetruth.report.views.timeline import iteration_span_ns, timeline_view
 
 MS = 1_000_000
 

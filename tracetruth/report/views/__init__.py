@@ -1,1 +1,0 @@
-"""What each picture shows, as arrays, with nothing drawn yet."""
