@@ -26,7 +26,7 @@ from tracetruth.support.errors import InputError
 from tracetruth.support.randomness import Stream
 
 # Noise that makes a piece of work half as long again could be taken for a stall.
-_STALL_FACTOR = 1.5
+STALL_FACTOR = 1.5
 _pack_visit = packer(2)
 
 Waiting = Iterable[simpy.Event]
@@ -173,11 +173,8 @@ class Actor:
 
     def move_to_iteration(self, iteration: int) -> None:
         simulation = self.simulation
-        if iteration != OUTSIDE_LOOP:
-            begun_ns = simulation.iterations_begun_ns
-            begun_ns[iteration] = min(begun_ns.get(iteration, self.now_ns), self.now_ns)
-        elif self.iteration != OUTSIDE_LOOP:
-            simulation.loop_ended_ns = max(simulation.loop_ended_ns, self.now_ns)
+        if iteration != OUTSIDE_LOOP or self.iteration != OUTSIDE_LOOP:
+            simulation.moves.extend((self.rank, iteration, self.now_ns))
         self.iteration = iteration
         for load in simulation.loads:
             simulation.clock.call_at(self.now_ns, partial(load.rank_moves, self.rank, iteration))
@@ -209,7 +206,7 @@ class Actor:
     def _noisy_ns(self, scope: Scope, seconds: float, item: int | None) -> int:
         noise = self.simulation.noise
         factor = next(scope.factors) if item is None else noise.item_factor(scope.name, self.rank, item)
-        if factor > _STALL_FACTOR:
+        if factor > STALL_FACTOR:
             self._note_stall(to_ns(seconds * (factor - 1)))
         return round(seconds * factor * 1e9)
 
@@ -220,7 +217,7 @@ class Actor:
             start_ns, length_ns = self._interruption
             if start_ns >= self.now_ns:
                 end_ns += length_ns
-                if length_ns > work_ns * (_STALL_FACTOR - 1):
+                if length_ns > work_ns * (STALL_FACTOR - 1):
                     self._note_stall(length_ns)
             self._interruption = next(self._interruptions)
         return end_ns - self.now_ns

@@ -4,7 +4,13 @@ Instructions and cache traffic follow from the work alone. Cycles follow from th
 instructions do not explain is a stall.
 """
 
+from itertools import pairwise
+
+import numpy as np
+
+from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.definitions import Counter
+from tracetruth.data.events import DETAILS_PER_EVENT, Events, Kind
 from tracetruth.simulator.engine.work import Work
 from tracetruth.simulator.machine.description import Machine
 
@@ -52,3 +58,29 @@ def counts(work: Work, elapsed_s: float, machine: Machine) -> tuple[float, ...]:
     fp_stalls = core_stalls * work.flops / instructions if instructions else 0.0
     stalls = (memory_stalls + core_stalls, memory_stalls, fp_stalls)
     return instructions, cycles, work.flops, *caches, *stalls, lines * (1 - work.remote), lines * work.remote
+
+
+def with_readings(events: Events, next_event: Ints, increments: Floats, cycles_per_s: float) -> Events:
+    """The events with each counter read before every ENTER and LEAVE, as Score-P does.
+
+    Each row of `increments` counts from its `next_event` on.
+    """
+    totals = np.zeros((len(events), len(COUNTERS)))
+    np.add.at(totals, next_event, increments)
+    for start, end in pairwise(events.starts):
+        totals[start:end] = totals[start:end].cumsum(axis=0)
+    counters = len(COUNTERS)
+    # Cycles run on while a thread waits, since MPI and OpenMP spin.
+    totals[:, COUNTERS.index(CYCLES)] = events.time_ns * (cycles_per_s / 1e9)
+    is_read = events.kind <= Kind.LEAVE
+    before = np.repeat(np.flatnonzero(is_read), counters)
+    readings = np.zeros((len(before), DETAILS_PER_EVENT), np.int64)
+    readings[:, 0] = totals[is_read].round().ravel().view(np.int64)
+    starts: Ints = events.starts + np.searchsorted(before, events.starts)
+    return Events(
+        starts,
+        np.insert(events.time_ns, before, events.time_ns[before]),
+        np.insert(events.kind, before, Kind.COUNTER),
+        np.insert(events.ref, before, np.arange(len(before)) % counters),
+        np.insert(events.details, np.searchsorted(events.with_details, before), readings, axis=0),
+    )

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.definitions import Communicator, Definitions, Location, Paradigm, Region
-from tracetruth.data.events import DETAILS_PER_EVENT, FIRST_WITH_DETAILS, Events, Kind
-from tracetruth.simulator.engine.counters import COUNTERS, CYCLES
+from tracetruth.data.events import DETAILS_PER_EVENT, FIRST_WITH_DETAILS, Events
+from tracetruth.simulator.engine.counters import COUNTERS, with_readings
 from tracetruth.simulator.engine.shorthand import Decoder, Entry, Patterns, packer
 from tracetruth.support import limits
 
@@ -129,38 +127,10 @@ class Recorder:
         order = np.array([self._logs[location].number for location in locations])
         events = self._decoder.expand(order)
         if cycles_per_s:
-            events = _with_readings(events, self._counter_totals(events, order), cycles_per_s)
+            increments = np.array(self.increments).reshape(-1, 2 + len(COUNTERS))
+            offsets, logs = increments[:, :2].T.astype(np.int64)
+            next_event = events.starts[np.argsort(order)[logs]] + self._decoder.events_before(offsets, logs)
+            events = with_readings(events, next_event, increments[:, 2:], cycles_per_s)
         del self._decoder
         self.records.clear()
         return definitions, events
-
-    def _counter_totals(self, events: Events, order: Ints) -> Floats:
-        """What each counter stands at, at each event."""
-        totals = np.zeros((len(events), len(COUNTERS)))
-        if self.increments:
-            increments = np.array(self.increments)
-            offsets, logs = increments[:, 0].astype(np.int64), increments[:, 1].astype(np.int64)
-            next_event = events.starts[np.argsort(order)[logs]] + self._decoder.events_before(offsets, logs)
-            np.add.at(totals, next_event, increments[:, 2:])
-            for start, end in pairwise(events.starts):
-                totals[start:end] = totals[start:end].cumsum(axis=0)
-        return totals
-
-
-def _with_readings(events: Events, totals: Floats, cycles_per_s: float) -> Events:
-    """The events with each counter read before every ENTER and LEAVE, as Score-P does."""
-    counters = len(COUNTERS)
-    # Cycles run on while a thread waits, since MPI and OpenMP spin.
-    totals[:, COUNTERS.index(CYCLES)] = events.time_ns * (cycles_per_s / 1e9)
-    is_read = events.kind <= Kind.LEAVE
-    before = np.repeat(np.flatnonzero(is_read), counters)
-    readings = np.zeros((len(before), DETAILS_PER_EVENT), np.int64)
-    readings[:, 0] = totals[is_read].round().ravel().view(np.int64)
-    starts: Ints = events.starts + np.searchsorted(before, events.starts)
-    return Events(
-        starts,
-        np.insert(events.time_ns, before, events.time_ns[before]),
-        np.insert(events.kind, before, Kind.COUNTER),
-        np.insert(events.ref, before, np.arange(len(before)) % counters),
-        np.insert(events.details, np.searchsorted(events.with_details, before), readings, axis=0),
-    )

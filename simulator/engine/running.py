@@ -3,84 +3,74 @@
 import gc
 import inspect
 import struct
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
-from pathlib import Path
 
+import numpy as np
 import simpy
 
 from tracetruth.assembly.assemble import assemble
-from tracetruth.data.definitions import Paradigm, Region
-from tracetruth.data.trace import Trace
+from tracetruth.data.definitions import Region
 from tracetruth.simulator.engine.clock import Program, to_ns
 from tracetruth.simulator.engine.counters import cycles_per_s
 from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.engine.simulation import Simulation, WholeRunError
-from tracetruth.simulator.engine.source import failed_line, suspended_line
-from tracetruth.simulator.engine.survey import Survey
+from tracetruth.simulator.engine.source import failed_line, main_region, suspended_line
+from tracetruth.simulator.engine.survey import Run, Survey
 from tracetruth.simulator.mpi.matching import Request
 from tracetruth.simulator.mpi.rank import Rank
+from tracetruth.simulator.mpi.records import FINALIZE, INIT
 from tracetruth.simulator.mpi.world import World
+from tracetruth.simulator.noted.noting import NeedsSimPyError
+from tracetruth.simulator.noted.timing import compiled_run
 from tracetruth.support import limits
 from tracetruth.support.errors import InputError
 from tracetruth.support.wording import numbered
 
+__all__ = ["Run", "run", "simulated"]
+
 _MOST_BLOCKED_SHOWN = 12
 
 
-class Run:
-    """A finished simulation. Its trace is put together only when asked for, since a twin needs just the runtime."""
-
-    def __init__(self, simulation: Simulation) -> None:
-        setup, recorder = simulation.setup, simulation.recorder
-        first_ns, last_ns = recorder.stop()
-        self.runtime_s = (last_ns - first_ns) / 1e9
-        self.order_matters = simulation.order_matters
-        self.worst_noise_stall_s = simulation.worst_noise_stall_ns / 1e9
-        self.survey = Survey.of(
-            simulation.tallies,
-            simulation.regions,
-            runtime_s=self.runtime_s,
-            ranks=setup.ranks,
-            threads=setup.threads,
-            iterations=max(simulation.iterations_begun_ns, default=-1) + 1,
-            iteration_starts_s=tuple((time_ns - first_ns) / 1e9 for time_ns in _iteration_starts_ns(simulation)),
-            placement=simulation.placement,
-            trace=cache(lambda: assemble(*recorder.finish(cycles_per_s(setup.machine) if setup.counters else None))),
-        )
-
-    @property
-    def trace(self) -> Trace:
-        return self.survey.trace()
-
-
-def _iteration_starts_ns(simulation: Simulation) -> list[int]:
-    begun_ns = simulation.iterations_begun_ns
-    starts_ns = [max(simulation.loop_ended_ns, *begun_ns.values())] if begun_ns else []
-    for iteration in range(max(begun_ns, default=-1), -1, -1):
-        starts_ns.append(begun_ns.get(iteration, starts_ns[-1]))
-    return starts_ns[::-1]
-
-
 def run(setup: Setup) -> Run:
+    """In compiled code if no order depends on time, and else under SimPy. Both give the same run."""
     limits.RANKS.check(setup.ranks * setup.threads, "The program")
     with _collector_paused():
+        with suppress(NeedsSimPyError):
+            return compiled_run(setup)
         return simulated(Simulation(setup))
 
 
 def simulated(simulation: Simulation) -> Run:
-    """A function of its own, so that the actors are garbage by the time the collector first looks at them."""
-    setup = simulation.setup
+    """Under SimPy."""
+    setup, main = simulation.setup, main_region(simulation.setup.program)
     ranks = [Rank(simulation, rank) for rank in range(setup.ranks)]
     skews_ns = simulation.noise.launch_skews_ns()
-    mains = [_main(rank, skew_ns) for rank, skew_ns in zip(ranks, skews_ns, strict=True)]
+    mains = [_main(rank, main, skew_ns) for rank, skew_ns in zip(ranks, skews_ns, strict=True)]
     processes = [simulation.clock.process(main) for main in mains]
     _run_clock(simulation.clock, dict(zip(processes, mains, strict=True)))
     if any(process.is_alive for process in processes):
         raise InputError(_deadlock_report(simulation, mains))
     simulation.part(World).check_collectives_ended()
-    return Run(simulation)
+    return _finished(simulation)
+
+
+def _finished(simulation: Simulation) -> Run:
+    setup, recorder = simulation.setup, simulation.recorder
+    first_ns, last_ns = recorder.stop()
+    survey = Survey.of(
+        simulation.tallies,
+        simulation.regions,
+        np.array(simulation.moves, np.int64).reshape(-1, 3) - (0, 0, first_ns),
+        runtime_s=(last_ns - first_ns) / 1e9,
+        ranks=setup.ranks,
+        threads=setup.threads,
+        placement=simulation.placement,
+        trace=cache(lambda: assemble(*recorder.finish(cycles_per_s(setup.machine) if setup.counters else None))),
+    )
+    stall_s = simulation.worst_noise_stall_ns / 1e9
+    return Run(survey.runtime_s, simulation.order_matters, stall_s, survey.trace, lambda: survey)
 
 
 @contextmanager
@@ -95,13 +85,13 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _main(rank: Rank, launch_skew_ns: int) -> Program:
+def _main(rank: Rank, main: Region, launch_skew_ns: int) -> Program:
     setup = rank.simulation.setup
     try:
         body = setup.program(rank, **setup.parameters)
         if not hasattr(body, "gi_frame"):
             raise InputError("The program is not a generator. Write `yield from` before each call that takes time.")
-        yield from body if setup.recorded else _within_main(rank, body, launch_skew_ns)
+        yield from body if setup.recorded else _within_main(rank, main, body, launch_skew_ns)
         rank.announce("")
     except WholeRunError:
         raise
@@ -119,23 +109,18 @@ def _cause_of(error: Exception) -> str:
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 
-def _within_main(rank: Rank, body: Program, launch_skew_ns: int) -> Program:
+def _within_main(rank: Rank, main: Region, body: Program, launch_skew_ns: int) -> Program:
     setup = rank.simulation.setup
     # One process with several threads is a pure OpenMP program.
     uses_mpi = setup.ranks > 1 or setup.threads == 1
-    with rank.region(_main_region(setup.program)):
+    with rank.region(main):
         if uses_mpi:
-            with rank.region(Region("MPI_Init", Paradigm.MPI, file="MPI")):
+            with rank.region(INIT):
                 rank.now_ns += to_ns(setup.machine.startup_s) + launch_skew_ns
         yield from body
         if uses_mpi:
-            with rank.region(Region("MPI_Finalize", Paradigm.MPI, file="MPI")):
+            with rank.region(FINALIZE):
                 pass
-
-
-def _main_region(program: Callable[..., Program]) -> Region:
-    code = getattr(inspect.unwrap(program), "__code__", None)
-    return Region("main", file=Path(code.co_filename).name, line=code.co_firstlineno) if code else Region("main")
 
 
 def _run_clock(clock: simpy.Environment, mains: dict[simpy.Process, Program]) -> None:

@@ -37,6 +37,8 @@ class Setup:
     """Whether the trace records hardware counters."""
     recorded: Definitions | None = None
     """For a replay: the trace's definitions, which keep their numbers. Its program records its own start and end."""
+    schedules: list[Any] = field(default_factory=list, compare=False, repr=False)
+    """The engine's own: the program's calls as it has noted them. Changed copies share the list, and so its twins."""
 
     def with_work_change(self, change: WorkChange) -> Self:
         return replace(self, work_changes=(*self.work_changes, change))

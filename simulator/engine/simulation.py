@@ -42,8 +42,8 @@ class Simulation:
         self.regions: dict[str, Region] = {}
         """The program's own, by name."""
         self.tallies: list[Tally] = []
-        self.iterations_begun_ns: dict[int, int] = {}
-        self.loop_ended_ns = 0
+        self.moves: list[int] = []
+        """The rows for `Survey.of`, one after another."""
         self.actors: list[Any] = []
         self.order_matters = False
         """Set once timing has decided a match or a schedule, so that a twin may decide otherwise."""

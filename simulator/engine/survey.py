@@ -2,8 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.definitions import Region
 from tracetruth.data.trace import Trace
 from tracetruth.simulator.engine.work import OUTSIDE_LOOP
@@ -45,11 +49,17 @@ class Survey:
     """By region, for the regions that have work of their own."""
     trace: Callable[[], Trace]
     """For the few causes that need to see the messages."""
-    iteration_starts_s: tuple[float, ...] = ()
-    """From the trace's first event: when the first rank began each iteration, and then when the last left the loop."""
+    iteration_starts_s: Floats = field(default_factory=lambda: np.empty((0, 1)))
+    """By rank, from the trace's first event: when it began each iteration, and then when it left the loop; or NaN."""
 
     @classmethod
-    def of(cls, tallies: Iterable[Tally], regions: Mapping[str, Region], **totals: Any) -> "Survey":
+    def of(cls, tallies: Iterable[Tally], regions: Mapping[str, Region], moves: Ints, **totals: Any) -> "Survey":
+        """`moves` has a row for each time that a rank went on to an iteration or left the loop: rank, iteration, ns."""
+        rank, iteration, time_ns = moves.T
+        starts_s = np.full((totals["ranks"], iteration.max(initial=OUTSIDE_LOOP) + 2), np.nan)
+        np.fmin.at(starts_s, (rank, iteration), time_ns / 1e9)
+        np.fmax.at(starts_s[:, OUTSIDE_LOOP], rank, time_ns / 1e9)
+        totals |= {"iterations": starts_s.shape[1] - 1, "iteration_starts_s": starts_s}
         by_region: dict[str, list[Tally]] = {}
         for tally in tallies:
             if tally.by_iteration_ns:
@@ -71,3 +81,23 @@ class Survey:
         """Of the average location that works in the region."""
         tallies = self.tallies[region]
         return sum(tally.work_ns for tally in tallies) / len(tallies) / 1e9 / (self.runtime_s or 1.0)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished simulation. Its trace and survey are made when asked for, since a twin needs just the runtime."""
+
+    runtime_s: float
+    order_matters: bool
+    """Whether timing decided a match or a schedule, so that a twin may decide otherwise."""
+    worst_noise_stall_s: float
+    _trace: Callable[[], Trace]
+    _survey: Callable[[], Survey]
+
+    @cached_property
+    def trace(self) -> Trace:
+        return self._trace()
+
+    @cached_property
+    def survey(self) -> Survey:
+        return self._survey()

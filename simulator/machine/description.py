@@ -78,9 +78,13 @@ class Machine(Settings):
 
     def seconds_for(self, work: Work) -> float:
         """The time of a piece of work that has the socket to itself: the slower of the core and its memory."""
+        return max(self.executing_and_streaming_s(work))
+
+    def executing_and_streaming_s(self, work: Work) -> tuple[float, float]:
+        """It also takes a `Work` whose fields are columns."""
         executing = (work.seconds + work.instructions / (self.clock_hz * self.instructions_per_cycle)) / self.speed
         streaming = work.nbytes * (1 + work.remote * (self.remote_slowdown - 1)) / self.core_bandwidth
-        return max(executing, streaming)
+        return executing, streaming
 
 
 def machine_presets() -> dict[str, Path]:

@@ -47,6 +47,7 @@ class Hardware:
         }
         limits = [*self._bandwidths.items(), *((sort, bandwidth) for sort, _, bandwidth in bottlenecks)]
         self.shares_links = any(sort != "memory" and bandwidth < UNLIMITED for sort, bandwidth in limits)
+        self.shares_memory = any(sort == "memory" and bandwidth < UNLIMITED for sort, bandwidth in limits)
         self.within_node = _route(machine.within_node)
         self.within_switch = _route(machine.between_nodes)
         self.between_switches = _route(machine.between_nodes, machine.switch_latency_s)

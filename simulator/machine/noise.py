@@ -56,6 +56,7 @@ class NoiseSource:
     def __init__(self, noise: Noise, key: tuple[int, ...], ranks: int) -> None:
         self._noise = noise
         self._sigma = noise.sigma * noise.level
+        self._interrupts = bool(noise.jitter_hz and noise.jitter_s and noise.level)
         self._key = key
         self._ranks = ranks
         self._factor_blocks: dict[tuple[str, int], list[Floats]] = {}
@@ -83,20 +84,39 @@ class NoiseSource:
 
     def interruptions(self, rank: int, thread: int) -> Iterator[list[int]]:
         """The start and length of each interruption of one core, in nanoseconds."""
-        if not (self._noise.jitter_hz and self._noise.jitter_s and self._noise.level):
+        if not self._interrupts:
             yield from repeat([NEVER_NS, 0])
         for block in count():
-            if (thread, block) not in self._jitter_blocks:
-                self._jitter_blocks[thread, block] = self._draw_interruptions(thread, block)
             # One by one, since a short run needs few of them.
-            yield from map(np.ndarray.tolist, self._jitter_blocks[thread, block][rank])
+            yield from map(np.ndarray.tolist, self._jitter_block(thread, block)[rank])
+
+    def factor_table(self, region: str, least: int) -> Floats:
+        """By rank, the first `least` or more of its first thread's `factors`."""
+        if not self._sigma:
+            return np.broadcast_to(1.0, (self._ranks, least))
+        return np.hstack([self._factor_block(region, 0, block) for block in range(-(-least // _BLOCK))])
+
+    def interruption_table(self, least: int) -> Ints:
+        """By rank, the first `least` or more of its first thread's `interruptions`."""
+        if not self._interrupts:
+            return np.full((self._ranks, least, 2), NEVER_NS)
+        drawn = sum(thread == 0 for thread, _ in self._jitter_blocks)
+        return np.hstack([self._jitter_block(0, block) for block in range(max(-(-least // _BLOCK), drawn))])
 
     def _factor_series(self, region: str, rank: int, thread: int) -> Iterator[list[float]]:
+        return (self._factor_block(region, thread, block)[rank].tolist() for block in count())
+
+    def _factor_block(self, region: str, thread: int, block: int) -> Floats:
+        """Blocks must be asked for in their order."""
         blocks = self._factor_blocks.setdefault((region, thread), [])
-        for block in count():
-            if block == len(blocks):
-                blocks.append(self._draw_factors(region, thread, block))
-            yield blocks[block][rank].tolist()
+        if block == len(blocks):
+            blocks.append(self._draw_factors(region, thread, block))
+        return blocks[block]
+
+    def _jitter_block(self, thread: int, block: int) -> Ints:
+        if (thread, block) not in self._jitter_blocks:
+            self._jitter_blocks[thread, block] = self._draw_interruptions(thread, block)
+        return self._jitter_blocks[thread, block]
 
     def _uniforms(self, kinds: int, rows: int, *key: int | str) -> Floats:
         # Laid out row by row, so that a rank's numbers do not depend on how many ranks there are.

@@ -71,6 +71,7 @@ class Endpoint(Actor):
                 if request.done_ns > latest_ns:
                     latest_ns = request.done_ns
                 overhead_ns += request.overhead_ns
+                request.overhead_ns = 0
         self.now_ns, self.waiting = latest_ns + overhead_ns, None
 
     def attend(self, group: Group, meeting: Meeting, conclude: Callable[[Meeting], Any]) -> Bell:

@@ -198,7 +198,6 @@ class PointToPoint(Endpoint):
             else:
                 code = channel.group.codes.irecv if number else channel.group.codes.recv
                 records += pack_detailed(code, log, now_ns, channel.sender, request.tag, request.nbytes, number)
-                request.overhead_ns = 0
         records += pack_time(leave, log, now_ns)
 
     def _first_done(self, requests: list[Request]) -> Steps[Request]:

@@ -1,6 +1,7 @@
 """What a simulated program is given: one rank, with MPI's calls as its methods."""
 
-from collections.abc import Hashable
+from abc import abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from math import isqrt
@@ -14,6 +15,8 @@ from tracetruth.simulator.mpi.records import ROLES, pack_call
 from tracetruth.simulator.mpi.world import Comm, Group, Meeting
 from tracetruth.support.errors import InputError
 
+_Details = tuple[int, int, int, int]
+
 
 @dataclass(frozen=True, slots=True)
 class _Call:
@@ -22,12 +25,18 @@ class _Call:
     text: str
     plan: Plan
     code: int
-    details: tuple[int, int, int, int]
-    roots_details: tuple[int, int, int, int]
+    details: _Details
+    roots_details: _Details
 
 
-class Rank(PointToPoint):
-    """One MPI rank: `rank` of `size`. In a collective, `nbytes` is what each rank gives to or gets from each other."""
+class Collectives:
+    """The calls that are the same for both engines. `nbytes` is what each rank gives to or gets from each other."""
+
+    rank: int
+    size: int
+
+    @abstractmethod
+    def _collective(self, operation: str, nbytes: int, root: int | None, comm: Comm | None) -> Program: ...
 
     def barrier(self, *, comm: Comm | None = None) -> Program:
         return self._collective("barrier", 0, None, comm)
@@ -53,14 +62,6 @@ class Rank(PointToPoint):
     def alltoall(self, nbytes: int = 8, *, comm: Comm | None = None) -> Program:
         return self._collective("alltoall", nbytes, None, comm)
 
-    def split(self, color: Hashable, key: int = 0, *, comm: Comm | None = None) -> Steps[Any]:
-        """MPI_Comm_split: a communicator of the ranks with this `color`, ordered by `key` and then by rank.
-
-        The colour None is MPI_UNDEFINED: the rank joins none, and gets None.
-        """
-        self.announce("split")
-        return self._split(comm or self.world, color, key)
-
     @property
     def grid(self) -> tuple[int, int]:
         """The rows and columns of the squarest grid of all ranks, which fill it row by row."""
@@ -76,13 +77,25 @@ class Rank(PointToPoint):
         ]
         return [rank for rank in dict.fromkeys(ranks) if rank != self.rank]
 
+
+class Rank(PointToPoint, Collectives):
+    """One MPI rank, `rank` of `size`, which a simulated program is given. Its methods are MPI's calls."""
+
+    def split(self, color: Hashable, key: int = 0, *, comm: Comm | None = None) -> Steps[Any]:
+        """MPI_Comm_split: a communicator of the ranks with this `color`, ordered by `key` and then by rank.
+
+        The colour None is MPI_UNDEFINED: the rank joins none, and gets None.
+        """
+        self.announce("split")
+        return self._split(comm or self.world, color, key)
+
     def _collective(self, operation: str, nbytes: int, root: int | None, comm: Comm | None) -> Program:
         self.announce(operation)
         comm = comm or self.world
         call = comm.group.calls.get((operation, nbytes, root)) or self._prepare(comm.group, operation, nbytes, root)
         return self._take_part(comm, call, call.roots_details if comm.rank == root else call.details)
 
-    def _take_part(self, comm: Comm, call: _Call, details: tuple[int, int, int, int]) -> Program:
+    def _take_part(self, comm: Comm, call: _Call, details: _Details) -> Program:
         self.call_not_begun, start_ns = "", self.now_ns
         yield from call.plan.run(self, comm, comm.group.join(comm.rank, call.text, start_ns))
         operation, root, sent, received = details
@@ -92,18 +105,10 @@ class Rank(PointToPoint):
         if nbytes < 0:
             raise InputError(f"A collective needs a size of 0 or more, not {nbytes} bytes.")
         name, own = f"MPI_{operation.capitalize()}", int(nbytes)
-        head = int(Operation[operation.upper()]), -1 if root is None else member(group, root)
-        # Score-P counts the bytes for every partner, the rank itself included.
-        everyones = own * group.size
-        if root is None:
-            text = name if operation == "barrier" else f"{name}({own} bytes)"
-            sent_and_received = at_root = everyones, everyones
-        else:
-            text = f"{name}({own} bytes, root {root})"
-            from_root = ROLES[name] is Role.COLL_ONE2ALL
-            sent_and_received, at_root = ((0, own), (everyones, own)) if from_root else ((own, 0), (own, everyones))
+        details = collective_details(operation, own, group.size, None if root is None else member(group, root))
+        arguments = f"({own} bytes)" if root is None else f"({own} bytes, root {root})"
         plan = plan_of(self.simulation.hardware, group, operation, own, root or 0)
-        call = _Call(text, plan, group.codes.collective_call(name), (*head, *sent_and_received), (*head, *at_root))
+        call = _Call(name + arguments * (operation != "barrier"), plan, group.codes.collective_call(name), *details)
         group.calls[operation, nbytes, root] = call
         return call
 
@@ -118,11 +123,30 @@ class Rank(PointToPoint):
 
     def _split_groups(self, comm: Comm, meeting: Meeting) -> tuple[int, dict[Hashable, Group]]:
         """When all leave, and the new communicators by colour."""
-        members: dict[Hashable, list[int]] = {}
-        for rank, (color, _) in sorted(meeting.values.items(), key=lambda entry: (entry[1][1], entry[0])):
-            members.setdefault(color, []).append(comm.group.members[rank])
-        groups = {color: self.state.new_group(ranks) for color, ranks in members.items() if color is not None}
+        members = members_by_color(comm.group.members, meeting.values)
+        groups = {color: self.state.new_group(ranks) for color, ranks in members.items()}
         return max(meeting.arrivals_ns.values()), groups
+
+
+def collective_details(operation: str, nbytes: int, size: int, root: int | None) -> tuple[_Details, _Details]:
+    """What a tracer records at the end of a collective: on any other rank, and on the root, which is a world rank."""
+    head = int(Operation[operation.upper()]), -1 if root is None else root
+    # Score-P counts the bytes for every partner, the rank itself included.
+    everyones = nbytes * size
+    if root is None:
+        return (*head, everyones, everyones), (*head, everyones, everyones)
+    if ROLES[f"MPI_{operation.capitalize()}"] is Role.COLL_ONE2ALL:
+        return (*head, 0, nbytes), (*head, everyones, nbytes)
+    return (*head, nbytes, 0), (*head, nbytes, everyones)
+
+
+def members_by_color(members: Sequence[int], choices: Mapping[int, tuple[Hashable, int]]) -> dict[Hashable, list[int]]:
+    """The world ranks of the communicators that a split makes, from each member's colour and key."""
+    by_color: dict[Hashable, list[int]] = {}
+    for rank, (color, _) in sorted(choices.items(), key=lambda entry: (entry[1][1], entry[0])):
+        if color is not None:
+            by_color.setdefault(color, []).append(members[rank])
+    return by_color
 
 
 @lru_cache

@@ -22,9 +22,12 @@ pack_request = packer(2)
 _DETAILS, _REQUEST = (3, 4, 5, 6), (0, 0, 0, 2)
 
 
-def _region(recorder: Recorder, name: str) -> int:
-    # Scalasca knows MPI's regions by this file name.
-    return recorder.region(Region(name, Paradigm.MPI, ROLES.get(name, Role.POINT2POINT), file="MPI"))
+# Scalasca knows MPI's regions by their file name.
+INIT, FINALIZE = (Region(name, Paradigm.MPI, file="MPI") for name in ("MPI_Init", "MPI_Finalize"))
+
+
+def mpi_region(name: str) -> Region:
+    return Region(name, Paradigm.MPI, ROLES.get(name, Role.POINT2POINT), file="MPI")
 
 
 class Brackets(dict[str, tuple[int, int]]):
@@ -34,7 +37,7 @@ class Brackets(dict[str, tuple[int, int]]):
         self._recorder = recorder
 
     def __missing__(self, name: str) -> tuple[int, int]:
-        codes, region = self._recorder.codes, _region(self._recorder, name)
+        codes, region = self._recorder.codes, self._recorder.region(mpi_region(name))
         self[name] = codes[Kind.ENTER, region], codes[Kind.LEAVE, region]
         return self[name]
 
@@ -63,5 +66,5 @@ class Codes:
         return self._call(name, inside, end=2)
 
     def _call(self, name: str, inside: list[Entry], end: int) -> int:
-        region = _region(self._recorder, name)
+        region = self._recorder.region(mpi_region(name))
         return self._recorder.patterns[Entry(Kind.ENTER, region), *inside, Entry(Kind.LEAVE, region, end)]

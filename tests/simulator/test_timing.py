@@ -115,3 +115,12 @@ def test_a_request_that_has_been_waited_for_costs_and_records_nothing_more():
     trace = simulated(program, 2, WIRED).trace
     assert visits_of(trace, "MPI_Waitall", 1) == [(2 * O + L, 2 * O + L)]
     assert (len(trace.messages), trace.skipped) == (1, {})
+
+
+def test_a_survey_says_when_each_rank_began_each_iteration():
+    def program(mpi):
+        for _ in mpi.iterations(2):
+            yield from mpi.compute("work", mpi.rank + 1)
+        yield from mpi.compute("output", 10)
+
+    assert simulated(program, 2).survey.iteration_starts_s.tolist() == [[0, 1, 2], [0, 2, 4]]

@@ -13,6 +13,8 @@ from tracetruth.data.columns import Ints
 from tracetruth.support.errors import unknown_name
 from tracetruth.support.limits import Limit
 
+SYNCHRONISING = frozenset({"barrier", "allreduce", "allgather", "alltoall"})
+"""No rank can leave these before the last has entered, so nothing is lost by working them out only then."""
 _TRANSFERS = Limit("messages inside one call", "TRACETRUTH_MAX_TRANSFERS", 1_000_000_000)
 
 

@@ -9,12 +9,10 @@ import numpy as np
 from tracetruth.data.columns import Flags, Ints
 from tracetruth.simulator.engine.clock import Program
 from tracetruth.simulator.machine.hardware import Hardware
-from tracetruth.simulator.mpi.collectives.algorithms import Round, check_transfers, rounds_of
+from tracetruth.simulator.mpi.collectives.algorithms import SYNCHRONISING, Round, check_transfers, rounds_of
 from tracetruth.simulator.mpi.endpoint import Endpoint
 from tracetruth.simulator.mpi.world import Comm, Group, Meeting
 
-# No rank can leave these before the last has entered, so nothing is lost by working them out only then.
-_SYNCHRONISING = frozenset({"barrier", "allreduce", "allgather", "alltoall"})
 # Larger plans, such as a pairwise exchange among thousands, are priced anew each time and never held in memory.
 _MOST_TRANSFERS_KEPT = 1_000_000
 
@@ -58,14 +56,7 @@ class Plan:
     @cached_property
     def _steps(self) -> dict[int, list[_Step]]:
         """By world rank."""
-        steps: dict[int, list[_Step]] = {member: [] for member in self._members.tolist()}
-        for round_ in self._rounds():
-            senders, receivers = self._members[round_.senders].tolist(), self._members[round_.receivers].tolist()
-            sizes = dict(zip(senders, np.broadcast_to(round_.nbytes, len(senders)).tolist(), strict=True))
-            sends_to, hears = dict(zip(senders, receivers, strict=True)), dict(zip(receivers, senders, strict=True))
-            for member in sends_to.keys() | hears.keys():
-                steps[member].append(_Step(sends_to.get(member), sizes.get(member, 0), hears.get(member)))
-        return steps
+        return steps_by_member(self._members, self._rounds())
 
     def _exits_ns(self, meeting: Meeting) -> list[int]:
         """The arithmetic of `Endpoint` and `Channel`, on whole columns."""
@@ -100,11 +91,23 @@ class Plan:
         self._priced = kept if transfers <= _MOST_TRANSFERS_KEPT else None
 
 
+def steps_by_member(members: Ints, rounds: Iterable[Round]) -> dict[int, list[_Step]]:
+    """`members` starts with the root."""
+    steps: dict[int, list[_Step]] = {member: [] for member in members.tolist()}
+    for round_ in rounds:
+        senders, receivers = members[round_.senders].tolist(), members[round_.receivers].tolist()
+        sizes = dict(zip(senders, np.broadcast_to(round_.nbytes, len(senders)).tolist(), strict=True))
+        sends_to, hears = dict(zip(senders, receivers, strict=True)), dict(zip(receivers, senders, strict=True))
+        for member in sends_to.keys() | hears.keys():
+            steps[member].append(_Step(sends_to.get(member), sizes.get(member, 0), hears.get(member)))
+    return steps
+
+
 def plan_of(hardware: Hardware, group: Group, operation: str, nbytes: int, root: int) -> Plan:
     if (operation, nbytes, root) not in group.plans:
         rounds = partial(rounds_of, operation, group.size, nbytes, hardware.machine.collectives)
         check_transfers(operation, group.size, rounds)
-        at_once = operation in _SYNCHRONISING and not hardware.shares_links
+        at_once = operation in SYNCHRONISING and not hardware.shares_links
         group.plans[operation, nbytes, root] = Plan(hardware, np.roll(group.members, -root), rounds, at_once)
     plan: Plan = group.plans[operation, nbytes, root]
     return plan
