@@ -1,7 +1,6 @@
 """Scenario files: finding, loading and changing them."""
 
 import copy
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ import tomli_w
 
 from tracetruth.support.assignments import assignment
 from tracetruth.support.errors import InputError, known_name
-from tracetruth.support.text import check_format, plain_keys, read_toml
+from tracetruth.support.text import MOST_LEVELS, check_format, parse_toml, plain_keys, read_toml
 
 SCENARIO_FORMAT = 1
 SHIPPED = Path(__file__).parent / "files"
@@ -47,6 +46,8 @@ class Scenario:
         tables = copy.deepcopy(dict(self.tables))
         for key, value in settings.items():
             *path, last = key.lower().replace("[", ".").replace("]", "").split(".")
+            if len(path) >= MOST_LEVELS:
+                raise InputError(f"The key {key[:40]}... has {len(path) + 1:,} parts, and the limit is {MOST_LEVELS}.")
             table: Any = tables
             for part in path:
                 table = _step_into(table, part.strip(), key)
@@ -93,8 +94,8 @@ def parse_setting(text: str) -> tuple[str, Any]:
     """The key and value of `program.ranks=256`. A value that is not TOML is taken as text."""
     key, value = assignment(text, "KEY=VALUE, such as program.ranks=256")
     try:
-        return key, tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
+        return key, parse_toml(f"value = {value}", "--set")["value"]
+    except InputError:
         return key, value
 
 

@@ -11,7 +11,7 @@ from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.engine.survey import Survey
 from tracetruth.simulator.engine.work import Site
 from tracetruth.simulator.program import Function, ProgramFunction
-from tracetruth.support.errors import InputError, unknown_name
+from tracetruth.support.errors import InputError, known_name, unknown_name
 from tracetruth.support.registry import Registry
 from tracetruth.support.text import Settings, as_word, validate
 from tracetruth.support.wording import numbered
@@ -124,6 +124,7 @@ def parse_cause(table: Mapping[str, Any], source: str) -> Cause:
     kind = as_word(str(table.get("kind", "")))
     if not kind:
         raise InputError(f"{source} has no kind. The choices are: {', '.join(CAUSES)}.")
+    kind = known_name("cause", kind, {name.partition("/")[0] for name in CAUSES} | ({kind} & set(CAUSES)))
     variant = table.get("variant", table.get("resource"))
     variants = [name.partition("/")[2] for name in CAUSES if name.startswith(f"{kind}/")]
     if variants and variant is None and kind not in CAUSES:

@@ -28,7 +28,8 @@ def checked_formats(formats: list[str] | None, out: Path | None, force: bool) ->
 
 def cause_cells(cause: Finding) -> tuple[str, ...]:
     kind = f"{cause.kind} ({cause.resource})" if cause.resource else cause.kind or ""
-    ranks = "all" if cause.ranks is None else ranges(cause.ranks)
+    everyone = "all" if "ranks" in cause.model_fields_set else "any"
+    ranks = everyone if cause.ranks is None else ranges(cause.ranks)
     threads = "" if cause.threads is None else f" (threads {ranges(cause.threads)})"
     iterations = "all" if cause.iterations is None else ranges(range(cause.iterations[0], cause.iterations[1] + 1))
     impact = "" if cause.impact_s is None else duration(cause.impact_s)
@@ -40,3 +41,5 @@ def print_case(case: Case, written_to: Path | None) -> None:
         print(f"Wrote {written_to / 'data'} and {written_to / 'truth.json'}.")
     if case.truth.causes:
         print_table(CAUSE_HEADINGS, map(cause_cells, case.truth.causes))
+    if not case.truth.complete:
+        print("The truth is not complete: the run may have problems that it does not list.")
