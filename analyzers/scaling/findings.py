@@ -18,7 +18,6 @@ from tracetruth.support.errors import TracetruthWarning
 _RISE, _ALREADY_DOMINANT = 0.2, 0.6
 # Noisy microseconds extrapolate to anything, so a cost counts as at most this many times the low end of its interval.
 _MOST_OVER_LOW = 1.5
-_LEAST_CONFIDENCE = 0.7
 
 
 def scaling_findings(data: Measurements | Models, target: Mapping[str, float] | None = None) -> list[Finding]:
@@ -112,11 +111,7 @@ def _switches(cost: Cost, models: Iterable[Model], measurements: Measurements) -
     callees = [other for other in models if other.callpath.startswith(model.callpath + CALLS)] if is_heir else []
     inherited = {switch[:2] for callee in callees for switch in callee.switches}
     for switch, before, after in zip(model.switches, model.pieces, model.pieces[1:], strict=False):
-        if (
-            switch.confidence < _LEAST_CONFIDENCE
-            or switch[:2] in inherited
-            or _could_be_chance(switch, model, measurements)
-        ):
+        if switch[:2] in inherited or _could_be_chance(switch, model, measurements):
             continue
         low, high = switch.between
         yield Finding(

@@ -10,7 +10,7 @@ import numpy as np
 from tracetruth.analyzers.scaling.pieces import Fitted, Fitter, design_warnings, judge
 from tracetruth.analyzers.scaling.sample import summarise
 from tracetruth.analyzers.scaling.space import MOST_PARAMETERS, SearchSpace
-from tracetruth.analyzers.scaling.switches import SWITCH_LOG_ODDS, Division, find_divisions
+from tracetruth.analyzers.scaling.switches import Division, find_divisions
 from tracetruth.data.measurements import Measurements
 from tracetruth.data.models import Measure, Model, Models, Switch
 from tracetruth.formats.sweeps.sources import read_measurements
@@ -35,7 +35,7 @@ def fit_models(
     parts = {whole.row: [whole] for whole in fitter.without_outliers(wholes)}
     for row, pieces in _fit_pieces(fitter, wholes, divisions).items():
         # One odd point can look like a short regime, and a short regime like one odd point.
-        divided = sum(piece.log_posterior for piece in pieces) + SWITCH_LOG_ODDS * (len(pieces) - 1)
+        divided = sum(piece.log_posterior for piece in pieces) + divisions[row].log_prior
         if not parts[row][0].outliers or divided > parts[row][0].log_posterior:
             parts[row] = pieces
     verdicts = judge(sample, measurements.parameters, list(parts.values()))

@@ -201,6 +201,7 @@ def _combine_parameters(found: Shortlist, rows: Ints, varying: list[int]) -> Non
         grid[:, varying] = list(product(found.space.usual, repeat=len(varying)))
         for structure in structures[is_plain]:
             found.offer(rows, (structure * grid[:, None])[None])
+    found.offer(rows, structures[None] * factors[:, None, None])
     scan_from(structures[None, is_plain] * factors[:, None, None])
     found.climb(rows, improve)
     # So can another wrong factor, which changing one at a time from the best formula does not show.

@@ -2,7 +2,8 @@
 
 Every run of neighbouring points is scored as a piece with one term, and dynamic programming finds the most probable
 division, with any number of pieces. It has to beat the best smooth explanation of the whole: a formula with several
-terms, or a bending trend. With several parameters, the evidence is summed over the lines along each.
+terms, a bending trend, or one term with one odd point.
+With several parameters, the evidence is summed over the lines along each.
 """
 
 from dataclasses import replace
@@ -19,10 +20,10 @@ from tracetruth.analyzers.scaling.space import SearchSpace
 from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.measurements import lines
 
-# The prior log odds of a switch between two given points.
-SWITCH_LOG_ODDS = -3.0
+# Prior log odds: that a series has a switch anywhere, of a further one between two given points, and of an odd point.
+_ANY_SWITCH_LOG_ODDS, _FURTHER_SWITCH_LOG_ODDS, _ODD_POINT_LOG_ODDS = -0.4, -3.0, -1.0
 # Any term fits two points, so such a piece is believed only at an end of the range, and less readily.
-_SHORTEST, _SHORT_END_LOG_ODDS = 3, -2.0
+_SHORTEST, _SHORT_END_LOG_ODDS = 3, -3.5
 _FEWEST_POINTS = 6
 # Caches and placement move real times by this much, however well the repetitions agree. That is no new regime.
 _LEAST_NOISE, _LEAST_FREEDOM = 0.015, 4.0
@@ -35,6 +36,7 @@ class Division(NamedTuple):
     parameter: int
     between: list[tuple[float, float]]
     log_odds: float
+    log_prior: float
 
     @property
     def confidence(self) -> float:
@@ -54,7 +56,9 @@ def find_divisions(sample: Sample, space: SearchSpace) -> list[Division | None]:
         for row, (cuts, log_odds) in enumerate(_divide(along, space)):
             known = best[row]
             if cuts and log_odds > (known.log_odds if known else 0):
-                best[row] = Division(parameter, [(levels[cut - 1], levels[cut]) for cut in cuts], log_odds)
+                between = [(levels[cut - 1], levels[cut]) for cut in cuts]
+                log_prior = _first_switch_log_odds(len(levels)) + _FURTHER_SWITCH_LOG_ODDS * (len(cuts) - 1)
+                best[row] = Division(parameter, between, log_odds, log_prior)
     return best
 
 
@@ -72,12 +76,22 @@ def _divide(along: list[Sample], space: SearchSpace) -> list[tuple[list[int], fl
     else:
         singly = [[line.rows(slice(row, row + 1)) for line in along] for row in range(rows)]
         divisions = [_best_cuts(one, space, _likely_cuts(one))[0] for one in singly]
+    smooth -= _first_switch_log_odds(count) - _FURTHER_SWITCH_LOG_ODDS
     return [(cuts, evidence - whole) for (cuts, evidence), whole in zip(divisions, smooth.tolist(), strict=True)]
+
+
+def _first_switch_log_odds(points: int) -> float:
+    """The places that leave a whole piece on each side share the odds."""
+    return _ANY_SWITCH_LOG_ODDS - float(np.log(points - 2 * _SHORTEST + 1))
 
 
 def _smooth_evidence(line: Sample, space: SearchSpace) -> Floats:
     formulas = search(line, space, space.most_terms(1)).scores
-    return log_sum(np.concatenate([formulas, trend.log_evidence(line)], axis=1))
+    count, terms = len(line.points), single_terms(np.arange(len(space.factors)))
+    # In a longer series one point hardly makes a regime, and `Fitter.without_outliers` sees to it.
+    without_one = (score(line.at(np.arange(count) != odd), space, terms) for odd in range(count) if count <= _MOST_CUTS)
+    odd_point = [evidence + _ODD_POINT_LOG_ODDS - np.log(count) for evidence in without_one]
+    return log_sum(np.concatenate([formulas, trend.log_evidence(line), *odd_point], axis=1))
 
 
 def _likely_cuts(along: list[Sample]) -> Ints:
@@ -100,7 +114,7 @@ def _best_cuts(along: list[Sample], space: SearchSpace, cuts: Ints) -> list[tupl
         totals = [
             best[start]
             + sum(log_sum(score(line.at(slice(start, end)), space, hypotheses)) for line in along)
-            + SWITCH_LOG_ODDS * (start > 0)
+            + _FURTHER_SWITCH_LOG_ODDS * (start > 0)
             + _SHORT_END_LOG_ODDS * (end - start < _SHORTEST)
             for start in starts
         ]

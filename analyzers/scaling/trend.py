@@ -87,9 +87,9 @@ def outlook(sample: Sample, at: Floats) -> Outlook:
 
 
 def _log_prior(sample: Sample) -> Floats:
-    """The scatter is at least about what the repetitions show."""
+    """The scatter that is independent between the points is at least about what the repetitions show."""
     noise = np.minimum(np.sqrt(sample.variance), _SCATTERS[-1])
-    is_possible = _SCATTER.ravel() >= 0.7 * noise[:, None]
+    is_possible = (_SCATTER * np.sqrt(1 - _WALK)).ravel() >= 0.7 * noise[:, None]
     return np.where(is_possible, np.log((1 - NOISE_ALONE - MISFIT) / is_possible.sum(axis=1, keepdims=True)), -np.inf)
 
 
