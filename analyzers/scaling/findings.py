@@ -13,6 +13,7 @@ from tracetruth.data.finding import Finding
 from tracetruth.data.measurements import CALLS, START_AND_END, Measurements, SeriesName, describe_scale
 from tracetruth.data.models import Model, Models, Switch
 from tracetruth.support.errors import TracetruthWarning
+from tracetruth.support.wording import duration
 
 # A scalability bug's share of the time rises by this much up to the target scale, from less than most of it.
 _RISE, _ALREADY_DOMINANT = 0.2, 0.6
@@ -29,16 +30,26 @@ def scaling_findings(data: Measurements | Models, target: Mapping[str, float] | 
     for message in models.warnings:
         warnings.warn(message, TracetruthWarning, stacklevel=2)
     scale = measurements.target_scale(target)
-    first, now, then = (_costs(models, metric, at) for at in (measurements.smallest, measurements.largest, scale))
+    ranked = [rank_callpaths(models, at=at) for at in (measurements.smallest, measurements.largest, scale)]
+    first, now, then = (_cautious([cost for cost in costs if cost.model.metric == metric]) for costs in ranked)
+    shares = [{cost.model: cost.share for cost in costs} for costs in ranked[1:]]
     unit_s = None if measurements.time_metric is None else float(seconds_per_unit(measurements, metric, scale))
-    dominant = [model for model in then if _will_dominate(now[model], then[model])]
-    bugs = [_bug(first[model], now[model], then[model], scale, unit_s) for model in dominant]
+    bugs = [
+        _bug(
+            then[model],
+            max(min(first[model].share, now[model].share), 0),
+            [own[model] for own in shares],
+            scale,
+            unit_s,
+        )
+        for model in then
+        if _will_dominate(now[model], then[model])
+    ]
     return bugs + [finding for cost in then.values() for finding in _switches(cost, then, models.measurements)]
 
 
-def _costs(models: Models, metric: str, at: Mapping[str, float]) -> dict[Model, Cost]:
+def _cautious(costs: list[Cost]) -> dict[Model, Cost]:
     """Without start-up and shutdown, which are never findings, and with shares that no wild guess distorts."""
-    costs = [cost for cost in rank_callpaths(models, at=at) if cost.model.metric == metric]
     kept = {
         cost.model: cost.share * _credit(cost) for cost in costs if _place(cost.model)["region"] not in START_AND_END
     }
@@ -66,10 +77,12 @@ def _place(model: Model) -> dict[str, Any]:
     return {"region": names[-1], "callpath": "/".join(names)}
 
 
-def _bug(first: Cost, now: Cost, then: Cost, scale: dict[str, float], unit_s: float | None) -> Finding:
-    """`unit_s` is None where the cost is no time."""
-    model, (value, low, high) = then.model, then.prediction
-    healthy_share = max(min(first.share, now.share), 0)
+def _bug(
+    then: Cost, healthy_share: float, shares: list[float], scale: dict[str, float], unit_s: float | None
+) -> Finding:
+    """`shares` are those in the largest run and at `scale`, as `model` prints them. `unit_s` is None for no time."""
+    model, (value, low, _) = then.model, then.prediction
+    shown = [f"{amount:.3g}" if unit_s is None else duration(amount * unit_s) for amount in then.prediction]
     # What it would save if it scaled like the rest of the program.
     saving = value * (then.share - healthy_share) / (then.share * (1 - healthy_share))
     return Finding(
@@ -78,9 +91,9 @@ def _bug(first: Cost, now: Cost, then: Cost, scale: dict[str, float], unit_s: fl
         impact_s=None if unit_s is None else saving * unit_s,
         confidence=round(min(0.5 + 0.5 * low / value, 0.99), 2),
         explanation=(
-            f"{_place(model)['region']} follows {model.formula.text(3)}. It takes {now.share:.0%} of the time in the "
-            f"largest run, and would take {then.share:.0%} at {describe_scale(scale)}: {value:.3g} "
-            f"(90% interval {low:.3g} to {high:.3g})."
+            f"{_place(model)['region']} follows {model.formula.text(3)}. It takes {shares[0]:.1%} of the time in the "
+            f"largest run, and would take {shares[1]:.1%} at {describe_scale(scale)}: {shown[0]} "
+            f"(90% interval {shown[1]} to {shown[2]})."
         ),
         advice="Confirm it with one larger run, then replace the algorithm or spread its work over the ranks.",
         evidence={
@@ -88,8 +101,8 @@ def _bug(first: Cost, now: Cost, then: Cost, scale: dict[str, float], unit_s: fl
             "lead": {name: list(factor) for name, factor in model.lead.items()},
             "target": scale,
             "prediction": then.prediction._asdict(),
-            "share_measured": now.share,
-            "share_at_target": then.share,
+            "share_measured": shares[0],
+            "share_at_target": shares[1],
         },
     )
 

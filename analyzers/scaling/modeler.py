@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
@@ -25,9 +26,9 @@ def fit_models(
     switches: bool = True,
 ) -> Models:
     """A scaling model for each call path and metric of an experiment, or of the file or folder that holds one."""
-    if measure not in ("mean", "median"):
-        raise unknown_name("measure", measure, ("mean", "median"))
-    measurements = _usable(source if isinstance(source, Measurements) else read_measurements(source))
+    if measure not in get_args(Measure):
+        raise unknown_name("measure", measure, get_args(Measure))
+    measurements = _usable(source if isinstance(source, Measurements) else read_measurements(source, measure=measure))
     sample = summarise(measurements, measure)
     fitter = Fitter(sample, space or SearchSpace(), measurements.parameters)
     wholes = fitter.fit(np.arange(len(sample)), ~np.isnan(sample.values))

@@ -117,7 +117,19 @@ def _formula_outlooks(sample: Sample, alternatives: Alternatives, point: Floats)
     is_possible = np.isfinite(value + leverage) & ((value > 0) | ~sample.is_positive[:, None])
     log_weight = np.where(is_possible[..., None], alternatives.log_evidence, -np.inf)
     mean, deviation = np.nan_to_num(trend.transformed(value, unit)), np.nan_to_num(deviation, nan=_WIDEST)
-    return [Outlook(log_weight[..., kind], mean, deviation[..., kind]) for kind in range(2)]
+    means = mean, mean + _carried_misfit(sample, alternatives, point)
+    return [Outlook(log_weight[..., kind], means[kind], deviation[..., kind]) for kind in range(2)]
+
+
+def _carried_misfit(sample: Sample, alternatives: Alternatives, point: Floats) -> Floats:
+    """What a rough formula misses at the nearest measured point, beyond noise, it will also miss further on."""
+    nearest = np.abs(np.log(sample.points / point)[:, sample.varying]).sum(axis=1).argmin()
+    terms, unit = term_values(alternatives.exponents, sample.points[nearest, None])[..., 0], trend.unit_of(sample)
+    fitted = trend.transformed((alternatives.coefficients * terms).sum(axis=-1), unit)
+    residual = trend.transformed(sample.values[:, nearest, None], unit) - fitted
+    noise = (sample.variance / sample.weights[:, nearest])[:, None]
+    carried: Floats = np.nan_to_num(residual * np.clip(1 - noise / alternatives.variance[..., 1], 0, 1))
+    return np.clip(carried, -_WIDEST, _WIDEST)
 
 
 def _weighted_median(outlook: Outlook) -> Floats:

@@ -19,6 +19,7 @@ _MEDIAN_VARIANCE = np.pi / 2
 ROUNDING = 1e-18
 # Real repetitions are never independent enough for more degrees of freedom to be believed.
 _MOST_FREEDOM = 60
+_EXTREMES = {"minimum": np.fmin, "maximum": np.fmax}
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,8 +109,11 @@ def summarise(measurements: Measurements, measure: Measure) -> Sample:
     values = measurements.values
     count = (~np.isnan(values)).sum(axis=2)
     with np.errstate(divide="ignore", invalid="ignore"):
-        centre = np.nansum(values, axis=2) / count if measure == "mean" else median_of(values)
-        spread = variance_of(values) if measure == "mean" else _robust_variance(values, centre, count)
+        centre = median_of(values) if measure == "median" else np.nansum(values, axis=2) / count
+        spread = _robust_variance(values, centre, count) if measure == "median" else variance_of(values)
+        if measure in _EXTREMES:
+            # The spread of the repetitions does not say how far their extreme would move in another set of them.
+            centre, spread = _EXTREMES[measure].reduce(values, axis=2), np.full(centre.shape, np.nan)
         own = np.where(centre != 0, spread / error_scale(centre) ** 2, np.nan)
         # With two or three repetitions, variances differ widely by chance.
         unusual = _UNUSUAL_VARIANCE ** np.maximum(1, 3 / np.maximum(count - 1, 1)) * median_of(own)[:, None]

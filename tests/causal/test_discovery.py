@@ -121,3 +121,18 @@ def test_an_edge_of_a_column_that_is_left_out_can_be_forbidden_but_not_required(
 def test_too_few_rows_are_refused(chain):
     with pytest.raises(InputError, match="has 3 rows"):
         discover(chain.head(3))
+
+
+@pytest.mark.parametrize(
+    "formulas", [("8 * n", "3 * n"), ("8 * n + 64", "3 * n + 5"), ("n ** 1.5", "2 * n ** 1.5"), ("n * log(n)", "n * n")]
+)
+def test_exact_functions_of_a_knob_are_all_its_effects(formulas):
+    table = pd.DataFrame({"n": Stream("n").uniforms(100, 10, 1000)})
+    graph = discover(table.assign(a=table.eval(formulas[0]), b=table.eval(formulas[1])), knobs=["n"], resamples=5)
+    assert (edges(graph), graph.definitions) == ({"n -> a", "n -> b"}, ())
+
+
+@pytest.mark.parametrize(("method", "limit"), [("search", "10,000"), ("pc", "1,000")])
+def test_too_many_resamples_are_refused(chain, method, limit):
+    with pytest.raises(InputError, match=f"the limit is {limit}\\."):
+        discover(chain, method=method, resamples=10**9)

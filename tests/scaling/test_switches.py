@@ -1,7 +1,9 @@
+import pytest
 from scaling_helpers import N, planted, typed
 
 from tracetruth.analyzers.analysis import analyze
 from tracetruth.analyzers.scaling.modeler import fit_models
+from tracetruth.analyzers.scaling.prediction import predict
 from tracetruth.data.measurements import Measurements
 
 TEN = [2**power for power in range(1, 11)]
@@ -58,3 +60,19 @@ def test_the_real_protocol_switch_is_found(shared_data):
     (finding,) = analyze(shared_data / "measured" / "pingpong-eager-4096.jsonl")
     assert (finding.kind, finding.region) == ("algorithm_switch", "round_trip")
     assert (finding.parameter, finding.between) == ("bytes", (2048, 4096))
+
+
+def test_each_piece_gets_its_own_formula_in_two_parameters_and_the_last_one_predicts():
+    def time(p, n):
+        return 5 * n + p * n if p <= 16 else 100 * n if p <= 256 else 200 * n + p * n
+
+    points = [(2**power, n) for power in range(1, 13) for n in N]
+    records = [("solve", "time", point, [time(*point) * off for off in (0.995, 1, 1.005)]) for point in points]
+    models = fit_models(Measurements.from_records(["p", "n"], records))
+    assert models.find("solve")({"p": 3, "n": 1000}) == pytest.approx(8000)
+    assert predict(models, at={"p": 65536, "n": 50})[0].value == pytest.approx(65736 * 50)
+
+
+@pytest.mark.parametrize("odd", range(8))
+def test_one_odd_point_is_no_switch(odd):
+    assert sides(typed(TEN[:8], main=[(10 + p) * (1.6 if p == TEN[odd] else 1) for p in TEN[:8]])) == [[]]

@@ -27,7 +27,7 @@ _JOBS = {
         "rules",
     ),
     "Model many runs": ("model", "extrap", "causal", "causal-check", "causal-model", "trials"),
-    "Make runs with known problems": ("simulate", "fit-machine", "workshop"),
+    "Make runs with known problems": ("simulate", "fit-machine", "fit-noise", "workshop"),
     "Test a detector": ("score", "bench", "reproduce", "curve", "search", "merge", "export", "paper"),
 }
 _OTHER_JOBS = "Other"

@@ -12,7 +12,7 @@ from tracetruth.data.formula import Factor, Formula
 from tracetruth.data.measurements import Measurements
 from tracetruth.support.errors import unknown_name
 
-Measure = Literal["mean", "median"]
+Measure = Literal["mean", "median", "minimum", "maximum"]
 
 
 class Alternatives(NamedTuple):

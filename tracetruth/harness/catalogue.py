@@ -26,7 +26,10 @@ def _format(entry: Format) -> str:
 def _recording(name: str) -> str:
     truth = read_truth(shipped_recordings()[name])
     size = f"{truth.ranks} ranks" if truth.ranks else f"{truth.threads} threads"
-    return f"{size}; {' and '.join(f'{cause.kind} in {cause.region}' for cause in truth.causes) or 'a control'}"
+    about = truth.model_extra or {}
+    without = about.get("natural") or ("a control" if truth.complete else "unmodified")
+    causes = " and ".join(f"{cause.kind} in {cause.region}" for cause in truth.causes) or without
+    return f"{about['application']} on {size}; {causes}" if "application" in about else f"{size}; {causes}"
 
 
 _TOPICS: dict[str, Callable[[], dict[str, str]]] = {

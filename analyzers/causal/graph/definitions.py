@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from decimal import Decimal
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ _ROUNDING_MARGIN = 2.0
 # ... and single-precision arithmetic; and by no more than this share of what any of its variables contributes.
 _ARITHMETIC_ERROR = 1e-6
 _LARGEST_MISS = 0.05
+_MOST_DEGREES, _EXACT_CURVE = 8, 1e-4
 _SOUNDS_LIKE_EFFICIENCY = re.compile(r"efficien|^e(ff)?$", re.I)
 _SOUNDS_DERIVED = re.compile(r"speed.?up|throughput|(?<![a-z])(rate|ratio|per|ipc|cpi)(?![a-z])|flops|/", re.I)
 
@@ -29,23 +30,52 @@ def find_definitions(table: pd.DataFrame, measured: Collection[str], derived: Co
     The data cannot tell E = S / p from S = E * p. So the defined one is that in `derived`, or else one whose name
     suggests it, or else the rightmost. A count, or a function of knobs alone, is an effect unless it is in `derived`.
     """
-    positive = table.select_dtypes("number").loc[:, lambda frame: (frame > 0).all()].iloc[:_ROWS]
-    names = list(positive.columns)
-    logs = {name: np.log(positive[name].to_numpy(dtype=float)) for name in names}
-    rounding = {name: _rounding_error(positive[name].to_numpy(dtype=float)) for name in names}
+    positive, logs, rounding = _logs(table)
+    names = list(logs)
     counts = {name for name in names if (positive[name] % 1 == 0).all()}
     suspects = [name for name in reversed(names) if name in derived or name not in {*measured, *counts}]
-    definitions = []
+    definitions, effects = [], exact_effects(table, measured)
     hints = {name: (name in derived, *_name_hints(name)) for name in suspects}
     for name in sorted(suspects, key=hints.__getitem__, reverse=True):
         others = {other: values for other, values in logs.items() if other != name}
         found = next(_exact_products(name, logs[name], others, rounding), None)
-        if found and (any(hints[name]) or not found.powers.keys() <= set(measured)):
+        if found and (any(hints[name]) or name not in effects):
             definitions.append(found)
             del logs[name]
     for name in sorted(set(derived) - {definition.variable for definition in definitions}):
         raise InputError(f"{name} is not an exact product or ratio of up to {_MOST_INPUTS} columns. Ignore it instead.")
     return definitions
+
+
+def exact_effects(table: pd.DataFrame, causes: Collection[str]) -> dict[str, list[str]]:
+    """The other columns that are an exact function of one of `causes`, or an exact product of some; each with those."""
+    _, logs, rounding = _logs(table)
+    inputs = {name: values for name, values in logs.items() if name in causes}
+    effects = {}
+    for name in (name for name in logs if name not in causes):
+        alone = ([cause] for cause, values in inputs.items() if _is_function_of(logs[name], values))
+        products = (list(product.powers) for product in _exact_products(name, logs[name], inputs, rounding))
+        if needed := next(chain(products, alone), None):
+            effects[name] = needed
+    return effects
+
+
+def _is_function_of(target: Floats, cause: Floats) -> bool:
+    """Both are logs. No timing follows a smooth curve this closely."""
+    degree = min(len(np.unique(cause)) - 1, _MOST_DEGREES, len(cause) // 4)
+    curve = np.polynomial.Chebyshev.fit(cause, target, degree) if degree else np.zeros_like
+    return bool(np.std(curve(cause) - target) < _EXACT_CURVE * min(np.std(target), 1))
+
+
+def _logs(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Floats], dict[str, float]]:
+    """The first rows of the positive columns, their logs, and their rounding errors."""
+    positive = table.select_dtypes("number").loc[:, lambda frame: (frame > 0).all()].iloc[:_ROWS]
+    values = {name: positive[name].to_numpy(dtype=float) for name in positive.columns}
+    return (
+        positive,
+        {name: np.log(own) for name, own in values.items()},
+        {name: _rounding_error(own) for name, own in values.items()},
+    )
 
 
 def _name_hints(name: str) -> tuple[bool, bool]:

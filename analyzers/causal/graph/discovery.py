@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 from tracetruth.analyzers.causal.fitting.information import independence_test
-from tracetruth.analyzers.causal.graph.definitions import find_definitions
+from tracetruth.analyzers.causal.graph.definitions import exact_effects, find_definitions
 from tracetruth.analyzers.causal.graph.pc import pc_edges
 from tracetruth.analyzers.causal.graph.search import search_edges
 from tracetruth.analyzers.causal.table import (
@@ -25,11 +25,13 @@ from tracetruth.analyzers.causal.table import (
 )
 from tracetruth.data.causal_graph import CausalGraph
 from tracetruth.support.errors import InputError, TracetruthWarning, unknown_name
+from tracetruth.support.limits import Limit
 
 # More rows than this cost time, and change no edge that is large enough to keep.
 MOST_ROWS = 2000
 # Each with its usual number of resamples; PC has to start anew for every one.
 _METHODS = {"search": (search_edges, 100), "pc": (pc_edges, 10)}
+_MOST_OVER_USUAL = 100
 
 
 def discover(
@@ -53,6 +55,10 @@ def discover(
         raise unknown_name("method", method, _METHODS)
     if resamples is not None and resamples < 1:
         raise InputError(f"The number of resamples must be at least 1, not {resamples}.")
+    find_edges, usual_resamples = _METHODS[method]
+    Limit("resamples", "TRACETRUTH_MAX_RESAMPLES", _MOST_OVER_USUAL * usual_resamples).check(
+        resamples or 0, "The search"
+    )
     given = as_experiment(table, knobs, ignore)
     experiment = prepared(given)
     names = list(experiment.table.columns)
@@ -67,10 +73,21 @@ def discover(
     defined = {definition.variable for definition in definitions}
     # In the order of their names, so that the order of the columns changes nothing.
     rows = rows[sorted(set(names) - defined, key=lambda name: (name.casefold(), name))]
-    find_edges, usual_resamples = _METHODS[method]
+    knowledge = _with_exact_effects_of_knobs(rows, knowledge)
     edges = find_edges(rows, knowledge, resamples or usual_resamples)
     edges.sort(key=lambda edge: (names.index(edge.effect), names.index(edge.cause)))
     return CausalGraph(tuple(names), tuple(edges), knowledge.knobs, tuple(definitions))
+
+
+def _with_exact_effects_of_knobs(table: pd.DataFrame, knowledge: Knowledge) -> Knowledge:
+    """Two columns that follow exactly from the knobs explain each other just as well, but the knobs were set."""
+    forbidden, required = set(knowledge.forbidden), set(knowledge.required)
+    stated = {effect for _, effect in knowledge.required}
+    for effect, knobs in exact_effects(table, knowledge.knobs).items():
+        if effect not in stated and all(knowledge.allows(knob, effect) for knob in knobs):
+            required |= {(knob, effect) for knob in knobs}
+            forbidden |= {(other, effect) for other in table.columns if other not in knobs}
+    return replace(knowledge, forbidden=frozenset(forbidden), required=frozenset(required))
 
 
 def _with_guessed_knobs(table: pd.DataFrame, knowledge: Knowledge) -> Knowledge:

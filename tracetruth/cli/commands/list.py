@@ -43,4 +43,5 @@ def list_names(
         print_table(("Start with", ""), [(name, load_scenario(name).description) for name in _FIRST_SCENARIOS])
         print(f"\nTry one: tracetruth simulate {_FIRST_SCENARIOS[0]} --out run && tracetruth analyze run")
         print(f"All {len(shipped_scenarios())} scenarios: tracetruth list scenarios")
+        print("To test a detector, start with the suites realistic and applications: tracetruth list suites")
         print(f"The topics are {_TOPICS.replace(' or ', ' and ')}.")

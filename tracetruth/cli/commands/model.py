@@ -10,12 +10,12 @@ from tracetruth.cli.app import app
 from tracetruth.cli.commands.causal import names_in
 from tracetruth.cli.options import Force, Json
 from tracetruth.cli.pages import Html, TruthFile, check_page, write_page
-from tracetruth.support.errors import InputError, TracetruthWarning, unknown_name
+from tracetruth.support.errors import InputError, TracetruthWarning, known_name
 
 
 @app.command()
 def model(
-    path: Annotated[Path, typer.Argument(help="Measurements (Extra-P, Talpas, CSV or CUBE runs), or saved models.")],
+    path: Annotated[Path, typer.Argument(help="Measurements (Extra-P, CSV, CUBE or Caliper runs), or saved models.")],
     as_json: Json = False,
     predict: Annotated[
         list[str] | None, typer.Option(metavar="p=4096", help="The scale to predict and rank at.")
@@ -29,7 +29,9 @@ def model(
     logs: Annotated[str | None, typer.Option(metavar="0,1", help="The exponents of the logarithm to search.")] = None,
     terms: Annotated[int | None, typer.Option(metavar="N", help="The most terms besides the constant.")] = None,
     switches: Annotated[bool, typer.Option(help="Whether a model may change regime.")] = True,
-    parameters: Annotated[str, typer.Option(metavar="p,n", help="The columns of a CSV table that were varied.")] = "",
+    parameters: Annotated[
+        str, typer.Option(metavar="p,n", help="What was varied: columns of a table, or Caliper metadata.")
+    ] = "",
     advise: Annotated[bool, typer.Option("--next", help="Say which points to measure next.")] = False,
     budget: Annotated[float | None, typer.Option(metavar="CORE_SECONDS", help="What those may cost together.")] = None,
     top: Annotated[int | None, typer.Option(metavar="N", min=1, help="Show only the costliest in the table.")] = None,
@@ -85,6 +87,7 @@ def model(
 
 
 _LAYOUTS = ("all", "all-python", "functions", "functions-python", "callpaths", "metrics", "parameters")
+_LOG_LEVELS = ("debug", "info", "warning", "error", "critical")
 _MODELERS = ("default", "basic", "refining", "multi-parameter", "segmented")
 
 
@@ -95,41 +98,56 @@ def extrap(
     json: Annotated[bool, typer.Option("--json", help="Read JSON or JSON Lines.")] = False,
     cube: Annotated[bool, typer.Option("--cube", help="Read a folder of CUBE runs.")] = False,
     talpas: Annotated[bool, typer.Option("--talpas", help="Read the Talpas format.")] = False,
-    version_3: Annotated[bool, typer.Option("--extra-p-3", hidden=True)] = False,
+    binary: Annotated[bool, typer.Option("--extra-p-3", "--experiment", hidden=True)] = False,
     scaling: Annotated[
         str, typer.Option(metavar="HOW", help="weak, weak_threaded, or strong to sum over ranks.")
     ] = "weak",
     median: Annotated[bool, typer.Option("--median", help="The same as --measure median.")] = False,
-    measure: Annotated[str, typer.Option(metavar="WHICH", help="mean or median.")] = "mean",
+    measure: Annotated[str, typer.Option(metavar="WHICH", help="mean, median, minimum or maximum.")] = "mean",
     modeler: Annotated[str, typer.Option(metavar="NAME", help="segmented also looks for switches.")] = "default",
     layout: Annotated[str, typer.Option("--print", metavar="WHAT", help=f"{', '.join(_LAYOUTS)}.")] = "all",
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the output to this file.")] = None,
-    force: Force = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the output here, replacing the file.")
+    ] = None,
+    save_experiment: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save an experiment that Extra-P opens, replacing the file.")
+    ] = None,
+    model_set_name: Annotated[str, typer.Option(metavar="NAME", help="What that calls the models.")] = "New model",
+    log: Annotated[str, typer.Option(metavar="LEVEL", help="error and critical hide the warnings.")] = "warning",
+    _force: Annotated[bool, typer.Option("--force", help="Not needed: as in Extra-P, output is replaced.")] = False,
     _progress: Annotated[bool, typer.Option("--disable-progress", "--keep-values", hidden=True)] = False,
 ) -> None:
     """Fit scaling models, with Extra-P's flags and its output layout."""
     from tracetruth.analyzers.scaling.modeler import fit_models
     from tracetruth.cli.scaling_printing import extrap_lines
-    from tracetruth.formats.registry import data_path
-    from tracetruth.formats.sweeps.common import is_extrap_experiment, refuse_extrap_experiment
+    from tracetruth.formats.sweeps import extrap_experiment
     from tracetruth.formats.sweeps.sources import read_measurements
-    from tracetruth.support.output import write_text
+    from tracetruth.support.output import refuse_clashes, write_text
 
     flags = {"extrap-text": text, "extrap-json": json, "extrap-cube": cube, "talpas": talpas}
     formats = [name for name, given in flags.items() if given]
     if len(formats) > 1:
         raise InputError("Give only one of --text, --json, --cube and --talpas.")
-    for what, value, choices in (("--print layout", layout, _LAYOUTS), ("modeler", modeler, _MODELERS)):
-        if value.lower() not in choices:
-            raise unknown_name(what, value, choices)
-    if version_3 or is_extrap_experiment(data_path(path)):
-        refuse_extrap_experiment(path)
-    measurements = read_measurements(path, format=next(iter(formats), None), scaling=cast(Any, scaling.lower()))
+    if binary or extrap_experiment.recognises(path):
+        extrap_experiment.refuse(path)
+    layout, modeler = known_name("--print layout", layout, _LAYOUTS), known_name("modeler", modeler, _MODELERS)
+    if known_name("log level", log, _LOG_LEVELS) in ("error", "critical"):
+        warnings.simplefilter("ignore", TracetruthWarning)
+    if save_experiment and not save_experiment.suffix:
+        save_experiment = save_experiment.with_name(f"{save_experiment.name}.extra-p")
+    refuse_clashes(out, save_experiment, force=True)
+    if path.resolve() in (file.resolve() for file in (out, save_experiment) if file):
+        raise InputError(f"{path} holds the measurements. Write the output to another file.")
     chosen = cast(Any, "median" if median else measure.lower())
-    models = fit_models(measurements, measure=chosen, switches=modeler.lower() == "segmented")
+    measurements = read_measurements(
+        path, format=next(iter(formats), None), scaling=cast(Any, scaling.lower()), measure=chosen
+    )
+    models = fit_models(measurements, measure=chosen, switches=modeler == "segmented")
+    output = "".join(f"{line}\n" for line in extrap_lines(models, layout))
+    if save_experiment:
+        extrap_experiment.write_experiment(models, save_experiment, model_set_name)
+    if out:
+        write_text(out, output, force=True)
     for message in models.warnings:
         warnings.warn(message, TracetruthWarning, stacklevel=2)
-    output = "".join(f"{line}\n" for line in extrap_lines(models, layout.lower()))
-    if out:
-        write_text(out, output, force=force)
     print(output)

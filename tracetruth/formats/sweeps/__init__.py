@@ -5,13 +5,13 @@ from tracetruth.data.models import Models
 from tracetruth.formats.registry import FORMATS, Format
 from tracetruth.formats.sweeps import (
     csv_table,
-    cube_folders,
+    extrap_experiment,
     extrap_json,
     extrap_text,
     json_lines,
+    run_folders,
     saved_models,
 )
-from tracetruth.formats.sweeps.common import is_extrap_experiment, refuse_extrap_experiment
 
 # Above the readers of general tables, series and single profiles, which would take these files too.
 _SPECIFIC = 5
@@ -21,8 +21,15 @@ for _name, _description, _recognises, _read, _write in (
     ("extrap-json", "Extra-P's JSON input", extrap_json.recognises, extrap_json.read, extrap_json.write),
     ("extrap-jsonl", "Extra-P's JSON Lines input", json_lines.recognises, json_lines.read, json_lines.write),
     ("talpas", "Talpas measurements", json_lines.recognises_talpas, json_lines.read, None),
-    ("extrap-cube", "a folder of CUBE runs", cube_folders.recognises, cube_folders.read, cube_folders.write),
-    ("extrap-binary", "Extra-P's binary experiments (refused)", is_extrap_experiment, refuse_extrap_experiment, None),
+    (
+        "extrap-cube",
+        "a folder of CUBE runs",
+        run_folders.recognises_cube,
+        run_folders.read_cube_runs,
+        run_folders.write,
+    ),
+    ("caliper-runs", "a folder of Caliper runs", run_folders.recognises_caliper, run_folders.read_caliper_runs, None),
+    ("extrap-binary", "Extra-P's experiments (refused)", extrap_experiment.recognises, extrap_experiment.refuse, None),
     ("scaling-csv", "scaling measurements as CSV", csv_table.recognises, csv_table.read, csv_table.write),
 ):
     FORMATS.add(

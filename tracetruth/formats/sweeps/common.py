@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.text import first_text, plain_keys
@@ -69,27 +69,3 @@ def named_numbers(value: Any, place: str) -> dict[str, float]:
 def plain(value: float) -> float:
     """64 for 64.0, as people write a parameter's value."""
     return int(value) if float(value).is_integer() and abs(value) < 2**53 else value
-
-
-_VERSION_3_MARK = b"EXTRAP_EXPERIMENT"
-
-
-def _start(path: Path) -> bytes:
-    if not path.is_file():
-        return b""
-    with path.open("rb") as file:
-        return file.read(64)
-
-
-def is_extrap_experiment(path: Path) -> bool:
-    """Extra-P's own binary files are recognised only to say what to do instead."""
-    start = _start(path)
-    return _VERSION_3_MARK in start or (start.startswith(b"PK") and b"experiment.json" in start)
-
-
-def refuse_extrap_experiment(path: Path) -> NoReturn:
-    what = "an Extra-P 4 experiment" if _start(path).startswith(b"PK") else "a binary Extra-P 3 experiment"
-    raise InputError(
-        f"{path} is {what}, which tracetruth does not read. "
-        "Give the text, JSON, Talpas or CUBE measurements that it was made from."
-    )

@@ -60,11 +60,11 @@ def is_sweep_header(names: Sequence[str]) -> bool:
     has_value, has_metric = (find_column(names, name) is not None for name in ("value", "metric"))
     has_times = has_value or any(map(_holds_times, names))
     if find_column(names, *_CALLPATH):
-        return (has_value and len(names) > 2 + has_metric) or (has_times and any(map(_is_parameter_name, names)))
+        return (has_value and len(names) > 2 + has_metric) or (has_times and any(map(is_parameter_name, names)))
     # With other columns and no call paths, it is more likely a table of knobs and outcomes.
-    others = [name for name in names if not (_is_parameter_name(name) or _REPETITION.fullmatch(name))]
+    others = [name for name in names if not (is_parameter_name(name) or _REPETITION.fullmatch(name))]
     is_plain = all(_holds_times(name) or name.lower() in ("value", "metric") for name in others)
-    return has_times and is_plain and any(map(_is_parameter_name, names))
+    return has_times and is_plain and any(map(is_parameter_name, names))
 
 
 def names_no_metric(column: str) -> bool:
@@ -92,7 +92,7 @@ def find_roles(table: pd.DataFrame, parameters: Sequence[str], path: Path) -> Ro
     return Roles(varied, measured, _naming_labels(table, labels, varied, measured[0]), targets)
 
 
-def _is_parameter_name(name: str) -> bool:
+def is_parameter_name(name: str) -> bool:
     return bool(RANK_NAMES.fullmatch(name) or _SIZE_NAMES.fullmatch(name))
 
 
@@ -104,20 +104,20 @@ def _without_row_numbers(table: pd.DataFrame, numeric: list[str]) -> list[str]:
     """Unless no other column can be the parameter: a pivot table leaves that one without a name too."""
     others = [name for name in numeric if not is_row_number(table[name])]
     candidates = (name for name in others if not _holds_times(name) and not names_no_metric(name))
-    return others if any(_is_parameter_name(name) or table[name].dtype.kind == "i" for name in candidates) else numeric
+    return others if any(is_parameter_name(name) or table[name].dtype.kind == "i" for name in candidates) else numeric
 
 
 def _guess_varied(table: pd.DataFrame, numeric: list[str], labels: list[str], path: Path) -> list[str]:
     """The first column that is named like a parameter, and the others that were varied independently of it."""
     candidates = [name for name in numeric if not _holds_times(name)]
-    varied = [name for name in candidates if _is_parameter_name(name)][:1] or candidates[:1]
+    varied = [name for name in candidates if is_parameter_name(name)][:1] or candidates[:1]
     for name in candidates:
         column = table[name]
         has_levels = column.dtype.kind == "i" and column.value_counts().min() > 1
         is_free = name not in varied and table.groupby([*labels, *varied], dropna=False)[name].nunique().max() > 1
-        if is_free and (_is_parameter_name(name) or has_levels):
+        if is_free and (is_parameter_name(name) or has_levels):
             varied.append(name)
-    if varied and len(numeric) > 2 and not all(map(_is_parameter_name, varied)):
+    if varied and len(numeric) > 2 and not all(map(is_parameter_name, varied)):
         message = f"{path}: taking {', '.join(varied)} as the parameters. Name others with --parameters."
         warnings.warn(message, TracetruthWarning, stacklevel=2)
     return varied

@@ -6,17 +6,22 @@ from pathlib import Path
 from typing import get_args
 
 from tracetruth.data.measurements import Measurements
-from tracetruth.data.models import Models
+from tracetruth.data.models import Measure, Models
 from tracetruth.formats.registry import FORMATS, data_path
-from tracetruth.formats.sweeps import csv_table, cube_folders
-from tracetruth.formats.sweeps.cube_folders import Scaling
+from tracetruth.formats.sweeps import csv_table, run_folders
+from tracetruth.formats.sweeps.run_folders import Scaling
 from tracetruth.formats.tables import column_names
 from tracetruth.support.errors import InputError, unknown_name
 from tracetruth.support.text import first_text
 
 
 def read_measurements(
-    path: str | Path, *, format: str | None = None, scaling: Scaling = "weak", parameters: Sequence[str] = ()
+    path: str | Path,
+    *,
+    format: str | None = None,
+    scaling: Scaling = "weak",
+    parameters: Sequence[str] = (),
+    measure: Measure = "mean",
 ) -> Measurements:
     """The experiment in a file or folder, in any of its formats.
 
@@ -28,7 +33,9 @@ def read_measurements(
     path = data_path(Path(path))
     format = format or _recognise(path, parameters)
     if format == "extrap-cube":
-        return cube_folders.read(path, scaling)
+        return run_folders.read_cube_runs(path, scaling, measure)
+    if format == "caliper-runs":
+        return run_folders.read_caliper_runs(path, scaling, measure, parameters)
     reader = FORMATS.find(format).read
     data = csv_table.read(path, parameters) if format == "scaling-csv" else reader and reader(path)
     measurements = data.measurements if isinstance(data, Models) else data
@@ -41,8 +48,8 @@ def _recognise(path: Path, parameters: Sequence[str]) -> str:
     ours = {name: entry for name, entry in FORMATS.items() if entry.holds in (Measurements, Models)}
     for name, entry in sorted(ours.items(), key=lambda item: -item[1].priority):
         if entry.recognises(path):
-            if parameters and name != "scaling-csv":
-                raise InputError(f"{path} names its own parameters. Only a CSV table needs them named.")
+            if parameters and name not in ("scaling-csv", "caliper-runs"):
+                raise InputError(f"{path} names its own parameters. Only a CSV table and Caliper runs need them named.")
             return name
     # JSON with a flaw near its start: its own reader can say where.
     if key := re.search(r'"(params|measurements)"\s*:', first_text(path)):
@@ -51,5 +58,6 @@ def _recognise(path: Path, parameters: Sequence[str]) -> str:
         return "scaling-csv"
     raise InputError(
         f"{path} holds no scaling experiment. That is measurements at several sizes: Extra-P's text, JSON or "
-        "JSON Lines, Talpas, a CSV table, or a folder of CUBE runs such as app.p64.r1/profile.cubex."
+        "JSON Lines, Talpas, a CSV table, a folder of Caliper runs, or one of CUBE runs such as "
+        "app.p64.r1/profile.cubex."
     )
