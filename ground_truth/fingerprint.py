@@ -15,7 +15,7 @@ from tracetruth.support.hashing import content_hash
 DIGITS = 6
 _SCORED = {"kind", "region", "resource", "ranks", "threads", "iterations", "between", "impact_s", "impact_alone_s"}
 # Fields that no generated case sets. List a new one here, or it changes the hashes in every user's baseline.
-_UNUSED_FIELDS = {"is_summed"}
+_UNUSED_FIELDS = {"is_stream", "is_summed"}
 
 
 def fingerprint(case: Case) -> str:

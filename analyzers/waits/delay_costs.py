@@ -35,12 +35,12 @@ class DelayCosts:
 
 def delay_costs(run: Run) -> DelayCosts:
     trace, visits = run.trace, run.trace.visits
-    waits = run.waits.take(np.argsort(visits.enter_ns[run.waits.cause_visit], kind="stable"))
+    waits = run.waits.take(np.argsort(trace.events.time_ns[run.waits.cause_event], kind="stable"))
     own_stretch = visits.leave_event[waits.visit] - 1
     waiting_ns = np.bincount(own_stretch, waits.duration_ns, len(trace.events)).astype(np.float64)
     early_start, late_start = _interval_starts(trace, waits)
     late_location = visits.location[waits.cause_visit]
-    early_end, late_end = visits.enter_event[waits.visit], visits.enter_event[waits.cause_visit]
+    early_end, late_end = visits.enter_event[waits.visit], waits.cause_event
     rows = np.column_stack([early_start, early_end, late_start, late_end, late_location, own_stretch])
     # The extra last row takes the time outside every region.
     costs_ns = np.zeros((2, len(trace.callpaths) + 1, len(trace.definitions.locations)))
@@ -59,16 +59,15 @@ def _interval_starts(trace: Trace, waits: Waits) -> tuple[Ints, Ints]:
     previous[order] = np.where(changes(pair[order]), NONE, np.roll(order, 1))
     same_way = early[previous] == early
     marks, instances = _synchronisations(trace)
-    calls = waits.visit, waits.cause_visit
-    latest = [np.searchsorted(marks, visits.enter_event[call]) - 1 for call in calls]
+    ends = visits.enter_event[waits.visit], waits.cause_event
+    latest = [np.searchsorted(marks, end) - 1 for end in ends]
     together = instances[latest[0]] == instances[latest[1]]
     # A wait ends for the one that waited when it leaves its call, and for the late one when it enters its own.
-    wait_ends = visits.leave_event[waits.visit], visits.enter_event[waits.cause_visit]
+    wait_ends = visits.leave_event[waits.visit], waits.cause_event
     starts = []
-    for call, own, other, mark in zip(calls, wait_ends, wait_ends[::-1], latest, strict=True):
-        end = visits.enter_event[call]
+    for end, own, other, mark in zip(ends, wait_ends, wait_ends[::-1], latest, strict=True):
         last_wait = np.where(previous == NONE, 0, np.where(same_way, own[previous], other[previous]))
-        bounds = [last_wait, np.where(together, marks[mark], 0), trace.events.starts[visits.location[call]]]
+        bounds = [last_wait, np.where(together, marks[mark], 0), trace.events.starts[trace.events.location[end]]]
         starts.append(np.minimum(np.maximum.reduce([*bounds, end - _LONGEST_INTERVAL]), end))
     return starts[0], starts[1]
 
@@ -76,7 +75,11 @@ def _interval_starts(trace: Trace, waits: Waits) -> tuple[Ints, Ints]:
 def _synchronisations(trace: Trace) -> tuple[Ints, Ints]:
     """The LEAVE events, in order, of the calls that all members leave together, and a number for each such meeting."""
     rows = trace.collectives
-    rows = rows.take(np.isin(rows.operation, (Operation.BARRIER, *ALL_TO_ALL)) & (rows.visit != NONE))
+    rows = rows.take(
+        np.isin(rows.operation, (Operation.BARRIER, *ALL_TO_ALL))
+        & (rows.visit != NONE)
+        & (rows.visit == rows.start_visit)
+    )
     inits = mpi_calls(trace, *INITS)
     events = np.append(NONE, trace.visits.leave_event[np.append(inits, rows.visit)])
     instances = np.append(np.full(len(inits) + 1, NONE), rows.instance)

@@ -44,8 +44,8 @@ class Call:
 
     posts: list[tuple[int, int]] = field(default_factory=list)
     """Message and sender."""
-    sends: list[tuple[int, int, int, bool]] = field(default_factory=list)
-    """Message, receiver, bytes, and whether the call is synchronous."""
+    sends: list[tuple[int, int, int, bool, bool]] = field(default_factory=list)
+    """Message, receiver, bytes, and whether the call is synchronous, or buffered."""
     completes: list[tuple[int, bool]] = field(default_factory=list)
     """Message, and whether it is the sending side."""
     collective: Collective | None = None
@@ -59,6 +59,7 @@ def recorded_calls(trace: Trace, is_inside_call: Flags) -> dict[int, Call]:
     messages = trace.messages
     messages = messages.take(are_calls(trace, messages.send_visit, messages.post_visit, messages.receive_visit))
     synchronous = is_mpi(trace, "mpi_ssend", "mpi_issend")[trace.visits.region[messages.send_visit]]
+    buffered = is_mpi(trace, "mpi_bsend", "mpi_ibsend")[trace.visits.region[messages.send_visit]]
     is_awaited = are_calls(trace, messages.send_done_visit)
     ends = [
         leave[visits]
@@ -69,11 +70,12 @@ def recorded_calls(trace: Trace, is_inside_call: Flags) -> dict[int, Call]:
         trace.rank_of[messages.receiver],
         messages.nbytes,
         synchronous,
+        buffered,
         is_awaited,
     ]
     rows = zip(*(column.tolist() for column in (*columns, *ends)), strict=True)
-    for number, (sender, receiver, nbytes, is_synchronous, awaited, sent, done, posted, received) in enumerate(rows):
-        calls[sent].sends.append((number, receiver, nbytes, is_synchronous))
+    for number, (sender, receiver, nbytes, *mode, awaited, sent, done, posted, received) in enumerate(rows):
+        calls[sent].sends.append((number, receiver, nbytes, mode[0], mode[1]))
         calls[posted].posts.append((number, sender))
         calls[received].completes.append((number, False))
         if awaited:
@@ -86,7 +88,7 @@ def recorded_calls(trace: Trace, is_inside_call: Flags) -> dict[int, Call]:
 
 def _collectives(trace: Trace) -> list[tuple[Ints, Collective]]:
     table, found = trace.collectives, []
-    is_call = are_calls(trace, table.visit)
+    is_call = are_calls(trace, table.visit) & (table.visit == table.start_visit)
     for rows in np.split(np.arange(len(table)), np.flatnonzero(np.diff(table.instance)) + 1):
         if not len(rows) or not is_call[rows].all() or int(table.operation[rows[0]]) not in _SIMULATED_AS:
             continue
@@ -116,9 +118,11 @@ class Network:
     def run(self, actor: Endpoint, call: Call) -> Program:
         for number, sender in call.posts:
             self._requests[number, False] = actor.channel_from(0, sender).post(number, actor.now_ns)
-        for number, receiver, nbytes, synchronous in call.sends:
+        for number, receiver, nbytes, synchronous, buffered in call.sends:
             channel = actor.channel_to(0, receiver)
-            self._requests[number, True] = actor.start_send(channel, number, nbytes, synchronous=synchronous)
+            self._requests[number, True] = actor.start_send(
+                channel, number, nbytes, synchronous=synchronous, buffered=buffered
+            )
         requests = [self._requests.pop(side) for side in call.completes if side in self._requests]
         yield from actor.finish(requests, "a recorded call")
         if collective := call.collective:

@@ -13,9 +13,8 @@ from tracetruth.model.message_costs import (
     find_transfers,
     fit_message_costs,
     nodes_and_switches,
-    were_buffered,
 )
-from tracetruth.model.mpi_partners import RENDEZVOUS_BYTES
+from tracetruth.model.mpi_partners import eager_limit_bytes
 
 _USUAL = 0.5
 
@@ -36,10 +35,9 @@ def fitted_table(trace: Trace) -> dict[str, Any]:
         further_ns = costs.fixed_ns[Distance.OTHER_SWITCH] - costs.fixed_ns[Distance.SAME_SWITCH]
         table = {"nodes_per_switch": width, "switch_latency_s": rounded(max(further_ns, 0) / 1e9)}
     node_of_rank[trace.rank_of] = node
-    buffered = trace.messages.nbytes[were_buffered(trace, trace.messages)]
     return {
         "placement": node_of_rank.tolist(),
-        "eager_limit_bytes": max(RENDEZVOUS_BYTES, int(buffered.max(initial=0)) + 1),
+        "eager_limit_bytes": eager_limit_bytes(trace, trace.messages),
         **table,
         "within_node": _loggp(costs, Distance.SAME_NODE),
         "between_nodes": _loggp(costs, Distance.SAME_SWITCH),

@@ -20,7 +20,9 @@ from tracetruth.simulator.replay.readings import Readings
 from tracetruth.simulator.replay.script import Script
 from tracetruth.simulator.replay.teams import RecordedTeams
 
-_STAMPED_ON_ENTRY = frozenset({Kind.SEND, Kind.ISEND, Kind.IRECV_REQUEST, Kind.COLLECTIVE_BEGIN})
+_STAMPED_ON_ENTRY = frozenset(
+    {Kind.SEND, Kind.ISEND, Kind.IRECV_REQUEST, Kind.COLLECTIVE_BEGIN, Kind.ICOLLECTIVE_REQUEST}
+)
 
 
 def replayed(mpi: Rank, *, script: Script, new_network: bool) -> Program:

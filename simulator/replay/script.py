@@ -10,8 +10,10 @@ import numpy as np
 from tracetruth.assembly.mpi_calls import inside_calls
 from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.definitions import Region
+from tracetruth.data.wait_states import WaitState
 from tracetruth.model.edges import Edges
-from tracetruth.model.mpi_dependences import certain_edges
+from tracetruth.model.hidden_waits import with_targets
+from tracetruth.model.mpi_dependences import certain_by_state
 from tracetruth.model.pricing import Change
 from tracetruth.model.run import Run
 from tracetruth.model.thread_dependences import thread_edges
@@ -84,22 +86,25 @@ class Script:
     @cached_property
     def recorded_gates(self) -> Gates:
         """With the blocking that the recorded MPI library showed."""
-        return self._gates(self.dependences.edges, np.empty(0, np.int64))
+        return self._gates(self.dependences.edges)
 
     @cached_property
     def remaining_gates(self) -> Gates:
         """Those that `calls` do not stand for."""
-        edges = Edges.joined([certain_edges(self.trace), thread_edges(self.trace)])
-        return self._gates(edges, np.array(list(self.calls), dtype=np.int64))
+        parts = [thread_edges(self.trace)]
+        collectives = [event for event, call in self.calls.items() if call.collective]
+        for state, edges in certain_by_state(self.trace).items():
+            simulated = list(self.calls) if state is WaitState.LATE_SENDER else collectives
+            parts.append(with_targets(edges, ~np.isin(edges.target_event, simulated)))
+        return self._gates(Edges.joined(parts))
 
-    def _gates(self, edges: Edges, ignored_targets: Ints) -> Gates:
+    def _gates(self, edges: Edges) -> Gates:
         # An edge that closes a cycle, as bad clocks can make one, would be a deadlock here.
         position = np.empty(len(self.trace.events), np.int64)
         position[self.dependences.order] = np.arange(len(position))
         last = np.full(edges.groups, NONE)
         np.maximum.at(last, edges.source_group, position[edges.source_event])
         usable = (last[edges.target_group] != NONE) & (last[edges.target_group] < position[edges.target_event])
-        usable &= ~np.isin(edges.target_event, ignored_targets)
         needed = np.isin(edges.source_group, edges.target_group[usable])
         return Gates(
             _by_event(edges.source_event[needed], edges.source_group[needed]),

@@ -62,7 +62,11 @@ class Rebuilder:
     def _visit(self, visit: Visit) -> list[plan.Step]:
         region, line = visit.region, line_of(visit.region)
         if visit.has_role(Role.TASK_WAIT):
-            return [] if "taskgroup" in region.name else [plan.TaskWait(line)]
+            if "taskgroup" not in region.name:
+                return [plan.TaskWait(line)]
+            # Score-P's region spans the construct, and ours only the wait at its end.
+            inside = [item for item in visit.inside if isinstance(item, Visit | Creation)]
+            return [plan.TaskGroup(self.own_steps(inside), line)] if inside else []
         body = self.own_steps(visit.inside)
         if visit.has_role(Role.CRITICAL):
             for step in body:

@@ -106,6 +106,8 @@ class RecordedTeams:
 def _check(graph: TaskGraph) -> None:
     trace, threads = graph.threads.trace, graph.threads
     teams = trace.teams
+    if trace.is_stream.any():
+        raise CannotRebuildError("the trace has GPU streams")
     if np.any(threads.enclosing != NONE):
         raise CannotRebuildError("they are nested")
     if NONE in teams.fork_event or NONE in teams.join_event or NONE in teams.end_event or NONE in graph.creator:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tracetruth.data.definitions import Location
 from tracetruth.data.profile import summed_profile
-from tracetruth.formats.profiles.profile_parts import region_from_name
+from tracetruth.data.region_kinds import region_from_name
 
 
 def make_profile(time, *, threads=1, metadata=None, **metrics):

@@ -27,6 +27,7 @@ from tracetruth.data.definitions import (
     Role,
 )
 from tracetruth.data.events import FIRST_WITH_DETAILS, Events, Kind
+from tracetruth.data.region_kinds import classified
 
 WORLD = 0
 COLLECTIVE_ROLES = {
@@ -55,7 +56,7 @@ def region_named(name):
         operation = Operation.__members__.get(name[4:].upper())
         is_message = "send" in name.lower() or "recv" in name.lower()
         role = COLLECTIVE_ROLES.get(operation, Role.POINT2POINT if is_message else Role.FUNCTION)
-        return Region(name, Paradigm.MPI, role, "MPI")
+        return classified(Region(name, Paradigm.MPI, role, "MPI"))
     if name.startswith("!$omp "):
         role = next((role for start, role in OPENMP_ROLES.items() if name[6:].startswith(start)), Role.FUNCTION)
         return Region(name, Paradigm.OPENMP, role)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import _otf2
 import otf2
 import pytest
-from otf2.enums import GroupType, LocationType, MetricMode, Paradigm, Type
+from otf2.enums import GroupType, MetricMode, Paradigm, Type
 
 from tracetruth.data import definitions
 from tracetruth.formats.registry import read
@@ -126,19 +126,8 @@ def test_several_metrics_in_one_record_keep_their_types_and_scales(archive):
 def test_records_that_are_not_modelled_are_counted(archive):
     with archive() as run, run.call(0, "main", 0, 9) as rank:
         rank.rma_put(1, run.define.rma_win("window", run.world), 0, 8, 1)
-        rank.non_blocking_collective_request(2, 1)
-        rank.non_blocking_collective_complete(3, otf2.CollectiveOp.BARRIER, run.world, 0, 0, 0, 1)
-        rank.mpi_request_test(4, 1)
-        stream = run.define.location("GPU", type=LocationType.ACCELERATOR_STREAM, group=run.groups[0])
-        run.trace.event_writer_from_location(stream).enter(1, run.define.region("kernel"))
-    trace = archive.read()
-    assert len(trace.definitions.locations) == 1
-    assert trace.skipped == {
-        "RMA and GPU transfer records": 1,
-        "non-blocking collective records": 2,
-        "tests of unfinished requests": 1,
-        "records on GPU streams": 1,
-    }
+        rank.thread_create(2, run.world, 1)
+    assert archive.read().skipped == {"one-sided records": 1, "thread start and end records": 1}
 
 
 def test_receives_without_completions_get_the_sender_that_explains_their_wait(archive):

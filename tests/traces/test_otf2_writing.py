@@ -32,6 +32,9 @@ def every_kind(predecessors=2):
     run[2].send(2, 5, 5, communicator=alone).recv(2, 5, 5, communicator=alone)
     run[1].irecv(1, 9).wait(2, 5, received={9: 0}).event(Kind.MEASUREMENT, 5, 0).event(Kind.MEASUREMENT, 6, 1)
     run.collective("MPI_Bcast", 6, 7, root=2, communicator=pair).collective("MPI_Barrier", 7, 8)
+    for rank in range(3):
+        run[rank].event(Kind.ICOLLECTIVE_REQUEST, 8, 0, 0, 0, 0, 5).event(Kind.ICOLLECTIVE_COMPLETE, 8, 0, 0, 0, 0, 5)
+        run[rank].event(Kind.COLLECTIVE_END, 8, 0, 11, -1, 8, 8)
     run[1].event(Kind.FORK, 8, 2).event(Kind.TEAM_BEGIN, 8, team)
     for number in range(1, predecessors + 2):
         run[1].event(Kind.TASK_CREATE, 8, team, 0, number)

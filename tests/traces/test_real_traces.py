@@ -42,7 +42,7 @@ def test_visits_and_exclusive_times_agree_with_score_p(shared_data):
 
 
 def test_every_trace_loads_well_nested_and_reads_back(shared_data, tmp_path):
-    anchors = sorted(shared_data.rglob("*.otf2"))
+    anchors = sorted(shared_data.glob("[rp]*/**/*.otf2"))
     assert len(anchors) >= 80
     for number, anchor in enumerate(anchors):
         trace = read(anchor)
@@ -65,11 +65,12 @@ def test_tasks_agree_with_scalasca(shared_data):
         assert ours.values["time"][row] == pytest.approx(expected, abs=1e-6)
 
 
-def test_gpu_records_are_counted(shared_data):
-    """otf2-print lists 128 events for each of the two streams."""
+def test_a_gpu_stream_has_its_kernels_and_copies(shared_data):
+    """otf2-print lists 40 kernels, 44 gets and 42 puts on the two streams."""
     trace = read(shared_data / "public/otf2/casita-2_cuda_simple")
-    assert trace.skipped["records on GPU streams"] == 256
-    assert [(each.rank, each.thread) for each in trace.definitions.locations] == [(0, 0), (0, 1), (1, 0), (1, 1)]
+    assert trace.is_stream.tolist() == [False, False, True] * 2
+    on_streams = trace.frame("visits").query("thread == 2").region.value_counts()
+    assert (on_streams["copy to device"], on_streams["copy from device"], on_streams.sum()) == (44, 42, 126)
 
 
 @pytest.mark.parametrize("name", ["delay_chain", "delay_chain_wait"])

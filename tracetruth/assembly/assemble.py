@@ -7,11 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from tracetruth.assembly.callpaths import find_callpaths
-from tracetruth.assembly.collectives import INCOMPLETE, match_collectives
+from tracetruth.assembly.collectives import INCOMPLETE, match_collectives, with_restored_collectives
 from tracetruth.assembly.editing import going_back, retimed
 from tracetruth.assembly.locks import match_locks
 from tracetruth.assembly.lost_brackets import mended
-from tracetruth.assembly.lost_collectives import with_restored_collectives
 from tracetruth.assembly.messages import match_messages
 from tracetruth.assembly.nesting import Nesting, nest
 from tracetruth.assembly.tasking import find_stretches, task_edges, task_records, task_table
@@ -43,7 +42,7 @@ def assemble(definitions: Definitions, events: Events, skipped: Mapping[str, int
     running, task = nesting.running, stretches.task_at(nesting.enter_event)
     callpaths, callpath = find_callpaths(definitions, events, nesting, teams, task)
     visits = _visits(events, nesting, callpath, task)
-    collectives = match_collectives(definitions, events, running, rank_of, counts)
+    collectives = match_collectives(definitions, events, running, visits, counts)
     if counts[INCOMPLETE] and len(restored := with_restored_collectives(events, running, visits)) > len(events):
         added = Counter({"collective records that were restored": len(restored) - len(events)})
         trace = assemble(definitions, restored, counts + added)

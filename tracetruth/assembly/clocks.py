@@ -37,7 +37,8 @@ class Bounds(Columns):
 
 def binding_calls(trace: Trace, operations: tuple[Operation, ...]) -> Collectives:
     """The instances of these operations that are barriers or move data."""
-    calls = trace.collectives.take(np.isin(trace.collectives.operation, operations))
+    calls = trace.collectives
+    calls = calls.take(np.isin(calls.operation, operations))
     moved = np.bincount(calls.instance, (calls.sent_bytes > 0) | (calls.received_bytes > 0))
     return calls.take((moved[calls.instance] > 0) | (calls.operation == Operation.BARRIER))
 
@@ -46,7 +47,7 @@ def find_bounds(trace: Trace, time_ns: Ints) -> Bounds:
     """Of a collective's many pairs, only those of the member that comes last by `time_ns` are given."""
     messages = _trusted_messages(trace)
     calls = binding_calls(trace, SYNCHRONISING + SPREADING + GATHERING)
-    begin = np.where(calls.visit == NONE, calls.end_event, np.append(trace.visits.enter_event, NONE)[calls.visit])
+    begin = np.where(calls.start_visit == NONE, calls.end_event, pick(trace.visits.enter_event, calls.start_visit))
     is_root = trace.rank_of[calls.location] == calls.root
     is_awaited = is_root | ~np.isin(calls.operation, SPREADING)
     waits = is_root | ~np.isin(calls.operation, GATHERING)
@@ -167,6 +168,7 @@ def _progress(trace: Trace, time_ns: Ints) -> Floats:
 def _from_barriers(trace: Trace) -> Correction:
     """From the operations that synchronise all ranks, taking the members to leave each at one moment."""
     calls = binding_calls(trace, SYNCHRONISING)
+    calls = calls.take(calls.start_visit == calls.visit)
     calls = calls.take(np.bincount(calls.instance)[calls.instance] == trace.ranks)
     still = np.zeros(trace.ranks)
     if not len(calls):

@@ -11,6 +11,7 @@ from tracetruth.data.columns import NONE, Ints
 from tracetruth.data.events import Events, Kind
 from tracetruth.data.grouping import changes, combined, least
 
+LEFT_OPEN, NEVER_ENTERED = "regions left open", "regions left but never entered"
 MOST_LOST = 0.1
 """A region that is entered while it is open more often than this is recursive, and has not just lost LEAVEs."""
 
@@ -21,10 +22,10 @@ def mended(events: Events, nesting: Nesting, stretches: Stretches, skipped: Coun
         brackets = events.of_kind(Kind.ENTER, Kind.LEAVE)
         brackets = brackets[stretches.task_at(brackets) == NONE]
         if len(strays := _second_leaves(events, brackets)):
-            skipped["regions left but never entered"] += len(strays)
+            skipped[NEVER_ENTERED] += len(strays)
             return _entered_or_dropped(events, brackets, strays)
-    skipped["regions left open"] += len(nesting.unclosed)
-    skipped["regions left but never entered"] += int(nesting.stray.sum())
+    skipped[LEFT_OPEN] += len(nesting.unclosed)
+    skipped[NEVER_ENTERED] += int(nesting.stray.sum())
     after = _likely_ends(events, nesting)
     has_next = ~np.isin(after + 1, events.starts)
     regions = events.ref[nesting.enter_event[nesting.unclosed]]

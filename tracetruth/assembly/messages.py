@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracetruth.assembly.holes import calls_without_record
-from tracetruth.assembly.lost_messages import Side, aligned
+from tracetruth.assembly.lost_messages import Side, aligned, calls_without_record
 from tracetruth.assembly.message_ends import Ends, ends_at
 from tracetruth.assembly.requests import request_partners
 from tracetruth.data.columns import NONE, Ints

@@ -8,12 +8,21 @@ from tracetruth.assembly.assemble import assemble
 from tracetruth.assembly.editing import kept
 from tracetruth.assembly.mpi_calls import is_mpi, mpi_calls, previous_calls
 from tracetruth.data.columns import Flags, Ints
+from tracetruth.data.definitions import Role
 from tracetruth.data.events import FIRST_WITH_DETAILS, Kind
 from tracetruth.data.trace import Trace
 
 _TESTS = ("mpi_test", "mpi_testall", "mpi_testany", "mpi_testsome", "mpi_request_get_status")
 _PROBES = ("mpi_iprobe", "mpi_improbe")
 _RECEIVES = ("mpi_recv", "mpi_irecv", "mpi_mrecv", "mpi_imrecv")
+_COLLECTIVES = (
+    Role.BARRIER,
+    Role.COLL_ONE2ALL,
+    Role.COLL_ALL2ONE,
+    Role.COLL_ALL2ALL,
+    Role.COLL_OTHER,
+    Role.COLL_NEIGHBOR,
+)
 
 _LONGEST_PAUSE_NS = 2_000_000
 """Between two polls with no region entered. Loops that back off sleep for up to a millisecond."""
@@ -50,6 +59,8 @@ def _loops(trace: Trace) -> tuple[Ints, Ints]:
     is_probe = is_mpi(trace, *_PROBES)[visits.region[polls]]
     succeeds |= is_probe & np.isin(polls, previous_calls(trace, mpi_calls(trace, *_RECEIVES)))
 
+    succeeds |= _end_unrecorded_collectives(trace, polls)
+
     this, following = polls[:-1], polls[1:]
     caller = trace.callpaths.parent[visits.callpath]
     goes_on = ~succeeds[:-1] & (previous_calls(trace, following) == this) & (caller[this] == caller[following])
@@ -58,6 +69,19 @@ def _loops(trace: Trace) -> tuple[Ints, Ints]:
     is_short = visits.enter_ns[following] - visits.leave_ns[this] <= np.where(is_bare, _LONGEST_PAUSE_NS, _WRAPPER_NS)
     is_filler = _only_between(trace, *_runs(polls, goes_on, succeeds))
     return _runs(polls, goes_on & (is_short | (~is_bare & is_filler[visits.callpath[this + 1]])), succeeds)
+
+
+def _end_unrecorded_collectives(trace: Trace, polls: Ints) -> Flags:
+    """Without records of a non-blocking collective, the last test after it must have completed it, if no wait did."""
+    calls = mpi_calls(trace)
+    region = trace.visits.region[calls]
+    starts = [each.role in _COLLECTIVES and each.name.startswith("MPI_I") for each in trace.definitions.regions]
+    is_start, is_test = np.array(starts)[region], is_mpi(trace, *_TESTS)[region]
+    if not is_start.any() or len(trace.events.rows_of(Kind.ICOLLECTIVE_REQUEST)):
+        return np.zeros(len(polls), dtype=bool)
+    goes_on = is_test | is_mpi(trace, "mpi_wait", "mpi_waitall", "mpi_waitany", "mpi_waitsome")[region]
+    before_tests = np.maximum.accumulate(np.where(is_test, 0, np.arange(len(calls))))
+    return np.isin(polls, calls[is_test & is_start[before_tests] & ~np.append(goes_on[1:], False)])
 
 
 def _runs(polls: Ints, goes_on: Flags, succeeds: Flags) -> tuple[Ints, Ints]:

@@ -18,7 +18,7 @@ class Paradigm(StrEnum):
 
 
 class Role(StrEnum):
-    """What a region is for. All but PROGRAM are OTF2's region roles of the same name."""
+    """What a region is for. Most are OTF2's region roles of the same name."""
 
     PROGRAM = auto()
     """From a process's PROGRAM_BEGIN record to its PROGRAM_END."""
@@ -46,6 +46,16 @@ class Role(StrEnum):
     TASK_UNTIED = auto()
     TASK_CREATE = auto()
     TASK_WAIT = auto()
+    RMA = auto()
+    FILE_IO = auto()
+    KERNEL = auto()
+    DATA_TRANSFER = auto()
+    """A copy between host and device, on the device's stream."""
+    COLL_NEIGHBOR = auto()
+    DEVICE_LAUNCH = auto()
+    """A call on the host that starts a kernel. The next two start a copy, and wait for the device."""
+    DEVICE_COPY = auto()
+    DEVICE_WAIT = auto()
 
 
 class Operation(IntEnum):
@@ -74,6 +84,10 @@ class Operation(IntEnum):
     DEALLOCATE = 20
     CREATE_HANDLE_AND_ALLOCATE = 21
     DESTROY_HANDLE_AND_DEALLOCATE = 22
+    # No record has these. The table of collectives gives them to calls that are recorded as some other operation.
+    NEIGHBORHOOD = 23
+    WINDOW = 24
+    FILE = 25
 
 
 FROM_ROOT = (Operation.BCAST, Operation.SCATTER, Operation.SCATTERV)
@@ -108,6 +122,15 @@ class Location:
     thread: int = 0
     place: tuple[str, ...] = ()
     """The rank's path in the system tree, below the machine itself; the last name is its node."""
+    is_stream: bool = False
+    """Whether it is a stream of the rank's GPU. Those are numbered after its threads."""
+
+    @property
+    def name(self) -> str:
+        """As Score-P would call it."""
+        if self.is_stream:
+            return f"GPU stream {self.thread}"
+        return f"OMP thread {self.thread}" if self.thread else "Master thread"
 
 
 @dataclass(frozen=True)

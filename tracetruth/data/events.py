@@ -37,6 +37,8 @@ class Kind(IntEnum):
     TASK_SWITCH = 28  # as TASK_CREATE; generation 0 is the thread's implicit task
     TASK_COMPLETE = 29  # as TASK_CREATE
     COUNTER = 30  # counter; the bits of its float64 reading, 0, 0, 0. It precedes the ENTER or LEAVE that it is for.
+    ICOLLECTIVE_REQUEST = 31  # 0; 0, 0, 0, request
+    ICOLLECTIVE_COMPLETE = 32  # as ICOLLECTIVE_REQUEST. The COLLECTIVE_END of that request follows it.
 
 
 FIRST_WITH_DETAILS = int(Kind.SEND)

@@ -121,3 +121,17 @@ def pick(values: Ints, rows: Ints) -> Ints:
     picked = values[rows].astype(np.int64, copy=False)
     picked[rows == NONE] = NONE
     return picked
+
+
+def latest_before(groups: Ints, time_ns: Ints, asked_groups: Ints, asked_ns: Ints) -> Ints:
+    """For each question, the last row of its group that is no later than its time, or -1."""
+    if not len(asked_groups):
+        return asked_groups
+    all_groups = np.append(groups, asked_groups)
+    order = np.argsort(combined(all_groups, np.append(time_ns, asked_ns)), kind="stable")
+    is_row = order < len(groups)
+    position = np.maximum.accumulate(np.where(is_row, np.arange(len(order)), NONE))[~is_row]
+    row, question = order[position], order[~is_row]
+    latest = np.empty(len(asked_groups), dtype=np.int64)
+    latest[question - len(groups)] = np.where((position != NONE) & (all_groups[row] == all_groups[question]), row, NONE)
+    return latest

@@ -76,6 +76,8 @@ class Collectives(Columns):
     sent_bytes: Ints
     received_bytes: Ints
     end_event: Ints
+    start_visit: Ints
+    """The call that began it. For a non-blocking collective that is not `visit`, which completed it."""
 
 
 @dataclass(frozen=True, eq=False)

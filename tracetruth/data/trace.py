@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tracetruth.data.columns import NONE, Ints
+from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.definitions import Definitions
 from tracetruth.data.events import Events
 from tracetruth.data.tables import CallPaths, Collectives, Locks, Messages, Readings, TaskEdges, Tasks, Teams, Visits
@@ -44,6 +44,17 @@ class Trace:
     def thread_of(self) -> Ints:
         """Each location's thread within its rank."""
         return np.array([location.thread for location in self.definitions.locations], dtype=np.int64)
+
+    @cached_property
+    def is_stream(self) -> Flags:
+        """Whether each location is a GPU stream."""
+        return np.array([location.is_stream for location in self.definitions.locations], dtype=bool)
+
+    @cached_property
+    def is_main(self) -> Flags:
+        """Whether each location is its rank's first thread that has events."""
+        active = np.flatnonzero((np.diff(self.events.starts) > 0) & ~self.is_stream)
+        return np.isin(np.arange(len(self.rank_of)), active[np.diff(self.rank_of[active], prepend=NONE) > 0])
 
     @property
     def ranks(self) -> int:

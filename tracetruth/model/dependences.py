@@ -33,7 +33,7 @@ class Dependences:
     cost_ns: Ints
     """For each stretch. What is left of an MPI call after its waiting is `cost_ns[leave_event - 1]`."""
     last_events: Ints
-    """Of each rank's first thread. The run is over when these have happened."""
+    """Of each rank's main thread, and of any plain thread that outlives it. They end the run."""
     _waits_for: tuple[Ints, Ints]
     _feeds: tuple[Ints, Ints]
     _groups: int
@@ -93,8 +93,20 @@ def find_dependences(trace: Trace, edges: Edges | None = None) -> Dependences:
     cost_ns[waited - 1] = time_ns[waited] - time_ns[released_by[waited]]
     has_events = np.diff(starts) > 0
     cost_ns[starts[1:][has_events] - 1] = 0
-    last_events = starts[1:][has_events & (trace.thread_of == 0)] - 1
+    last_events = starts[1:][_end_the_run(trace)] - 1
     return Dependences(starts, time_ns, order, released_by, cost_ns, last_events, waits_for, feeds, edges.groups)
+
+
+def _end_the_run(trace: Trace) -> Flags:
+    """For each location, whether it is a main thread, or a plain thread that outlives its rank's main thread."""
+    events = trace.events
+    if not len(events):
+        return trace.is_main
+    end_ns, main_end_ns = events.time_ns[events.starts[1:] - 1], np.zeros(trace.ranks, np.int64)
+    main_end_ns[trace.rank_of[trace.is_main]] = end_ns[trace.is_main]
+    is_plain = (np.diff(events.starts) > 0) & ~trace.is_stream & ~np.isin(np.arange(len(end_ns)), trace.teams.location)
+    ends: Flags = trace.is_main | (is_plain & (end_ns > main_end_ns[trace.rank_of]))
+    return ends
 
 
 def all_edges(trace: Trace) -> Edges:

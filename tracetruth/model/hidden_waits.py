@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from tracetruth.data.columns import Flags, Ints
-from tracetruth.data.grouping import quantile_by
+from tracetruth.data.grouping import combined, least, numbered, quantile_by
 from tracetruth.data.trace import Trace
 from tracetruth.data.wait_states import WaitState
 from tracetruth.model.edges import Edges
@@ -125,10 +125,16 @@ def _are_real(trace: Trace, partners: Partners, ready_ns: Ints) -> Flags:
     _, sort = np.unique(trace.visits.region[partners.call].astype(np.int64) * 64 + size, return_inverse=True)
 
     leftover_ns = leave_ns - ready_ns
-    is_long = leftover_ns > _FAR_ABOVE_USUAL * quantile_by(sort, leftover_ns, _USUAL_QUANTILE)
+    usual_ns = quantile_by(sort, leftover_ns, _USUAL_QUANTILE)
+    if partners.state is WaitState.WAIT_FOR_UNRECORDED:
+        # Among many ranks, the one that all wait for makes fewer calls than that quantile.
+        own = numbered(combined(sort, trace.visits.location[partners.call]))
+        usual_ns = np.minimum(usual_ns, least(sort, quantile_by(own, leftover_ns, 0.5), sort.max() + 1)[sort])
+    is_long = leftover_ns > _FAR_ABOVE_USUAL * usual_ns
     real: Flags = is_long & (held_ns > _LEAST_HOLD_UP_NS)
     if partners.is_guess:
         # A slow transfer also spans other ranks' calls, but does not end soon after one.
+        real |= (held_ns > _LEAST_HOLD_UP_NS) & (partners.expected is not None and partners.expected)
         return real & (2 * held_ns > leftover_ns)
 
     plainly_held = held_ns > np.maximum(_LEAST_HOLD_UP_NS, quantile_by(sort, leftover_ns - held_ns, 0.5))

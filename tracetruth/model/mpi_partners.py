@@ -10,7 +10,7 @@ from tracetruth.assembly.mpi_calls import are_calls, is_mpi, mpi_calls
 from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.definitions import FROM_ROOT, TO_ROOT, Operation
 from tracetruth.data.events import PEER, Kind
-from tracetruth.data.grouping import changes, combined, pick
+from tracetruth.data.grouping import changes, latest_before, pick
 from tracetruth.data.tables import Messages
 from tracetruth.data.trace import Trace
 from tracetruth.data.wait_states import WaitState
@@ -22,9 +22,33 @@ RENDEZVOUS_BYTES = 4096
 _SYNCHRONOUS = ("mpi_ssend", "mpi_issend")
 _BUFFERED = ("mpi_bsend", "mpi_ibsend")
 
+WINDOW_COLLECTIVES = tuple(
+    f"mpi_win_{each}" for each in ("fence", "create", "create_dynamic", "allocate", "allocate_shared", "free")
+)
+FILE_COLLECTIVES = (
+    *(f"mpi_file_{each}" for each in ("open", "close", "sync", "set_view", "set_size", "preallocate")),
+    *(
+        f"mpi_file_{access}_{form}{half}"
+        for access in ("read", "write")
+        for form in ("all", "at_all", "ordered")
+        for half in ("", "_begin", "_end")
+    ),
+)
+_WAIT_FOR_ALL = (Operation.BARRIER, Operation.ALLREDUCE)
+_UNLOCKS = ("mpi_win_unlock", "mpi_win_unlock_all")
+_RELEASED_BY = (
+    (WaitState.WAIT_AT_FENCE, WINDOW_COLLECTIVES, WINDOW_COLLECTIVES),
+    (WaitState.WAIT_AT_COLLECTIVE_IO, FILE_COLLECTIVES, FILE_COLLECTIVES),
+    (WaitState.WAIT_AT_EPOCH, ("mpi_win_start", "mpi_win_complete"), ("mpi_win_post",)),
+    (WaitState.WAIT_AT_EPOCH, ("mpi_win_wait",), ("mpi_win_complete",)),
+    # A library may put off taking a lock until the accesses are flushed.
+    (WaitState.WAIT_AT_WINDOW_LOCK, ("mpi_win_lock", "mpi_win_lock_all", "mpi_win_flush", *_UNLOCKS), _UNLOCKS),
+)
+"""For calls whose partner is not on record: their state, the functions that wait, and those that end the wait."""
+
 _MAY_BLOCK = re.compile(
     r"mpi_(?!i(?!probe|mprobe|ntercomm)|\w+_init$)"
-    r"\w*(wait|test|recv|probe|barrier|fence|all(gather|reduce|toall)|scan|neighbor|create|split|dup|cart_sub|merge)"
+    r"\w*(wait|test|recv|probe|barrier|lock|flush|all(gather|reduce|toall)|scan|neighbor|create|split|dup|cart_sub|merge)"
 )
 """Matches the names of the MPI functions that can wait for another rank."""
 
@@ -69,7 +93,8 @@ def between_calls(trace: Trace, sources: Ints, source_groups: Ints, targets: Int
 
 
 def possible_partners(trace: Trace) -> list[Partners]:
-    return [*_message_partners(trace), *_collective_partners(trace), *_unrecorded_partners(trace)]
+    sorts = _message_partners, _collective_partners, _one_sided_partners, _unrecorded_partners
+    return [partners for sort in sorts for partners in sort(trace)]
 
 
 def _one_each(trace: Trace, state: WaitState, calls: Ints, others: Ints, nbytes: Ints) -> Partners:
@@ -101,15 +126,17 @@ def _progress_partners(trace: Trace, waiting: Ints, other_end: Ints, nbytes: Int
     """Any MPI call moves all of its rank's messages on, so one before the call at the other end may end the wait."""
     visits, calls = trace.visits, mpi_calls(trace)
     for end_ns in (visits.leave_ns[waiting], _latest_end_ns(trace, waiting)):
-        latest = _latest_before(visits.location[calls], visits.enter_ns[calls], visits.location[other_end], end_ns)
+        latest = latest_before(visits.location[calls], visits.enter_ns[calls], visits.location[other_end], end_ns)
         others = np.where((latest != NONE) & (calls[latest] < other_end), calls[latest], waiting)
         yield _one_each(trace, WaitState.WAIT_FOR_PROGRESS, waiting, others, nbytes).as_guess()
 
 
 def _collective_partners(trace: Trace) -> list[Partners]:
     """A rank in a collective may wait for the root, for all, or else for whoever came last before it returned."""
-    rows = trace.collectives.take(are_calls(trace, trace.collectives.visit))
-    rows = rows.take(~np.isin(rows.operation, (Operation.BARRIER, Operation.ALLREDUCE)))
+    rows = trace.collectives.take(are_calls(trace, trace.collectives.visit, trace.collectives.start_visit))
+    is_nonblocking = rows.visit != rows.start_visit
+    nonblocking = rows.take(is_nonblocking)
+    rows = rows.take(~np.isin(rows.operation, _WAIT_FOR_ALL) & ~is_nonblocking)
     nbytes = np.maximum(rows.sent_bytes, rows.received_bytes)
     is_root = rows.root == trace.rank_of[rows.location]
     state, partners = WaitState.WAIT_IN_COLLECTIVE, []
@@ -117,8 +144,13 @@ def _collective_partners(trace: Trace) -> list[Partners]:
         edges = between_calls(trace, rows.visit[sources], rows.instance[sources], rows.visit[who], rows.instance[who])
         partners.append(Partners(state, edges, rows.visit[who], nbytes[who]))
     enter_ns = trace.visits.enter_ns[rows.visit]
-    latest = _latest_before(rows.instance, enter_ns, rows.instance, _latest_end_ns(trace, rows.visit))
-    partners.append(_one_each(trace, state, rows.visit, rows.visit[latest], nbytes).as_guess())
+    latest = latest_before(rows.instance, enter_ns, rows.instance, _latest_end_ns(trace, rows.visit))
+    last = _one_each(trace, state, rows.visit, rows.visit[latest], nbytes).as_guess()
+    partners.append(replace(last, expected=rows.operation == Operation.NEIGHBORHOOD))
+    # A non-blocking one moves on only while the others are in MPI.
+    others = _last_to_enter(trace, mpi_calls(trace), nonblocking.visit)
+    stalled = _one_each(trace, WaitState.WAIT_FOR_PROGRESS, nonblocking.visit, others, nonblocking.sent_bytes)
+    partners.append(stalled.as_guess())
     # A rank that has run ahead hands its small message to one that is still in an earlier call.
     small = np.isin(rows.operation, (*FROM_ROOT, *TO_ROOT)) & (nbytes < RENDEZVOUS_BYTES)
     calls = rows.visit[small]
@@ -126,12 +158,24 @@ def _collective_partners(trace: Trace) -> list[Partners]:
     return [*partners, _one_each(trace, state, calls, others, nbytes[small]).as_guess()]
 
 
+def _one_sided_partners(trace: Trace) -> Iterator[Partners]:
+    """Such a call waits for the last call that can release it, if it ends soon after that one begins."""
+    for state, functions, releasing in _RELEASED_BY:
+        calls, releases = (
+            np.setdiff1d(mpi_calls(trace, *each), trace.collectives.visit) for each in (functions, releasing)
+        )
+        if len(calls) and len(releases):
+            others = _last_to_enter(trace, releases, calls)
+            partners = _one_each(trace, state, calls, others, np.zeros_like(calls)).as_guess()
+            yield replace(partners, expected=np.ones(len(calls), dtype=bool))
+
+
 def _last_to_enter(trace: Trace, calls: Ints, waiting: Ints) -> Ints:
     """For each waiting call, the last of `calls` on another location to begin before it ended; or else itself."""
     visits = trace.visits
 
     def latest(own: Ints, end_ns: Ints) -> Ints:
-        row = _latest_before(np.zeros_like(calls), visits.enter_ns[calls], np.zeros_like(own), end_ns)
+        row = latest_before(np.zeros_like(calls), visits.enter_ns[calls], np.zeros_like(own), end_ns)
         return np.where(row == NONE, own, calls[row])
 
     others = latest(waiting, _latest_end_ns(trace, waiting))
@@ -156,7 +200,7 @@ def _unrecorded_partners(trace: Trace) -> list[Partners]:
     unmatched = ~np.isin(sent, messages.send_event) & are_calls(trace, trace.running[sent])
     sends, receivers = trace.running[sent[unmatched]], details[unmatched, PEER]
     ranks, leave_ns = trace.rank_of[visits.location[blocked]], _latest_end_ns(trace, blocked)
-    senders = np.append(sends, NONE)[_latest_before(receivers, visits.enter_ns[sends], ranks, leave_ns)]
+    senders = np.append(sends, NONE)[latest_before(receivers, visits.enter_ns[sends], ranks, leave_ns)]
     partners = []
     # Ranks that one straggler releases make their next calls within the clocks' error, and so seem to wait for each
     # other. The straggler is the one that came from work.
@@ -179,17 +223,3 @@ def _after_work(trace: Trace, calls: Ints) -> Ints:
 def _latest_end_ns(trace: Trace, calls: Ints) -> Ints:
     leave_ns = trace.visits.leave_ns[calls]
     return leave_ns + clock_slack_ns(leave_ns - trace.visits.enter_ns[calls])
-
-
-def _latest_before(groups: Ints, time_ns: Ints, asked_groups: Ints, asked_ns: Ints) -> Ints:
-    """For each question, the last row of its group that is no later than its time, or -1."""
-    if not len(asked_groups):
-        return asked_groups
-    all_groups = np.append(groups, asked_groups)
-    order = np.argsort(combined(all_groups, np.append(time_ns, asked_ns)), kind="stable")
-    is_row = order < len(groups)
-    position = np.maximum.accumulate(np.where(is_row, np.arange(len(order)), NONE))[~is_row]
-    row, question = order[position], order[~is_row]
-    latest = np.empty(len(asked_groups), dtype=np.int64)
-    latest[question - len(groups)] = np.where((position != NONE) & (all_groups[row] == all_groups[question]), row, NONE)
-    return latest

@@ -1,16 +1,17 @@
-"""What the threads of a rank wait for: forks, joins, barriers, tasks and locks."""
+"""What the threads of a rank wait for: forks, joins, barriers, tasks and locks; and its GPU streams, for their work."""
 
 import numpy as np
 
 from tracetruth.data.columns import NONE, Ints
 from tracetruth.data.trace import Trace
+from tracetruth.model.device_dependences import launch_edges
 from tracetruth.model.edges import Edges
 from tracetruth.model.strands import TaskGraph
 from tracetruth.model.threads import Threads, handed_over
 
 
 def thread_edges(trace: Trace) -> Edges:
-    parts = [_lock_edges(trace)]
+    parts = [_lock_edges(trace), launch_edges(trace)]
     if len(trace.teams):
         graph = TaskGraph(Threads(trace))
         parts += [*_team_edges(trace), _barrier_edges(graph), _task_edges(graph)]

@@ -31,7 +31,7 @@ def time_profile(trace: Trace) -> Profile:
 def critical_path_by_callpath(trace: Trace, graph: Dependences) -> Floats:
     """Seconds on the critical path, by call path and location.
 
-    A worker is in no region until its team begins, so the time that it takes to start goes to the parallel region.
+    An idle worker or stream is in no region, so the time that it takes to start goes to the region that it enters.
     """
     visits, (firsts, lasts) = trace.visits, graph.critical_path()
     change = np.zeros(len(graph.time_ns), dtype=np.int8)
@@ -42,8 +42,9 @@ def critical_path_by_callpath(trace: Trace, graph: Dependences) -> Floats:
     ends = np.append(stretches + 1, woken)
     spent_ns = np.append(graph.cost_ns[stretches], graph.time_ns[woken] - graph.time_ns[graph.released_by[woken]])
     charged = np.where(graph.is_first[ends], NONE, trace.running[ends - 1])
-    starts_team = (charged == NONE) & (trace.events.kind[ends] == Kind.TEAM_BEGIN)
-    charged[starts_team] = np.minimum(np.searchsorted(visits.enter_event, ends[starts_team]), len(visits) - 1)
+    is_start = (trace.events.kind[ends] == Kind.TEAM_BEGIN) | trace.is_stream[trace.events.location[ends]]
+    is_start &= charged == NONE
+    charged[is_start] = np.minimum(np.searchsorted(visits.enter_event, ends[is_start]), len(visits) - 1)
     return sum_by_callpath(trace, charged[charged != NONE], np.maximum(spent_ns[charged != NONE], 0)) / 1e9
 
 

@@ -15,7 +15,8 @@ import numpy as np
 from tracetruth.data.columns import Floats
 from tracetruth.data.definitions import Location
 from tracetruth.data.profile import Profile, summed_profile
-from tracetruth.formats.profiles.profile_parts import check_size, checked, region_from_name
+from tracetruth.data.region_kinds import region_from_name
+from tracetruth.formats.profiles.profile_parts import check_size, checked
 from tracetruth.formats.registry import FORMATS, Format
 from tracetruth.support.errors import InputError
 from tracetruth.support.text import first_text, read_json, read_text

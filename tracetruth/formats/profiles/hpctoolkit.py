@@ -17,8 +17,9 @@ import numpy as np
 from tracetruth.data.columns import NONE, Floats
 from tracetruth.data.definitions import Location, Paradigm, Region
 from tracetruth.data.profile import Profile, summed_profile
+from tracetruth.data.region_kinds import region_from_name
 from tracetruth.data.trace import Trace
-from tracetruth.formats.profiles.profile_parts import check_size, checked, region_from_name
+from tracetruth.formats.profiles.profile_parts import check_size, checked
 from tracetruth.formats.registry import FORMATS, Format
 from tracetruth.formats.traces.timelines import Timelines
 from tracetruth.support import limits

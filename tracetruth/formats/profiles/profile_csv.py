@@ -11,7 +11,8 @@ import pandas as pd
 from tracetruth.data.columns import Ints
 from tracetruth.data.definitions import Location
 from tracetruth.data.profile import Profile, summed_profile
-from tracetruth.formats.profiles.profile_parts import check_size, checked, region_from_name
+from tracetruth.data.region_kinds import region_from_name
+from tracetruth.formats.profiles.profile_parts import check_size, checked
 from tracetruth.formats.registry import FORMATS, Format
 from tracetruth.formats.tables import column_names, find_column, read_cells, read_table, require_numbers, table_text
 from tracetruth.support.errors import InputError, TracetruthWarning

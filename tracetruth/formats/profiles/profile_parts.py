@@ -5,8 +5,8 @@ import zlib
 
 import numpy as np
 
-from tracetruth.data.definitions import Paradigm, Region, Role
 from tracetruth.data.profile import Profile
+from tracetruth.data.region_kinds import region_from_name as region_from_name
 from tracetruth.support.errors import InputError
 from tracetruth.support.limits import RANKS, UNPACKED_BYTES
 
@@ -16,36 +16,6 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 _PIECE_BYTES = 1 << 24
 # No counter gets near this, and squares of values below it cannot overflow.
 _LARGEST_VALUE = 1e100
-
-# How Score-P, and TAU with OPARI2 or OMPT, name what is not the application's own code. The first match counts.
-_NAMES = [
-    (re.compile(pattern, re.IGNORECASE), paradigm, role)
-    for pattern, paradigm, role in (
-        (r"MPI_Barrier", Paradigm.MPI, Role.BARRIER),
-        (r"P?MPI[_ ]", Paradigm.MPI, Role.FUNCTION),
-        (r"!\$omp (implicit |i)barrier|OpenMP_.*implicit_?barrier", Paradigm.OPENMP, Role.IMPLICIT_BARRIER),
-        (r"OpenMP_.*barrier_implicit", Paradigm.OPENMP, Role.IMPLICIT_BARRIER),
-        (r"!\$omp barrier|OpenMP_.*barrier|barrier.*\[OpenMP", Paradigm.OPENMP, Role.BARRIER),
-        (r"!\$omp parallel|OpenMP_PARALLEL_REGION|parallel.*\[OpenMP", Paradigm.OPENMP, Role.PARALLEL),
-        (r"!\$omp (for|do)\b|OpenMP_(Work_)?LOOP|(for|do)\b.*\[OpenMP", Paradigm.OPENMP, Role.LOOP),
-        (r"!\$omp master|OpenMP_MASTER|master.*\[OpenMP", Paradigm.OPENMP, Role.MASTER),
-        (r"!\$omp single sblock", Paradigm.OPENMP, Role.SINGLE_SBLOCK),
-        (r"!\$omp single|OpenMP_(Work_)?SINGLE|single.*\[OpenMP", Paradigm.OPENMP, Role.SINGLE),
-        (r"!\$omp critical sblock", Paradigm.OPENMP, Role.CRITICAL_SBLOCK),
-        (r"!\$omp critical", Paradigm.OPENMP, Role.CRITICAL),
-        (r"!\$omp taskwait", Paradigm.OPENMP, Role.TASK_WAIT),
-        (r"!\$omp create task", Paradigm.OPENMP, Role.TASK_CREATE),
-        (r"!\$omp task\b", Paradigm.OPENMP, Role.TASK),
-        (r"!\$omp|omp_(set|unset|test|init|destroy)_|OpenMP_|.*\[OpenMP", Paradigm.OPENMP, Role.WRAPPER),
-        (r"pthread_|cuda[A-Z]|TRACE BUFFER FLUSH", Paradigm.OTHER, Role.WRAPPER),
-    )
-]
-
-
-def region_from_name(name: str) -> Region:
-    """A region of a format that stores neither paradigm nor role."""
-    known = (Region(name, paradigm, role) for pattern, paradigm, role in _NAMES if pattern.match(name))
-    return next(known, Region(name))
 
 
 def xml_safe(text: str) -> str:

@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element
 
 from tracetruth.data.columns import NONE
 from tracetruth.data.definitions import Location, Paradigm, Region, Role
+from tracetruth.data.region_kinds import region_from_name
 from tracetruth.formats.profiles.cube.names import PARADIGMS, ROLES
-from tracetruth.formats.profiles.profile_parts import region_from_name
 from tracetruth.support.limits import NESTING, RANKS
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from tracetruth.data.definitions import Paradigm, Region
-from tracetruth.formats.profiles.profile_parts import region_from_name
+from tracetruth.data.region_kinds import region_from_name
 from tracetruth.formats.profiles.tau.timers import SAMPLE
 
 WALL_CLOCKS = ("TIME", "P_WALL_CLOCK_TIME", "GET_TIME_OF_DAY", "LINUX_TIMERS", "BGQ_TIMERS", "CRAY_TIMERS", "MPI_WTIME")

@@ -21,6 +21,7 @@ from tracetruth.formats.traces.otf2.enums import LocationType
 from tracetruth.formats.traces.otf2.isolation import CrashError, isolated
 from tracetruth.formats.traces.otf2.layout import Layout, lay_out
 from tracetruth.formats.traces.otf2.library import (
+    CREATOR,
     END_OF_FILE,
     LibraryError,
     call,
@@ -42,7 +43,7 @@ LEAST_PATIENCE_S = 2.0
 DEFINITION_BYTES_PER_S, EVENT_BYTES_PER_S = 200_000, 5_000_000
 """Under a tenth of the usual speeds. A library that takes longer over one file is caught in a loop."""
 NOT_THREADS: dict[int, str] = {
-    LocationType.ACCELERATOR_STREAM: "records on GPU streams",
+    LocationType.ACCELERATOR_STREAM: "records on GPU streams of no process",
     LocationType.METRIC: "records on metric locations",
 }
 COLUMN_TYPES = (np.int64, np.int8, np.int32, np.int64)
@@ -150,9 +151,9 @@ def _load(name: Path, anchor: Path, folder: Path, send: Callable[[Batch], None])
         _read_location(reader, folder, records, location, rows)
         starts.append(len(rows))
         rows.send_batch()
-    skipped = dict.fromkeys(NOT_THREADS.values(), 0)
+    skipped, taken = dict.fromkeys(NOT_THREADS.values(), 0), set(layout.ids)
     for location, record in records.locations.items():
-        if record.sort in NOT_THREADS:
+        if record.sort in NOT_THREADS and location not in taken:
             skipped[NOT_THREADS[record.sort]] += _read_location(reader, folder, records, location, None)
             rows.send_batch()
     return Archive(records, layout, (np.array(starts),), skipped | rows.tallies())
@@ -207,7 +208,7 @@ def _read_location(reader: int, folder: Path, records: Records, location: int, r
             rows.send_batch()
         check(code)
         call("Reader_CloseEvtReader", "pp", reader, events)
-    # Fewer than declared means loss. More does not: EZTrace declares 2 for every location.
-    if total < declared:
+    # Only these count truly. EZTrace declares 2, TAU one count for a whole process, and APEX some other number.
+    if total < declared and records.creator.startswith(("Score-P", CREATOR)):
         raise damaged(file, f"it holds {total:,} of the {declared:,} events that the definitions announce")
     return total

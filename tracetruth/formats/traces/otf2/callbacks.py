@@ -12,40 +12,46 @@ from typing import Any
 import numba
 from numba import types
 
+from tracetruth.data.definitions import Operation
 from tracetruth.data.events import Kind
 from tracetruth.formats.traces.otf2.library import MOST_ATTRIBUTES, external, numba_types
-from tracetruth.support.compiled import compiled
+from tracetruth.support.compiled import cached_if_possible, compiled
 
 
 class RawKind(IntEnum):
     """Records that become an event of another kind. Each comment gives the `ref`, then the details."""
 
-    PROGRAM_BEGIN = 32  # name
-    PROGRAM_END = 33
-    PARAMETER_STRING = 34  # parameter; string
-    PARAMETER_INT = 35  # parameter; value
-    PARAMETER_UNSIGNED = 36  # parameter; value
-    CONTEXT_ENTER = 37  # calling context
-    CONTEXT_LEAVE = 38  # calling context
-    PROBE = 39  # communicator; sender, tag, message, 0
-    MRECV = 40  # 0; message, 0, 0, bytes
-    IMRECV_REQUEST = 41  # 0; message, 0, 0, request
-    IMRECV = 42  # 0; request, 0, 0, bytes
+    PROGRAM_BEGIN = 64  # name
+    PROGRAM_END = 65
+    PARAMETER_STRING = 66  # parameter; string
+    PARAMETER_INT = 67  # parameter; value
+    PARAMETER_UNSIGNED = 68  # parameter; value
+    CONTEXT_ENTER = 69  # calling context
+    CONTEXT_LEAVE = 70  # calling context
+    PROBE = 71  # communicator; sender, tag, message, 0
+    MRECV = 72  # 0; message, 0, 0, bytes
+    IMRECV_REQUEST = 73  # 0; message, 0, 0, request
+    IMRECV = 74  # 0; request, 0, 0, bytes
+    CONTEXT_SAMPLE = 75  # calling context
+    FLUSH_BEGIN = 76
+    FLUSH_END = 77
+    GET = 78
+    PUT = 79
+    ACCESS_COMPLETE = 80
+    WINDOW_COLLECTIVE = 81  # window; as COLLECTIVE_END. A COLLECTIVE_BEGIN precedes it, and the next.
+    FILE_COLLECTIVE = 82  # I/O handle; as COLLECTIVE_END
 
 
 UNMODELLED = {
-    "RMA and GPU transfer records": ("Rma",),
+    "one-sided records": ("Rma",),
     "I/O records": ("Io",),
-    "non-blocking collective records": ("NonBlockingCollective",),
     "thread start and end records": ("ThreadCreate", "ThreadBegin", "ThreadWait", "ThreadEnd"),
-    "call stack samples": ("CallingContextSample",),
-    "tests of unfinished requests": ("MpiRequestTest",),
-    "communicator creation and release records": ("CommCreate", "CommDestroy"),
-    "buffer flushes": ("BufferFlush",),
     "OpenMP records of OTF2 1.1": ("Omp",),
     "records of unknown type": ("",),
 }
 """Each sort of record that is only counted, with how its callbacks' names start. The first match holds."""
+_REDUNDANT = ("MpiRequestTest", "CommCreate", "CommDestroy", "RmaWinCreate", "RmaWinDestroy", "RmaCollectiveBegin")
+"""These say no more than the calls around them."""
 
 ROW = 7
 TALLIES = 1
@@ -55,7 +61,10 @@ BATCH_ROWS = 1 << 15
 BATCH_SIZE = HEADER + ROW * (BATCH_ROWS + MOST_ATTRIBUTES + 1)
 """One record gives at most a row for itself and one for each attribute."""
 
-TASK_DEPENDS = int(Kind.TASK_DEPENDS)
+TASK_DEPENDS, FLUSH_BEGIN = int(Kind.TASK_DEPENDS), int(RawKind.FLUSH_BEGIN)
+COLLECTIVE_BEGIN, ICOLLECTIVE_COMPLETE = int(Kind.COLLECTIVE_BEGIN), int(Kind.ICOLLECTIVE_COMPLETE)
+BARRIER = int(Operation.BARRIER)
+BLOCKING_COLLECTIVE_IO = 2
 
 _count_attributes = external("AttributeList_GetNumberOfElements", "p")
 _get_attribute = external("AttributeList_GetAttributeByIndex", "pippp")
@@ -137,6 +146,43 @@ def _metric(kind: int) -> Callback:
     return callback
 
 
+def _flush(kind: int) -> Callback:
+    def callback(_: int, time: int, __: int, batch: Any, ___: int, stop_time: int) -> int:
+        _store(batch, time, FLUSH_BEGIN, 0, 0, 0, 0, 0)
+        return _store(batch, max(stop_time, time), kind, 0, 0, 0, 0, 0)
+
+    return callback
+
+
+def _icollective(kind: int) -> Callback:
+    def callback(
+        _: int, time: int, __: int, batch: Any, ___: int,
+        operation: int, comm: int, root: int, sent: int, received: int, request: int,
+    ) -> int:  # fmt: skip
+        _store(batch, time, ICOLLECTIVE_COMPLETE, 0, 0, 0, 0, request)
+        return _store(batch, time, kind, comm, operation, root, sent, received)
+
+    return callback
+
+
+def _window_collective(kind: int) -> Callback:
+    def callback(_: int, time: int, __: int, batch: Any, ___: int, operation: int, level: int, window: int) -> int:
+        _store(batch, time, COLLECTIVE_BEGIN, 0, 0, 0, 0, 0)
+        return _store(batch, time, kind, window, operation, -1, 0, 0)
+
+    return callback
+
+
+def _file_collective(kind: int) -> Callback:
+    def callback(_: int, time: int, __: int, batch: Any, ___: int, handle: int, mode: int, flags: int) -> int:
+        if flags != BLOCKING_COLLECTIVE_IO:
+            return 0
+        _store(batch, time, COLLECTIVE_BEGIN, 0, 0, 0, 0, 0)
+        return _store(batch, time, kind, handle, BARRIER, -1, 0, 0)
+
+    return callback
+
+
 def _tally(cell: int) -> Callback:
     def callback(_: int, time: int, __: int, batch: Any, ___: int) -> int:
         batch[cell] += 1
@@ -158,6 +204,16 @@ _MODELLED: dict[str, tuple[Callable[[int], Callback], int, list[Any]]] = {
     "MpiRequestCancelled": (_request, Kind.REQUEST_CANCELLED, numba_types("q")),
     "MpiCollectiveBegin": (_bare, Kind.COLLECTIVE_BEGIN, []),
     "MpiCollectiveEnd": (_five_values, Kind.COLLECTIVE_END, numba_types("biiqq")),
+    "NonBlockingCollectiveRequest": (_request, Kind.ICOLLECTIVE_REQUEST, numba_types("q")),
+    "NonBlockingCollectiveComplete": (_icollective, Kind.COLLECTIVE_END, numba_types("biiqqq")),
+    "RmaCollectiveEnd": (_window_collective, RawKind.WINDOW_COLLECTIVE, numba_types("bii")),
+    "IoOperationBegin": (_file_collective, RawKind.FILE_COLLECTIVE, numba_types("ibi")),
+    "RmaGet": (_bare, RawKind.GET, []),
+    "RmaPut": (_bare, RawKind.PUT, []),
+    "RmaOpCompleteBlocking": (_bare, RawKind.ACCESS_COMPLETE, []),
+    "RmaOpCompleteNonBlocking": (_bare, RawKind.ACCESS_COMPLETE, []),
+    "BufferFlush": (_flush, RawKind.FLUSH_END, numba_types("q")),
+    "CallingContextSample": (_ref, RawKind.CONTEXT_SAMPLE, numba_types("i")),
     "MpiProbe": (_message, RawKind.PROBE, numba_types("iiiq")),
     "MpiMrecv": (_two_values, RawKind.MRECV, numba_types("qq")),
     "MpiImrecvRequest": (_two_values, RawKind.IMRECV_REQUEST, numba_types("qq")),
@@ -183,10 +239,12 @@ _MODELLED: dict[str, tuple[Callable[[int], Callback], int, list[Any]]] = {
 
 
 def callback_for(record: str) -> int:
-    """The address of the callback for a record, such as `MpiSend`."""
+    """The address of the callback for a record, such as `MpiSend`; 0 for none."""
     if record in _MODELLED:
         maker, kind, arguments = _MODELLED[record]
         return int(_compile(maker, int(kind), *arguments).address)
+    if record in _REDUNDANT:
+        return 0
     sort = next(number for number, starts in enumerate(UNMODELLED.values()) if record.startswith(starts))
     return int(_compile(_tally, TALLIES + sort).address)
 
@@ -195,4 +253,4 @@ def callback_for(record: str) -> int:
 def _compile(maker: Callable[[int], Callback], constant: int, *arguments: Any) -> Any:
     location_time_position = numba_types("qqq")
     signature = types.int32(*location_time_position, types.CPointer(types.int64), types.intp, *arguments)
-    return numba.cfunc(signature, cache=True)(maker(constant))
+    return cached_if_possible(numba.cfunc, maker(constant), signature)

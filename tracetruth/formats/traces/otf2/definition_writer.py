@@ -11,8 +11,10 @@ from tracetruth.data.definitions import Definitions, Location, Paradigm, Role
 from tracetruth.formats.traces.otf2 import enums
 from tracetruth.formats.traces.otf2.enums import MODEL_OF, NUMBER_OF_ROLE, GroupType, LocationType, Model
 from tracetruth.formats.traces.otf2.event_writer import ALL_COUNTERS, Ids
+from tracetruth.formats.traces.otf2.finalize import is_finalize
 from tracetruth.formats.traces.otf2.library import (
     DEPENDS,
+    HELD_DESCRIPTION,
     MOST_ATTRIBUTES,
     NS_PER_S,
     PROGRAM_DESCRIPTION,
@@ -37,7 +39,8 @@ def location_id(location: Location) -> int:
 class DefinitionWriter:
     """Each string is written where it is first needed, because readers want it before the record that uses it."""
 
-    def __init__(self, writer: int, definitions: Definitions) -> None:
+    def __init__(self, writer: int, definitions: Definitions, finalize_is_held: bool) -> None:
+        self._finalize_is_held = finalize_is_held
         self._writer = writer
         self._definitions = definitions
         self._strings: dict[str, int] = {}
@@ -78,8 +81,10 @@ class DefinitionWriter:
             name = self._string(f"MPI Rank {master.rank}" if has_mpi else "Process")
             self._write("LocationGroup", "iibii", master.rank, name, PROCESS_GROUP, nodes[master.place], UNDEFINED)
         for location, count in zip(self._definitions.locations, record_counts, strict=True):
-            name = self._string(f"OMP thread {location.thread}" if location.thread else "Master thread")
-            self._write("Location", "qibqi", location_id(location), name, LocationType.CPU_THREAD, count, location.rank)
+            sort = LocationType.ACCELERATOR_STREAM if location.is_stream else LocationType.CPU_THREAD
+            self._write(
+                "Location", "qibqi", location_id(location), self._string(location.name), sort, count, location.rank
+            )
         self._communicators({Paradigm.MPI: masters, Paradigm.OPENMP: self._definitions.locations})
 
     def _write(self, record: str, arguments: str, *values: object) -> None:
@@ -95,10 +100,13 @@ class DefinitionWriter:
         programs = []
         for number, region in enumerate(self._definitions.regions):
             is_program = region.role == Role.PROGRAM
-            name, about = self._string(region.name), self._string(PROGRAM_DESCRIPTION if is_program else "")
+            is_held = self._finalize_is_held and is_finalize(region)
+            name = self._string(region.name)
+            about = self._string(PROGRAM_DESCRIPTION if is_program else HELD_DESCRIPTION if is_held else "")
             # Scalasca knows an MPI call by its source file.
             file = region.file or ("MPI" if region.paradigm == Paradigm.MPI else "")
-            role, paradigm = NUMBER_OF_ROLE[region.role], MODEL_OF[region.paradigm]
+            # It looks for the program's region among the tracer's own.
+            role, paradigm = NUMBER_OF_ROLE[region.role], MODEL_OF[Paradigm.OTHER if is_program else region.paradigm]
             source = self._string(file) if file else UNDEFINED, region.line, 0
             self._write("Region", "iiiibbiiii", number, name, name, about, role, paradigm, 0, *source)
             programs.append(name if is_program else NONE)

@@ -50,6 +50,20 @@ MODEL_OF = {
     Paradigm.MPI: Model.MPI,
     Paradigm.OTHER: Model.MEASUREMENT_SYSTEM,
 }
-ROLE_OF: dict[int, Role] = {getattr(_otf2.RegionRole, role.name).value: role for role in Role if role != Role.PROGRAM}
-NUMBER_OF_ROLE = {role: number for number, role in ROLE_OF.items()}
-NUMBER_OF_ROLE[Role.PROGRAM] = NUMBER_OF_ROLE[Role.ARTIFICIAL]
+WRITTEN_AS = {
+    Role.COLL_NEIGHBOR: Role.COLL_ALL2ALL,
+    **dict.fromkeys((Role.DEVICE_LAUNCH, Role.DEVICE_COPY, Role.DEVICE_WAIT), Role.WRAPPER),
+}
+"""The roles that OTF2 lacks. A reader gets them back from the names."""
+_STAND_INS = WRITTEN_AS | {Role.PROGRAM: Role.ARTIFICIAL}
+NUMBER_OF_ROLE: dict[Role, int] = {
+    role: getattr(_otf2.RegionRole, _STAND_INS.get(role, role).name).value for role in Role
+}
+_READ_AS = {
+    "UNKNOWN": Role.FUNCTION,
+    "CODE": Role.FUNCTION,
+    "WORKSHARE": Role.LOOP,
+    "ORDERED_SBLOCK": Role.CRITICAL_SBLOCK,
+}
+ROLE_OF = {number: role for role, number in NUMBER_OF_ROLE.items() if role not in _STAND_INS}
+ROLE_OF |= {getattr(_otf2.RegionRole, name).value: role for name, role in _READ_AS.items()}

@@ -33,6 +33,8 @@ _irecv = external("EvtWriter_MpiIrecv", "ppqiiiqq")
 _cancelled = external("EvtWriter_MpiRequestCancelled", "ppqq")
 _collective_begin = external("EvtWriter_MpiCollectiveBegin", "ppq")
 _collective_end = external("EvtWriter_MpiCollectiveEnd", "ppqbiiqq")
+_icollective_request = external("EvtWriter_NonBlockingCollectiveRequest", "ppqq")
+_icollective_complete = external("EvtWriter_NonBlockingCollectiveComplete", "ppqbiiqqq")
 _fork = external("EvtWriter_ThreadFork", "ppqbi")
 _join = external("EvtWriter_ThreadJoin", "ppqb")
 _team_begin = external("EvtWriter_ThreadTeamBegin", "ppqi")
@@ -84,6 +86,10 @@ def write_events(
             a, b, c, d = details[row, 0], details[row, 1], details[row, 2], details[row, 3]
             if what <= Kind.COLLECTIVE_END:
                 code = _write_mpi(writer, at, what, ref[event], a, b, c, d)
+            elif what == Kind.ICOLLECTIVE_REQUEST:
+                code = _icollective_request(writer, 0, at, d)
+            elif what == Kind.ICOLLECTIVE_COMPLETE:
+                code, taken = _write_icollective(writer, at, kind[event:], ref[event:], details[row:])
             elif what == Kind.TASK_CREATE:
                 while taken <= MOST_ATTRIBUTES and event + taken < len(time):
                     if kind[event + taken] != Kind.TASK_DEPENDS:
@@ -94,7 +100,7 @@ def write_events(
             else:
                 code = _write_thread(writer, at, what, ref[event], a, b, ids.depends_parameter)
         row += taken if what >= FIRST_WITH_DETAILS else 0
-        event, records = event + taken, records + 1
+        event, records = event + taken, records + (what != Kind.ICOLLECTIVE_COMPLETE or taken > 1)
     return code, records
 
 
@@ -143,6 +149,15 @@ def _write_mpi(writer: int, at: int, kind: int, communicator: int, a: int, b: in
     else:
         code = _collective_end(writer, 0, at, a, communicator, b, c, d)
     return int(code)
+
+
+@compiled
+def _write_icollective(writer: int, at: int, kind: Ints, ref: Ints, details: Ints) -> tuple[int, int]:
+    """One record for a completion and the COLLECTIVE_END behind it; none if that was lost."""
+    if len(kind) < 2 or kind[1] != Kind.COLLECTIVE_END:
+        return 0, 1
+    operation, root, sent, received = details[1]
+    return _icollective_complete(writer, 0, at, operation, ref[1], root, sent, received, details[0, 3]), 2
 
 
 @compiled

@@ -22,11 +22,15 @@ def participants(records: Records, paradigm: int) -> tuple[int, ...]:
 
 
 def lay_out(records: Records) -> Layout:
-    """Processes are ranked as MPI ranks them, and otherwise by id. GPU streams and metric locations are left out."""
-    threads = defaultdict(list)
+    """Processes are ranked as MPI ranks them, and otherwise by id. Metric locations are left out."""
+    threads, streams = defaultdict(list), defaultdict(list)
     for number, record in sorted(records.locations.items()):
         if record.sort not in (LocationType.ACCELERATOR_STREAM, LocationType.METRIC):
             threads[record.process].append(number)
+        elif record.sort == LocationType.ACCELERATOR_STREAM and record.events:
+            context = records.processes.get(record.process)
+            has_creator = context is not None and context.creator in records.processes
+            streams[context.creator if context and has_creator else record.process].append(number)
     known = {number for numbers in threads.values() for number in numbers}
     masters = [number for number in dict.fromkeys(participants(records, Model.MPI)) if number in known]
     is_master = set(masters)
@@ -38,8 +42,10 @@ def lay_out(records: Records) -> Layout:
     ranks += [threads[process] for process in sorted(threads)]
     locations: list[Location] = []
     for rank, numbers in enumerate(ranks):
-        place = _place(records, records.locations[numbers[0]].process)
-        locations += (Location(rank, thread, place) for thread in range(len(numbers)))
+        process, on_host = records.locations[numbers[0]].process, len(numbers)
+        numbers += streams.pop(process, [])
+        place = _place(records, process)
+        locations += (Location(rank, thread, place, thread >= on_host) for thread in range(len(numbers)))
     return Layout(tuple(number for numbers in ranks for number in numbers), tuple(locations))
 
 

@@ -12,6 +12,7 @@ from numba import types
 CREATOR = "tracetruth"
 """Without a version, so that the same trace is the same bytes in every release."""
 PROGRAM_DESCRIPTION = "The whole program"
+HELD_DESCRIPTION = "Simulated without length, and written as lasting until the last rank enters"
 DEPENDS = "task depends on"
 """The name of the attributes, each followed by a number, that hold a task's predecessors: thread << 32 | generation."""
 MOST_ATTRIBUTES = 1024

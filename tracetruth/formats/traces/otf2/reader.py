@@ -7,10 +7,10 @@ import numpy as np
 from tracetruth.assembly.assemble import assemble
 from tracetruth.assembly.completions import lacks_completions, with_completions, without_false_completions
 from tracetruth.assembly.draft import Draft, look_up, looking_up
+from tracetruth.assembly.editing import retimed
 from tracetruth.data.columns import NONE, ROWS_AT_ONCE, Ints
-from tracetruth.data.definitions import Definitions, Operation, Paradigm, Region, Role
+from tracetruth.data.definitions import Definitions, Operation, Paradigm
 from tracetruth.data.events import OPERATION, PEER, ROOT, Events, Kind
-from tracetruth.data.grouping import pick
 from tracetruth.data.trace import Trace
 from tracetruth.formats.traces.otf2 import eztrace
 from tracetruth.formats.traces.otf2.anchor import archive_files
@@ -19,9 +19,11 @@ from tracetruth.formats.traces.otf2.callbacks import RawKind
 from tracetruth.formats.traces.otf2.communicators import Communicators, read_communicators
 from tracetruth.formats.traces.otf2.enums import MEASUREMENT_ON, ROOT_IS_SELF, Model
 from tracetruth.formats.traces.otf2.eztrace_forks import unseen_regions
+from tracetruth.formats.traces.otf2.finalize import without_held_finalize
 from tracetruth.formats.traces.otf2.library import CREATOR, NS_PER_S
 from tracetruth.formats.traces.otf2.records import Records
-from tracetruth.formats.traces.otf2.regions import defined_regions, program_region
+from tracetruth.formats.traces.otf2.regions import read_regions
+from tracetruth.formats.traces.otf2.samples import CONTEXT_KINDS, with_contexts_as_visits
 from tracetruth.formats.traces.otf2.values import read_counters, read_dependences, read_parameters
 
 LONGEST_RUN_S = 366 * 24 * 3600
@@ -40,11 +42,16 @@ def read_otf2(path: Path) -> Trace:
 
 
 def _translated(archive: Archive, anchor: Path, is_eztrace: bool) -> tuple[Definitions, Events, dict[str, int]]:
-    records, draft = archive.records, Draft(archive.columns, archive.skipped)
+    records = archive.records
+    draft = _draft(archive)
     communicators = read_communicators(records, archive.layout)
     if is_eztrace and len(draft.raw.of_kind(*TEAM_KINDS)):
         communicators = eztrace.including_teams(draft, communicators, archive.layout)
-    regions = _read_regions(draft, records, anchor)
+    try:
+        regions = read_regions(draft, records, np.array([each.is_stream for each in archive.layout.locations]))
+    except LookupError:
+        raise damaged(anchor, "an event names a region that is not defined") from None
+    _read_window_and_file_collectives(draft, records, communicators)
     _read_matched_probes(draft)
     _read_mpi(draft, communicators, np.array([each.rank for each in archive.layout.locations], np.int64))
     _read_threads(draft, communicators)
@@ -52,10 +59,23 @@ def _translated(archive: Archive, anchor: Path, is_eztrace: bool) -> tuple[Defin
     counters, parameters = read_counters(draft, records), read_parameters(draft, records)
     definitions = Definitions(archive.layout.locations, regions, communicators.definitions, counters, parameters)
     events = draft.finished(_nanoseconds(draft.raw.time_ns, records, anchor))
+    if len(draft.raw.rows_of(RawKind.FLUSH_END)):
+        # The event that filled the buffer follows the flush, but has the time at which that began.
+        events = retimed(events, events.time_ns)
+    if records.finalize_is_held:
+        events = without_held_finalize(definitions, events)
     if is_eztrace:
         definitions, events = eztrace.normalised(definitions, events)
         draft.skipped.update(unseen_regions(definitions, events))
     return definitions, events, draft.skipped
+
+
+def _draft(archive: Archive) -> Draft:
+    if not any((archive.columns[2] == int(kind)).any() for kind in CONTEXT_KINDS):
+        return Draft(archive.columns, archive.skipped)
+    events, spare = with_contexts_as_visits(Events(*archive.columns), archive.records)
+    columns = events.starts, events.time_ns, events.kind, events.ref, events.details
+    return Draft([column.copy() for column in columns], {**archive.skipped, "call stack samples": spare})
 
 
 def _nanoseconds(ticks: Ints, records: Records, anchor: Path) -> Ints:
@@ -73,38 +93,18 @@ def _nanoseconds(ticks: Ints, records: Records, anchor: Path) -> Ints:
     return time_ns
 
 
-def _read_regions(draft: Draft, records: Records, anchor: Path) -> tuple[Region, ...]:
-    """Regions that are defined several times merge. Other tracers' unused ones, which are hundreds, are left out."""
-    regions: dict[Region, int] = {}
-    number_of = {number: regions.setdefault(each, len(regions)) for number, each in defined_regions(records).items()}
-    for raw_kind, kind in ((RawKind.CONTEXT_ENTER, Kind.ENTER), (RawKind.CONTEXT_LEAVE, Kind.LEAVE)):
-        event, _ = draft.rows(raw_kind)
-        draft.kind[event], draft.ref[event] = kind, look_up(records.context_regions, draft.ref[event])
-    used = draft.renumber_regions(number_of)
-    if NONE in used:
-        raise damaged(anchor, "an event names a region that is not defined")
-    used |= _read_programs(draft, records, regions)
-    if records.creator == CREATOR:
-        return tuple(regions)
-    draft.renumber_regions({number: place for place, number in enumerate(sorted(used))})
-    return tuple(region for region, number in regions.items() if number in used)
-
-
-def _read_programs(draft: Draft, records: Records, regions: dict[Region, int]) -> set[int]:
-    """Turn a program's begin and end into a visit, and return the regions, which are added to `regions` if new."""
-    (begins, _), (ends, _) = draft.rows(RawKind.PROGRAM_BEGIN), draft.rows(RawKind.PROGRAM_END)
-    defined = {region.name: region for region in regions if region.role == Role.PROGRAM}
-    names = {each: records.text(each) for each in np.unique(draft.ref[begins]).tolist()}
-    number_of = {
-        each: regions.setdefault(defined.get(name) or program_region(name), len(regions))
-        for each, name in names.items()
-    }
-    begun = look_up(number_of, draft.ref[begins])
-    ended = pick(begun, np.searchsorted(begins, ends) - 1)
-    draft.ref[begins], draft.ref[ends] = begun, ended
-    draft.kind[begins], draft.kind[ends] = Kind.ENTER, Kind.LEAVE
-    draft.drop(ends[ended == NONE], "regions left but never entered")
-    return set(number_of.values())
+def _read_window_and_file_collectives(draft: Draft, records: Records, communicators: Communicators) -> None:
+    """They become collectives on the communicator of their window or file."""
+    numbers = _numbers(communicators, Paradigm.MPI)
+    for kind, communicator_of in (
+        (RawKind.WINDOW_COLLECTIVE, records.window_communicators),
+        (RawKind.FILE_COLLECTIVE, records.file_communicators),
+    ):
+        event, _ = draft.rows(kind)
+        draft.kind[event] = Kind.COLLECTIVE_END
+        draft.ref[event] = look_up(numbers, look_up(communicator_of, draft.ref[event]))
+        not_mpi = event[draft.ref[event] == NONE]
+        draft.drop(np.append(not_mpi - 1, not_mpi))
 
 
 def _read_matched_probes(draft: Draft) -> None:
@@ -146,7 +146,7 @@ def _read_mpi(draft: Draft, communicators: Communicators, rank_of: Ints) -> None
                 world = communicators.world_rank(communicator, ranks[rows], own)
                 ranks[rows] = np.where(ranks[rows] == ROOT_IS_SELF, own, world) if column == ROOT else world
     event, rows = draft.rows(Kind.COLLECTIVE_END)
-    draft.drop(event[draft.details[rows, OPERATION] > max(Operation)], "records of unknown type")
+    draft.drop(event[draft.details[rows, OPERATION] >= Operation.NEIGHBORHOOD], "records of unknown type")
 
 
 def _read_threads(draft: Draft, communicators: Communicators) -> None:

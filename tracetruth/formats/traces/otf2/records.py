@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tracetruth.formats.traces.otf2.library import c_signature, call, function, handle
+from tracetruth.formats.traces.otf2.library import CREATOR, HELD_DESCRIPTION, c_signature, call, function, handle
 
 
 class NodeRecord(NamedTuple):
@@ -18,6 +18,8 @@ class ProcessRecord(NamedTuple):
     name: int
     sort: int
     node: int
+    creator: int
+    """For a GPU's context, the process that made it."""
 
 
 class LocationRecord(NamedTuple):
@@ -80,7 +82,15 @@ class Records:
     metric_instances: dict[int, int] = field(default_factory=dict)
     parameter_names: dict[int, int] = field(default_factory=dict)
     attribute_names: dict[int, int] = field(default_factory=dict)
-    context_regions: dict[int, int] = field(default_factory=dict)
+    contexts: dict[int, tuple[int, int, int]] = field(default_factory=dict)
+    """Region, source line and parent."""
+    window_communicators: dict[int, int] = field(default_factory=dict)
+    file_communicators: dict[int, int] = field(default_factory=dict)
+    """By I/O handle."""
+
+    @property
+    def finalize_is_held(self) -> bool:
+        return self.creator == CREATOR and HELD_DESCRIPTION in self.strings.values()
 
     def text(self, string: int) -> str:
         return self.strings.get(string, "")
@@ -124,7 +134,7 @@ def _handlers(records: Records) -> dict[str, tuple[str, Callable[..., object]]]:
         "ClockProperties": ("q", lambda ticks: setattr(records, "ticks_per_s", ticks)),
         "String": ("is", into(records.strings, _decode)),
         "SystemTreeNode": ("iiii", into(records.nodes, NodeRecord)),
-        "LocationGroup": ("iibi", into(records.processes, ProcessRecord)),
+        "LocationGroup": ("iibii", into(records.processes, ProcessRecord)),
         "Location": ("qibqi", into(records.locations, LocationRecord)),
         "Region": ("iiiibbiii", into(records.regions, RegionRecord)),
         "Group": ("iibbiip", group),
@@ -135,7 +145,9 @@ def _handlers(records: Records) -> dict[str, tuple[str, Callable[..., object]]]:
         "MetricInstance": ("ii", into(records.metric_instances)),
         "Parameter": ("ii", into(records.parameter_names)),
         "Attribute": ("ii", into(records.attribute_names)),
-        "CallingContext": ("ii", into(records.context_regions)),
+        "CallingContext": ("iiii", into(records.contexts, lambda *values: values)),
+        "RmaWin": ("iii", into(records.window_communicators, lambda *values: values[-1])),
+        "IoHandle": ("iiibii", into(records.file_communicators, lambda *values: values[-1])),
     }
 
 

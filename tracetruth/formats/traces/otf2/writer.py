@@ -18,6 +18,7 @@ from tracetruth.data.trace import Trace
 from tracetruth.formats.traces.otf2.communicators import Memberships
 from tracetruth.formats.traces.otf2.definition_writer import DefinitionWriter, location_id
 from tracetruth.formats.traces.otf2.event_writer import Ids, compile_writer, write_events
+from tracetruth.formats.traces.otf2.finalize import with_held_finalize
 from tracetruth.formats.traces.otf2.isolation import CrashError, isolated
 from tracetruth.formats.traces.otf2.library import (
     CREATOR,
@@ -67,9 +68,10 @@ def _write_archive(definitions: Definitions, events: Events, folder: Path, on_er
     call("Archive_SetFlushCallbacks", "ppp", archive, _FLUSH_CALLBACKS, None)
     call("Archive_SetSerialCollectiveCallbacks", "p", archive)
     _describe_archive(archive, events)
-    writer = DefinitionWriter(handle("Archive_GetGlobalDefWriter", "p", archive), definitions)
+    held = with_held_finalize(definitions, events)
+    writer = DefinitionWriter(handle("Archive_GetGlobalDefWriter", "p", archive), definitions, held is not events)
     ids = writer.write_before_events(int(events.time_ns.max(initial=0)), _most_predecessors(events))
-    writer.write_after_events(_write_locations(archive, definitions, events, ids))
+    writer.write_after_events(_write_locations(archive, definitions, held, ids))
     call("Archive_Close", "p", archive)
 
 
