@@ -49,10 +49,12 @@ def tally(whole, share, seed):
     damaged = assemble(whole.definitions, events)
     originals = np.isin(damaged.events.kind, (Kind.SEND, Kind.ISEND, Kind.RECV, Kind.IRECV, Kind.COLLECTIVE_END))
     left = set(named(damaged, np.flatnonzero(originals)))
+    # A restored record has its call's last time, which need not be the lost one's, so it cannot be judged.
+    recorded = set(named(whole, whole.events.with_details))
     counts = []
     for true, matched in zip(pairs(whole), pairs(damaged), strict=True):
         possible = {pair for pair in true if left.issuperset(pair)}
-        counts.append((len(possible), len(possible & matched), len(matched - true)))
+        counts.append((len(possible), len(possible & matched), sum(map(recorded.issuperset, matched - true))))
     return counts
 
 

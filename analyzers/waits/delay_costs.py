@@ -74,12 +74,8 @@ def _interval_starts(trace: Trace, waits: Waits) -> tuple[Ints, Ints]:
 
 def _synchronisations(trace: Trace) -> tuple[Ints, Ints]:
     """The LEAVE events, in order, of the calls that all members leave together, and a number for each such meeting."""
-    rows = trace.collectives
-    rows = rows.take(
-        np.isin(rows.operation, (Operation.BARRIER, *ALL_TO_ALL))
-        & (rows.visit != NONE)
-        & (rows.visit == rows.start_visit)
-    )
+    rows = trace.collectives.take(trace.collectives.visit == trace.collectives.start_visit)
+    rows = rows.take(np.isin(rows.operation, (Operation.BARRIER, *ALL_TO_ALL)) & (rows.visit != NONE))
     inits = mpi_calls(trace, *INITS)
     events = np.append(NONE, trace.visits.leave_event[np.append(inits, rows.visit)])
     instances = np.append(np.full(len(inits) + 1, NONE), rows.instance)

@@ -107,3 +107,17 @@ def test_the_simulators_flaws(program):
     assert len(matches(damaged) & matches(whole)) > 0.97 * len(whole.messages)
     exits_ns = [each.events.time_ns[each.collectives.end_event] for each in (damaged, whole)]
     assert np.array_equal(*exits_ns)
+
+
+@pytest.mark.parametrize("skew", [0, 500])
+def test_a_collective_call_that_was_lost_whole_shifts_no_later_one(skew):
+    run = Sketch(3)
+    for step in range(10):
+        for rank in (rank for rank in range(3) if (rank, step) != (1, 4)):
+            now = 10 * step + skew * rank
+            run[rank].enter("MPI_Barrier", now).event(Kind.COLLECTIVE_END, now + 1, 0, 0, -1).leave(
+                "MPI_Barrier", now + 1
+            )
+    calls = run.trace().frame("collectives")
+    step = (run.trace().visits.enter_ns[calls.visit] / 1e6 - skew * calls["rank"]) / 10
+    assert step.tolist() == [each for each in range(10) if each != 4 for _ in range(3)]

@@ -153,7 +153,7 @@ def test_a_host_waits_for_its_kernel_which_is_on_the_critical_path(offloaded):
     waits = {("cudaDeviceSynchronize", rank): 12 * ms for rank, ms in enumerate([8, 18, 8])}
     assert nonzero_ms(result, "wait_for_device") == waits
     path = result.to_frame().query("metric == 'critical_path'").groupby("callpath", observed=True).value.sum()
-    assert (path["stencil"], path.sum()) == pytest.approx((12 * 0.020, 12 * 0.022))
+    assert (path["stencil"], path.sum()) == pytest.approx((12 * 0.021, 12 * 0.022)), "with 1 ms to start"
 
 
 def test_a_faster_kernel_ends_the_waiting_in_a_replay(offloaded, tmp_path):

@@ -24,6 +24,8 @@ from tracetruth.data.grouping import (
 from tracetruth.data.tables import Collectives, Visits
 
 INCOMPLETE = "collective calls that lack a member"
+_LOSS_WITHOUT_HOLE = 1.0
+"""As much as the largest jump in time costs, so that noise alone shifts no call."""
 _OPERATION_OF_ROLE = {
     Role.COLL_NEIGHBOR: Operation.NEIGHBORHOOD,
     Role.RMA: Operation.WINDOW,
@@ -57,7 +59,8 @@ def match_collectives(
     is_whole = np.bincount(instance)[instance] >= size
     # A recording that merely stops leaves regions open, and shifts nothing.
     if skipped[NEVER_ENTERED] or (not is_whole.all() and not skipped[LEFT_OPEN]):
-        turn = _turns_by_time(series, rank, combined(operation, details[:, ROOT]), events.time_ns[event])
+        sort, holes_ns = combined(operation, details[:, ROOT]), _holes_ns(events, running, visits, rank_of)
+        turn = _turns_by_time(series, rank, sort, events.time_ns[event], holes_ns)
         instance = numbered(combined(series, turn, operation))
         is_whole = (np.bincount(instance)[instance] >= size) & (turn != NONE)
     whole = np.flatnonzero(is_whole)
@@ -88,7 +91,17 @@ def _starts(events: Events, ends: Ints, rank_of: Ints) -> Ints:
     return starts
 
 
-def _turns_by_time(series: Ints, rank: Ints, sort: Ints, end_ns: Ints) -> Ints:
+def _holes_ns(events: Events, running: Ints, visits: Visits, rank_of: Ints) -> list[Ints]:
+    """For each rank, when it has a trace of a collective call without its COLLECTIVE_END, in rising order."""
+    marks = events.of_kind(Kind.COLLECTIVE_BEGIN, Kind.COLLECTIVE_END)
+    is_end = events.kind[marks] == Kind.COLLECTIVE_END
+    calls = np.flatnonzero(np.isin(visits.region, pick(visits.region, running[marks])))
+    holes = np.append(marks[~is_end & ~np.roll(is_end, -1)], visits.enter_event[np.setdiff1d(calls, running[marks])])
+    rank, time_ns = rank_of[events.location[holes]], events.time_ns[holes]
+    return np.split(time_ns[np.lexsort((time_ns, rank))], np.bincount(rank, minlength=len(rank_of)).cumsum())
+
+
+def _turns_by_time(series: Ints, rank: Ints, sort: Ints, end_ns: Ints, holes_ns: list[Ints]) -> Ints:
     """Each call's place in its series, or -1, from aligning its rank's calls with those of the rank that has most.
 
     Members end an operation a steady time apart, whatever their clocks, so a jump in that time marks a lost call.
@@ -96,10 +109,12 @@ def _turns_by_time(series: Ints, rank: Ints, sort: Ints, end_ns: Ints) -> Ints:
     turn, order = np.full(len(rank), NONE), np.lexsort((rank, series))
     for rows in np.split(order, np.flatnonzero(changes(series[order]))[1:]):
         members = np.split(rows, np.flatnonzero(changes(rank[rows]))[1:])
-        sides = [Side(end_ns[own], sort[own], end_ns[own], np.sort(end_ns[own]) - 1) for own in members]
+        sides = [Side(end_ns[own], sort[own], end_ns[own], holes_ns[rank[own[0]]]) for own in members]
         reference = max(sides, key=lambda side: len(side.time_ns))
         for own, side in zip(members, sides, strict=True):
-            if (places := aligned(side, reference)) is not None:
+            if np.array_equal(side.nbytes, reference.nbytes) and not (len(side.holes_ns) and len(reference.holes_ns)):
+                turn[own] = np.arange(len(own))
+            elif (places := aligned(side, reference, _LOSS_WITHOUT_HOLE)) is not None:
                 turn[own] = places
     return turn
 

@@ -55,17 +55,21 @@ class Side(NamedTuple):
         return np.where(holes > 0, AT_A_HOLE, np.append(np.full(len(self.time_ns), elsewhere), AFTER_THE_LAST))
 
 
-def aligned(sends: Side, receives: Side) -> Ints | None:
-    """The position of the receive that each send meets, or -1. None where that is not evident."""
+def aligned(sends: Side, receives: Side, elsewhere: float | None = None) -> Ints | None:
+    """The position of the receive that each send meets, or -1. None where that is not evident.
+
+    `elsewhere` is the cost of a loss where there is no hole.
+    """
     surplus = len(receives.time_ns) - len(sends.time_ns)
     # Losses on the two sides cancel, and on the way stray from their sum as a random walk does.
     margin = 2 + int(2 * np.sqrt(min(len(sends.holes_ns), len(receives.holes_ns), len(sends.time_ns))))
     lowest, shape = min(surplus, 0) - margin, (len(sends.time_ns) + 1, abs(surplus) + 2 * margin + 1)
     if shape[0] * shape[1] > MOST_CELLS:
         return None
-    # Times alone are no evidence of a loss: by chance they may fit better after a shift.
-    pairs = min(len(sends.nbytes), len(receives.nbytes))
-    elsewhere = np.inf if np.array_equal(sends.nbytes[:pairs], receives.nbytes[:pairs]) else ELSEWHERE
+    if elsewhere is None:
+        # A message's times alone are no evidence of a loss: by chance they may fit better after a shift.
+        pairs = min(len(sends.nbytes), len(receives.nbytes))
+        elsewhere = np.inf if np.array_equal(sends.nbytes[:pairs], receives.nbytes[:pairs]) else ELSEWHERE
     period_ns = max(np.ptp(sends.time_ns) / len(sends.time_ns), np.ptp(receives.time_ns) / len(receives.time_ns), 1)
     steps, met = np.empty(shape, np.int8), np.full(len(sends.time_ns), NONE)
     _cheapest_steps(
