@@ -7,7 +7,7 @@ import numpy as np
 from tracetruth.assembly.editing import inserted
 from tracetruth.assembly.lost_brackets import LEFT_OPEN, NEVER_ENTERED
 from tracetruth.assembly.lost_messages import Side, aligned, calls_without_record
-from tracetruth.data.columns import NONE, Ints
+from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.definitions import Definitions, Operation, Role
 from tracetruth.data.events import OPERATION, RECEIVED, REQUEST, ROOT, SENT, Events, Kind
 from tracetruth.data.grouping import (
@@ -20,10 +20,13 @@ from tracetruth.data.grouping import (
     numbered_by,
     occurrence,
     pick,
+    quantile_by,
 )
 from tracetruth.data.tables import Collectives, Visits
 
 INCOMPLETE = "collective calls that lack a member"
+_MEETINGS = (Operation.BARRIER, Operation.ALLREDUCE, Operation.ALLGATHER, Operation.ALLTOALL)
+_CLOCK_ERROR_NS, _CLOCK_DRIFT = 200_000, 1e-4
 _LOSS_WITHOUT_HOLE = 1.0
 """As much as the largest jump in time costs, so that noise alone shifts no call."""
 _OPERATION_OF_ROLE = {
@@ -61,6 +64,10 @@ def match_collectives(
     if skipped[NEVER_ENTERED] or (not is_whole.all() and not skipped[LEFT_OPEN]):
         sort, holes_ns = combined(operation, details[:, ROOT]), _holes_ns(events, running, visits, rank_of)
         turn = _turns_by_time(series, rank, sort, events.time_ns[event], holes_ns)
+        instance = numbered(combined(series, turn, operation))
+        meets = np.flatnonzero(np.isin(operation, _MEETINGS) & (turn != NONE) & (running[start] != NONE))
+        begin_ns, end_ns = visits.enter_ns[running[start[meets]]], events.time_ns[event[meets]]
+        turn[meets[~_overlap(instance[meets], rank[meets], begin_ns, end_ns)]] = NONE
         instance = numbered(combined(series, turn, operation))
         is_whole = (np.bincount(instance)[instance] >= size) & (turn != NONE)
     whole = np.flatnonzero(is_whole)
@@ -117,6 +124,17 @@ def _turns_by_time(series: Ints, rank: Ints, sort: Ints, end_ns: Ints, holes_ns:
             elif (places := aligned(side, reference, _LOSS_WITHOUT_HOLE)) is not None:
                 turn[own] = places
     return turn
+
+
+def _overlap(instance: Ints, rank: Ints, begin_ns: Ints, end_ns: Ints) -> Flags:
+    """Whether each call overlaps that of its operation's lowest rank, under a skew that most such pairs allow."""
+    if not len(instance):
+        return np.ones(0, dtype=bool)
+    first = largest(instance, -rank, instance.max() + 1)[instance]
+    pair, error_ns = numbered(combined(rank, rank[first])), _CLOCK_ERROR_NS + _CLOCK_DRIFT * np.ptp(end_ns)
+    least_ns, most_ns = begin_ns - end_ns[first], end_ns - begin_ns[first]
+    apart_ns = np.maximum(least_ns - quantile_by(pair, most_ns, 0.25), quantile_by(pair, least_ns, 0.75) - most_ns)
+    return np.asarray(apart_ns <= error_ns)
 
 
 def with_restored_collectives(events: Events, running: Ints, visits: Visits) -> Events:

@@ -52,7 +52,9 @@ class Side(NamedTuple):
     def cost_of_a_loss(self, elsewhere: float) -> Floats:
         """Before each record, and after the last, where the recording may simply have stopped."""
         holes = np.diff(np.searchsorted(self.holes_ns, self.begun_ns), prepend=0, append=len(self.holes_ns))
-        return np.where(holes > 0, AT_A_HOLE, np.append(np.full(len(self.time_ns), elsewhere), AFTER_THE_LAST))
+        # A loss before the first pair shows no jump in time, and must not win for that.
+        costs = np.concatenate([[2 * elsewhere], np.full(len(self.time_ns) - 1, elsewhere), [AFTER_THE_LAST]])
+        return np.where(holes > 0, AT_A_HOLE, costs)
 
 
 def aligned(sends: Side, receives: Side, elsewhere: float | None = None) -> Ints | None:
