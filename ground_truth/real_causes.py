@@ -16,7 +16,7 @@ from tracetruth.recorder.plans import ANY_THREAD, MOST_CAUSES, Lane, Means, Plan
 from tracetruth.scenarios.draws import drawn
 from tracetruth.scenarios.picks import with_picks
 from tracetruth.scenarios.scenario import Scenario
-from tracetruth.simulator.cause import Cause, InRegion, parse_cause
+from tracetruth.simulator.cause import InRegion, parse_cause
 from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.engine.survey import Survey
 from tracetruth.simulator.engine.work import OUTSIDE_LOOP, Site, Work, WorkChange
@@ -114,13 +114,12 @@ def _real_cause(table: Mapping[str, Any], program: RealProgram, seed: int) -> Re
     return RealCause(table, cause.describe(program.survey), *plans)
 
 
-def _more_work(cause: Cause, program: RealProgram, seed: int) -> tuple[Plan, Plan]:
+def _more_work(cause: Any, program: RealProgram, seed: int) -> tuple[Plan, Plan]:
     """The amounts are those of the simulator's own cause.
 
     Real work cannot be taken away. Where the simulator shifts work between ranks, all get so much more that none has
     less than its own, and so do all in the twin.
     """
-    assert isinstance(cause, InRegion)
     survey = program.survey
     plain = Setup(lambda _: iter(()), survey.ranks, survey.threads, seed=seed)  # type: ignore[arg-type, return-value]
     changed = cause.present(plain, survey)
@@ -132,6 +131,9 @@ def _more_work(cause: Cause, program: RealProgram, seed: int) -> tuple[Plan, Pla
     threads = [ANY_THREAD] if program.is_task(cause.region) and cause.threads is None else range(survey.threads)
     places = list(product(survey.ranks_in(cause.region), threads))
     factor, stall_s = np.stack([_amounts(changed.work_changes, *place, survey) for place in places], axis=1)
+    clocks = [program.clock(rank, cause.region) for rank in range(survey.ranks)]
+    # Outside the loop there is one stall: in start-up if the region runs then, and otherwise in shutdown.
+    stall_s[:, -1] *= [clocks[rank].first_visit[1] == 0 for rank, _ in places]
     least = np.minimum(factor.min(axis=0), 1.0)
     if least.min() < 1 and cause.kind != "imbalance":
         raise InputError("Work can be added to a real program, but not taken away. No factor may be below 1.")
@@ -140,13 +142,9 @@ def _more_work(cause: Cause, program: RealProgram, seed: int) -> tuple[Plan, Pla
         lanes: list[dict[int, Lane]] = [{} for _ in range(survey.ranks)]
         for (rank, thread), own, own_stall_s in zip(places, factors / least, stalls_s, strict=True):
             lanes[rank][thread] = Lane(own - 1, own_stall_s)
-        return [
-            Planting(program.clock(rank, cause.region), program.sites[cause.region], own)
-            for rank, own in enumerate(lanes)
-        ]
+        return [Planting(clock, program.sites[cause.region], own) for clock, own in zip(clocks, lanes, strict=True)]
 
-    present = plan(factor, stall_s)
-    return present, plan(np.ones_like(factor), np.zeros_like(stall_s))
+    return plan(factor, stall_s), plan(np.ones_like(factor), np.zeros_like(stall_s))
 
 
 def _amounts(changes: Iterable[WorkChange], rank: int, thread: int, survey: Survey) -> Floats:

@@ -2,8 +2,10 @@
 
 import shlex
 import shutil
+import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from math import ceil
@@ -25,12 +27,12 @@ from tracetruth.recorder.tracing import traced
 from tracetruth.scenarios.scenario import Scenario
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.hashing import content_hash
-from tracetruth.support.output import json_text, new_folder, refuse_existing, sole_writer
+from tracetruth.support.output import OWN_PREFIX, json_text, new_folder, refuse_existing, sole_writer
 from tracetruth.support.randomness import Stream
 from tracetruth.support.text import read_toml
 
-RAW = "raw-records"
-"""The subfolder that the program writes to. It outlives us only if we are killed."""
+RAW = f"{OWN_PREFIX}.records"
+"""The subfolder that the program writes to. It stays if we are killed before the trace is written."""
 _OUTPUTS = ("data", "truth.json", "case-[0-9]*")
 _CONTROL_SHARE = 0.25
 _MOST_SEEDS = 100_000
@@ -91,7 +93,7 @@ def record(
         output = _Output(out, force)
         if not words:
             return _recovered(output)
-        raw = _new_raw_folder(out, force)
+        raw, code = _new_raw_folder(out, force), 0
         try:
             session = _Session(prepare(words, raw, mpicc), shlex.join(words), output, pairs, progress)
             if scenario is None and seeds is None:
@@ -100,10 +102,12 @@ def record(
                 first_seed = seed if seed is not None else scenario.seed if scenario else 1
                 session.record_cases(scenario, first_seed, seeds, iteration_region)
         except _RunFailedError as failure:
-            return Recording(failure.code, output.written)
-        finally:
+            code = failure.code
+        except (InputError, OSError):
             shutil.rmtree(raw, ignore_errors=True)
-    return Recording(0, output.written)
+            raise
+        shutil.rmtree(raw, ignore_errors=True)
+    return Recording(code, output.written)
 
 
 def _scenario(inject: str | Path | Iterable[Mapping[str, Any]]) -> Scenario | None:
@@ -124,6 +128,19 @@ class _Output:
     written: dict[Path, Truth | None] = field(default_factory=dict)
 
     def write(self, trace: Trace, truth: Truth | None = None, name: str = "") -> None:
+        """On a full disk the raw records make room, being larger. Failing that, the trace goes to another disk."""
+        with suppress(OSError):
+            return self._write(trace, truth, name)
+        for path in (self.folder / RAW).glob("*.events"):
+            path.unlink()
+        try:
+            return self._write(trace, truth, name)
+        except OSError as error:
+            spare = _Output(Path(tempfile.mkdtemp(prefix="tracetruth-")), force=False)
+            spare._write(trace, truth, name)
+            raise OSError(f"Cannot write to {self.folder}: {error}. The recording is in {spare.folder}.") from error
+
+    def _write(self, trace: Trace, truth: Truth | None, name: str) -> None:
         """The first folder displaces all of an earlier recording, whose truth would not fit."""
         with new_folder(self.folder, force=self.force, replacing=() if self.written else _OUTPUTS) as draft:
             (draft / name / "data").mkdir(parents=True)
@@ -137,7 +154,7 @@ def _new_raw_folder(out: Path, force: bool) -> Path:
     raw = (out / RAW).absolute()
     if any(raw.glob("*.events")) and not force:
         raise InputError(
-            f"{out / RAW} holds the records of a run that was cut off. Make a trace of them with "
+            f"{out} holds the records of a run that was cut off. Make a trace of them with "
             f"`tracetruth record --out {shlex.quote(str(out))}`, or pass --force to drop them."
         )
     raw.mkdir(exist_ok=True)
@@ -179,7 +196,9 @@ class _Session:
     def record_cases(self, scenario: Scenario | None, first_seed: int, seeds: int | None, loop: str | None) -> None:
         self.progress("Running the program as it is, to find its regions and iterations.")
         healthy = traced(self._whole_run(aloud=seeds is not None))
-        program = RealProgram(Run(healthy.trace, loop), healthy.sites)
+        program = RealProgram(Run(healthy.trace), healthy.sites)
+        if loop:
+            program = RealProgram(Run(healthy.trace, program.region_meant_by(loop)), healthy.sites)
         scenario = scenario or any_cause(program.survey)
         if seeds is None:
             self._record_case(program, real_causes(scenario.changed({"seed": first_seed}), program), first_seed, "")
@@ -237,10 +256,6 @@ class _Session:
                 raise InputError(message) from error
             warnings.warn(f"{ending_of(code)} {message}", TracetruthWarning, stacklevel=2)
             raise _RunFailedError(code) from error
-        finally:
-            # On a full disk, this makes room for the trace.
-            for path in self.launcher.folder.glob("*.events"):
-                path.unlink()
         if code:
             warnings.warn(
                 f"{ending_of(code)} Its trace holds what was recorded until then.", TracetruthWarning, stacklevel=2

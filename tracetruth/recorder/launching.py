@@ -154,10 +154,15 @@ def _exported(
     """MPICH and Slurm pass the whole environment to other nodes. Open MPI must be told, in one of two ways only."""
     if not _MPIRUN.fullmatch(Path(launcher).name):
         return command, environment
-    if "-x" in command and _OPEN_MPI_EXPORTS not in environment and "hydra" not in Path(launcher).resolve().name:
+    if "-x" in command and _OPEN_MPI_EXPORTS not in environment and _is_open_mpi(launcher):
         return [command[0], *(word for name in names for word in ("-x", name)), *command[1:]], environment
     exports = filter(None, (environment.get(_OPEN_MPI_EXPORTS), *names))
     return command, {**environment, _OPEN_MPI_EXPORTS: ";".join(exports)}
+
+
+def _is_open_mpi(launcher: str) -> bool:
+    version = subprocess.run([launcher, "--version"], capture_output=True, text=True, errors="replace", check=False)
+    return "open-mpi" in version.stdout.lower().replace(" ", "-")
 
 
 def _stdin_position() -> int | None:

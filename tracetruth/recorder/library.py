@@ -57,7 +57,7 @@ def _plain_wrappers(header: str) -> str:
         if not _QUERY.fullmatch(name):
             names = [] if parameters.strip() in ("", "void") else [f"a{n}" for n in range(parameters.count(",") + 1)]
             words = ", ".join(f"word {each}" for each in names) or "void"
-            lines.append(f"PLAIN({name}, ({words}), ({', '.join(names)}))\n")
+            lines.append(f"PLAIN({name}, ({words}), {', '.join(names) or 0})\n")
     return "".join(lines)
 
 

@@ -1,4 +1,4 @@
-/* ring STEPS [kill|hang]. Its work is sleep, which needs no core, so a busy machine changes little. */
+/* ring STEPS [kill|time-limit]. Its work is sleep, which needs no core, so a busy machine changes little. */
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
@@ -36,7 +36,7 @@ int main(int argc, char **argv) {
     if (!rank) printf("sum %d\n", sum);
     fflush(stdout);
     if (argc > 2 && !strcmp(argv[2], "kill")) raise(SIGKILL);
-    if (argc > 2 && !strcmp(argv[2], "hang")) pause();
+    if (argc > 2 && !strcmp(argv[2], "time-limit") && !kill(getppid(), SIGTERM)) pause();
     MPI_Finalize();
     return 0;
 }

@@ -10,7 +10,9 @@
 #define POLL_GAP_NS 500
 
 void *real_function(const char *name) {
-    void *function = dlsym(RTLD_NEXT, name);
+    char profiling_name[128];
+    snprintf(profiling_name, sizeof profiling_name, "P%s", name);
+    void *function = dlsym(RTLD_NEXT, profiling_name);
     if (function) return function;
     fprintf(stderr, "tracetruth: the MPI library has no %s\n", name);
     abort();
@@ -55,8 +57,28 @@ void end_call(struct call *call, bool idle_poll) {
     t->in_mpi = false;
 }
 
-/* `functions.h` is made from mpi.h. Every argument of MPI is an integer or a pointer, so a word passes it on. The
-   wrappers are weak, and give way to those of `mpi.c`. */
+/* Every argument of MPI is an integer or a pointer, so a word passes it on, and C ignores those that are too many. */
 typedef uintptr_t word;
-#define PLAIN(name, parameters, arguments) WRAPPER(__attribute__((weak)), name, parameters, arguments, , )
+#define MOST_ARGUMENTS 16
+
+static __attribute__((noinline)) int plain_call(void **real, const char *name, const void *caller, const word *a) {
+    if (!*real) *real = real_function(name);
+    int (*function)(word, word, word, word, word, word, word, word, word, word, word, word, word, word, word, word) = *real;
+    struct call call;
+    bool is_recorded = begin_call(&call, name, caller);
+    int error = function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13], a[14], a[15]);
+    if (is_recorded) {
+        stamp(call.t);
+        end_call(&call, false);
+    }
+    return error;
+}
+
+/* `functions.h` is made from mpi.h. Its wrappers are weak, and give way to those of `mpi.c`. */
+#define PLAIN(name, parameters, ...)                                                                       \
+    __attribute__((weak)) EXPORTED int PMPI_##name parameters {                                            \
+        static void *real;                                                                                 \
+        return plain_call(&real, "MPI_" #name, __builtin_return_address(0), (word[MOST_ARGUMENTS]){__VA_ARGS__}); \
+    }                                                                                                      \
+    __attribute__((weak)) ALSO_AS_MPI(name, parameters);
 #include "functions.h"

@@ -9,7 +9,23 @@
 #include <string.h>
 #include <unistd.h>
 
-#define WRAP(name, parameters, arguments, before, after) WRAPPER(, name, parameters, arguments, before, after)
+/* `before` and `after` may use the thread `t`, and `after` may set `idle` for a poll that found nothing. */
+#define WRAP(name, parameters, arguments, before, after)                                          \
+    EXPORTED int PMPI_##name parameters {                                                         \
+        static int(*real) parameters;                                                             \
+        if (!real) real = (int(*) parameters)real_function("MPI_" #name);                         \
+        struct call call;                                                                         \
+        if (!begin_call(&call, "MPI_" #name, __builtin_return_address(0))) return real arguments; \
+        struct thread *t = call.t;                                                                \
+        bool idle = false;                                                                        \
+        before;                                                                                   \
+        int error = real arguments;                                                               \
+        stamp(t);                                                                                 \
+        if (!error) { after; }                                                                    \
+        end_call(&call, idle);                                                                    \
+        return error;                                                                             \
+    }                                                                                             \
+    ALSO_AS_MPI(name, parameters);
 #define UNPACKED(...) __VA_ARGS__
 
 /* Handles: what we know of each live communicator, request and matched message. */
@@ -41,6 +57,7 @@ static struct handle **bucket_of(uintptr_t key) { return &handles[(key * UINT64_
 /* Sends that complete at once all get the same handle from MPI, so equal keys queue up, the oldest first. */
 static void remember(struct handle handle) {
     struct handle *copy = memcpy(checked(malloc(sizeof handle)), &handle, sizeof handle);
+    copy->next = NULL;
     pthread_mutex_lock(&handles_lock);
     struct handle **link = bucket_of(handle.key);
     while (*link) link = &(*link)->next;
@@ -231,7 +248,7 @@ static void matched(struct thread *t, MPI_Comm comm, MPI_Message message) {
 
 static struct handle taken(MPI_Message message) {
     struct handle found = {.peer = MPI_PROC_NULL};
-    if (look_up(MESSAGE, (uintptr_t)message, FORGET, &found)) found.next = NULL;
+    look_up(MESSAGE, (uintptr_t)message, FORGET, &found);
     return found;
 }
 

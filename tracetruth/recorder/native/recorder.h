@@ -102,21 +102,5 @@ void *real_function(const char *name);
 bool begin_call(struct call *call, const char *name, const void *caller);
 void end_call(struct call *call, bool idle_poll);
 
-/* Both names are taken, because Open MPI's Fortran bindings call PMPI_ directly. `before` and `after` may use the
-   thread `t`, and `after` may set `idle` for a poll that found nothing. */
-#define WRAPPER(linkage, name, parameters, arguments, before, after)                            \
-    linkage EXPORTED int PMPI_##name parameters {                                               \
-        static int(*real) parameters;                                                           \
-        if (!real) real = (int(*) parameters)real_function("PMPI_" #name);                      \
-        struct call call;                                                                       \
-        if (!begin_call(&call, "MPI_" #name, __builtin_return_address(0))) return real arguments; \
-        struct thread *t = call.t;                                                              \
-        bool idle = false;                                                                      \
-        before;                                                                                 \
-        int error = real arguments;                                                             \
-        stamp(t);                                                                               \
-        if (!error) { after; }                                                                  \
-        end_call(&call, idle);                                                                  \
-        return error;                                                                           \
-    }                                                                                           \
-    linkage EXPORTED int MPI_##name parameters __attribute__((alias("PMPI_" #name)));
+/* Both names are taken, because Open MPI's Fortran bindings call PMPI_ directly. */
+#define ALSO_AS_MPI(name, parameters) EXPORTED int MPI_##name parameters __attribute__((alias("PMPI_" #name)))
