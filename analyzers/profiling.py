@@ -1,11 +1,15 @@
 """A profile for any supported input. For a trace, it has the wait states and all else that can be derived."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from tracetruth.analyzers.tasks.delays import passed_into_teams
+from tracetruth.analyzers.tasks.metrics import thread_metrics
+from tracetruth.analyzers.waits.delay_costs import delay_costs
 from tracetruth.analyzers.waits.efficiency import efficiencies
+from tracetruth.analyzers.waits.transfers import attribute
 from tracetruth.assembly.parameters import with_parameter_regions
 from tracetruth.data.columns import Floats
 from tracetruth.data.phase_profile import PhaseProfile
@@ -14,13 +18,9 @@ from tracetruth.data.trace import Trace
 from tracetruth.data.wait_states import TEXTBOOK_STATES
 from tracetruth.formats.registry import loaded
 from tracetruth.model.run import Run
-from tracetruth.model.time_profile import sum_by_callpath, time_profile
+from tracetruth.model.time_profile import critical_path_by_callpath, sum_by_callpath, time_profile
 from tracetruth.model.waits import WaitState, find_waits
 from tracetruth.support.errors import InputError
-from tracetruth.support.registry import Registry
-
-METRICS: Registry[Callable[[Run], Mapping[str, Floats]]] = Registry("metric", "tracetruth.analyzers.metrics")
-"""Each gives named metrics in seconds, with a row per call path of `run.trace` and a column per location."""
 
 
 def profile(source: object, *, iteration_region: str | None = None) -> Profile:
@@ -52,7 +52,7 @@ def run_profile(run: Run) -> Profile:
     """Time and visits are as recorded, without correcting the clocks, as a profiler would see them."""
     base = time_profile(run.recorded)
     derived = _aligned(_wait_states(run), run.with_polling, base)
-    for metrics in METRICS.values():
+    for metrics in (_causes_of_waiting, _communication, _threads):
         derived |= _aligned(metrics(run), run.trace, base)
     metadata = {"runtime_s": f"{run.trace.runtime_s:.6g}", "iterations": str(run.iterations.count)}
     if found := efficiencies(run):
@@ -74,6 +74,26 @@ def _wait_states(run: Run) -> dict[str, Floats]:
     states = {*TEXTBOOK_STATES, *map(WaitState, np.unique(waits.state))}
     own = {state.metric: waits.take(waits.state == state) for state in sorted(states)}
     return {metric: sum_by_callpath(trace, rows.visit, rows.duration_ns) / 1e9 for metric, rows in own.items()}
+
+
+def _causes_of_waiting(run: Run) -> dict[str, Floats]:
+    costs = delay_costs(run)
+    direct_s, propagated_s = passed_into_teams(run.trace, costs.direct_s, costs.propagated_s)
+    critical_s = critical_path_by_callpath(run.trace, run.dependences)
+    return {"delay_direct": direct_s, "delay_propagated": propagated_s, "critical_path": critical_s}
+
+
+def _communication(run: Run) -> dict[str, Floats]:
+    """The time in point-to-point calls, split by what it went to."""
+    calls = attribute(run).calls
+    parts = ("partner_wait", "overhead", "flight", "transfer", "queueing") if len(calls) else ()
+    return {
+        f"p2p_{part}": sum_by_callpath(run.trace, calls.visit, getattr(calls, f"{part}_ns")) / 1e9 for part in parts
+    }
+
+
+def _threads(run: Run) -> dict[str, Floats]:
+    return thread_metrics(run.trace) if len(run.trace.teams) else {}
 
 
 def _aligned(metrics: Mapping[str, Floats], trace: Trace, base: Profile) -> dict[str, Floats]:

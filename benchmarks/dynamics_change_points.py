@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import ruptures
 
-from tracetruth.analyzers.dynamics.change_points import change_points
+from tracetruth.analyzers.signals.change_points import change_points
 
 MARGIN = 5
 FOLDER = Path(__file__).resolve().parents[2] / "shared/data/public/series/tcpd"

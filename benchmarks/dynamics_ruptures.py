@@ -15,14 +15,16 @@ import time
 import numpy as np
 import ruptures
 
-from tracetruth.analyzers.analysis import analyze
-from tracetruth.analyzers.dynamics.noise import spread
-from tracetruth.analyzers.study import Study
-from tracetruth.analyzers.suspect import LEAST_IMPACT, Suspect
+from tracetruth.analyzers.analysis import Thresholds, analyze
+from tracetruth.analyzers.diagnosis.parts import Part
+from tracetruth.analyzers.diagnosis.table import Suspect
+from tracetruth.analyzers.signals.noise import spread
 from tracetruth.data.finding import Finding
 from tracetruth.ground_truth.case import simulate
 from tracetruth.ground_truth.scoring import score
 from tracetruth.harness.results.statistics import total
+from tracetruth.model.pricing import saving_s
+from tracetruth.model.run import Run
 from tracetruth.scenarios.suite import load_suite
 
 PENALTIES = (2, 4, 8, 16, 32, 64, 128, 256)
@@ -46,7 +48,7 @@ def levels(series, penalty):
     return np.concatenate([np.full(len(part), part.mean()) for part in np.split(series, ends[:-1])])
 
 
-def suspect(region, level_s, least_rise, kind):
+def suspect(code, region, level_s, least_rise, kind):
     usual_s = np.minimum.accumulate(level_s, axis=1)
     excess_s = np.where(level_s > usual_s * (1 + least_rise), level_s - usual_s, 0)
     totals_s = excess_s.sum(axis=1)
@@ -55,19 +57,21 @@ def suspect(region, level_s, least_rise, kind):
     ranks = np.flatnonzero(totals_s > totals_s.max() / 3)
     raised = np.flatnonzero((excess_s[ranks] > 0).mean(axis=0) >= min(0.5, (excess_s[ranks] > 0).mean(axis=0).max()))
     finding = Finding(kind=kind, region=region, ranks=ranks.tolist(), iterations=(int(raised[0]), int(raised[-1])))
-    return Suspect(finding, excess_s)
+    return Suspect(finding, code, np.arange(len(excess_s)), excess_s)
 
 
 def pelt_findings(case, settings):
     """The findings under each (penalty, least rise, whether they are weighed)."""
-    study, kinds = Study(case.data), {cause.region: cause.kind for cause in case.truth.causes}
+    run, kinds = Run(case.data), {cause.region: cause.kind for cause in case.truth.causes}
+    part, cost_ns = Part(run, run.iterations), run.dependences.cost_ns
+    table = part.table(cost_ns, Thresholds())
     findings = {setting: [] for setting in settings}
-    for region, penalty in itertools.product(study.regions, {setting[0] for setting in settings}):
-        level_s = np.array([levels(row, penalty) if row.all() else row * 0 for row in study.work_s(region)])
+    for (code, region), penalty in itertools.product(enumerate(table.names), {setting[0] for setting in settings}):
+        level_s = np.array([levels(row, penalty) if row.all() else row * 0 for row in table.work_s[code]])
         for setting in (setting for setting in settings if setting[0] == penalty):
-            found = suspect(region, level_s, setting[1], kinds.get(region, "degradation"))
-            least_s = LEAST_IMPACT * study.iterations.span_s
-            if found and (not setting[2] or study.saving_s(study.change_for(found)) >= least_s):
+            found = suspect(code, region, level_s, setting[1], kinds.get(region, "degradation"))
+            least_s = Thresholds.least_impact * run.iterations.span_s
+            if found and (not setting[2] or saving_s(run, part.change_for(found, table, cost_ns)) >= least_s):
                 findings[setting].append(found.finding)
     return findings
 

@@ -15,8 +15,7 @@ from dataclasses import replace
 import numpy as np
 
 from tracetruth.analyzers.analysis import analyze
-from tracetruth.analyzers.dynamics.document import dynamics_document
-from tracetruth.analyzers.dynamics.hypotheses import describe_dynamics
+from tracetruth.analyzers.dynamics.hypotheses import describe_dynamics, dynamics_document
 from tracetruth.analyzers.dynamics.online import watch_dynamics
 from tracetruth.data.definitions import Location
 from tracetruth.data.phase_profile import PhaseProfile

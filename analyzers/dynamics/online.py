@@ -9,9 +9,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tracetruth.analyzers.dynamics.lockstep import runtime_of, times_of, weighed_findings
-from tracetruth.analyzers.dynamics.noise import running_median
-from tracetruth.analyzers.dynamics.stalls import LONGEST_STALL
+from tracetruth.analyzers.analysis import Thresholds
+from tracetruth.analyzers.diagnosis.causes.dynamics import changes_over_time
+from tracetruth.analyzers.diagnosis.causes.machine import slow_spells
+from tracetruth.analyzers.diagnosis.series import diagnose_series, runtime_of, times_of
+from tracetruth.analyzers.signals.noise import running_median
+from tracetruth.analyzers.signals.stalls import LONGEST_STALL
 from tracetruth.data.finding import Finding
 from tracetruth.data.phase_profile import TIME, PhaseProfile
 
@@ -37,7 +40,7 @@ class OnlineFinding:
 
 
 def watch_dynamics(batches: Iterable[PhaseProfile]) -> Iterator[OnlineFinding]:
-    """Report each cause as soon as it is clear, from consecutive stretches of a run."""
+    """Report each cause as soon as it is clear, from consecutive batches of a run's iterations."""
     recent: PhaseProfile | None = None
     summary, news = _Summary(), _News()
     for batch in batches:
@@ -53,7 +56,7 @@ def watch_dynamics(batches: Iterable[PhaseProfile]) -> Iterator[OnlineFinding]:
 
 def _findings(profile: PhaseProfile) -> list[Finding]:
     runtime_s = runtime_of(profile) * max(SHORTEST_RUN / len(profile.iterations), 1)
-    return weighed_findings(profile, runtime_s, steady=False)
+    return diagnose_series(profile, Thresholds(), runtime_s, (slow_spells, changes_over_time))
 
 
 class _Summary:

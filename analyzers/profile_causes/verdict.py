@@ -2,6 +2,7 @@
 
 import warnings
 
+from tracetruth.analyzers.analysis import Thresholds
 from tracetruth.analyzers.operations.summaries import clock_of
 from tracetruth.analyzers.profile_causes.breakdown import Breakdown
 from tracetruth.analyzers.profile_causes.imbalance import between_ranks, between_threads
@@ -9,7 +10,6 @@ from tracetruth.analyzers.profile_causes.remote import remote_costs
 from tracetruth.analyzers.profile_causes.slack import slack_of
 from tracetruth.analyzers.profile_causes.teams import lock_queues, serial_code
 from tracetruth.analyzers.profile_causes.uses import Use
-from tracetruth.analyzers.suspect import LEAST_IMPACT
 from tracetruth.data.finding import Finding
 from tracetruth.data.profile import Profile
 from tracetruth.support.errors import InputError, TracetruthWarning
@@ -36,7 +36,7 @@ def diagnose(profile: Profile) -> list[Finding]:
         time[cost.rows] *= 1 - cost.lost_share
     for search in (serial_code, lock_queues, between_threads, between_ranks):
         findings += search(run, time)
-    findings = sorted((each for each in findings if _share(each) >= LEAST_IMPACT), key=_share, reverse=True)
+    findings = sorted((each for each in findings if _share(each) >= Thresholds.least_impact), key=_share, reverse=True)
     doubtful = [finding for finding in findings if _may_be_absorbed(run, finding)]
     findings = [finding for finding in findings if finding not in doubtful]
     _warn_of_what_is_open(run, findings, doubtful)
@@ -44,7 +44,7 @@ def diagnose(profile: Profile) -> list[Finding]:
 
 
 def _may_be_absorbed(run: Breakdown, finding: Finding) -> bool:
-    least_share = max(LEAST_IMPACT, _SLACK_THAT_ABSORBS * _share(finding))
+    least_share = max(Thresholds.least_impact, _SLACK_THAT_ABSORBS * _share(finding))
     return slack_of(run, finding.ranks or ()) > least_share * run.runtime
 
 

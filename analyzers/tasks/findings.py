@@ -8,6 +8,7 @@ from tracetruth.analyzers.tasks.serial import SerialCode
 from tracetruth.analyzers.tasks.series import Loss
 from tracetruth.analyzers.tasks.uneven import SLOW_SHARE
 from tracetruth.data.finding import Finding
+from tracetruth.data.region_names import short_name
 from tracetruth.support.wording import duration, numbered
 
 ADVICE = {
@@ -45,7 +46,7 @@ def describe(losses: Sequence[Loss], ranks: int) -> Finding:
         threads=threads,
         resource="lock" if worst.kind == "contention" else None,
         blames=worst.blames,
-        confidence=DOUBTFUL if doubt else SURE,
+        confidence=DOUBTFUL if doubt or worst.facts.get("missing_edges_matter") else SURE,
         explanation=where + _sentence(worst) + doubt,
         advice=ADVICE[worst.kind],
         evidence={
@@ -64,8 +65,8 @@ def describe_serial(serial: SerialCode, ranks: int) -> Finding:
         ranks=None if len(serial.ranks) == ranks else serial.ranks,
         confidence=SURE,
         explanation=(
-            f"The master thread spends {duration(each_s)} in {serial.code.region.name} outside any parallel region, "
-            f"while the rest of its {serial.team_size} threads idle."
+            f"The master thread spends {duration(each_s)} in {short_name(serial.code.region.name)} outside any "
+            f"parallel region, while the rest of its {serial.team_size} threads idle."
         ),
         advice=ADVICE["serialization"],
         evidence={"team_size": serial.team_size, "serial_s": each_s},
@@ -79,7 +80,7 @@ def _plain(facts: dict[str, Any]) -> dict[str, Any]:
 def _named(loss: Loss, items: str) -> str:
     """The region, with the parameter that marks its guilty instances if there is one."""
     chief, *others = loss.facts[items]
-    name = loss.code.region.name
+    name = short_name(loss.code.region.name)
     rivals_s = sum(item["seconds"] for item in others if item["callpath"] == chief["callpath"])
     is_marked = loss.code.parameter and chief["seconds"] >= GUILTY_SHARE * (chief["seconds"] + rivals_s)
     return f"{name} (with {loss.code.parameter})" if is_marked else name
@@ -91,13 +92,11 @@ def _doubt(facts: dict[str, Any]) -> str:
             f" The trace records no depend clauses; {inferred} of the chain's edges were inferred "
             "from tasks that did not start although a thread was idle."
         )
-    if facts.get("missing_edges_matter"):
-        return " The trace records no depend clauses: if one held these tasks back, they were not ready."
     return ""
 
 
 def _sentence(loss: Loss) -> str:
-    facts, name = loss.facts, loss.code.region.name
+    facts, name = loss.facts, short_name(loss.code.region.name)
     time = {key.removesuffix("_s"): duration(value) for key, value in facts.items() if key.endswith("_s")}
     ideal = f"the ideal time on {facts['team_size']} threads is {time['ideal']}"
     match loss.kind:
@@ -109,13 +108,13 @@ def _sentence(loss: Loss) -> str:
         case "critical_path_suspension":
             return (
                 f"The critical path through {_named(loss, 'delayed')} is ready but not running for "
-                f"{time['suspension']}, while {loss.blames} runs instead."
+                f"{time['suspension']}, while {short_name(loss.blames or '')} runs instead."
             )
         case "task_overhead":
             work, cost = (duration(facts[key] / max(facts["tasks"], 1)) for key in ("execution_s", "management_s"))
             return f"{facts['tasks']:,} tasks do {work} of {name} each, and cost {cost} each to create and start."
         case "contention":
-            return f"Threads wait {time['lock_wait']} in all for a lock that is held during {_named(loss, 'holding')}."
+            return f"Threads queue for a lock that is held during {_named(loss, 'holding')}."
         case "serialization":
             return f"One thread runs {name} while its team idles. That takes {time['longest_chain']}, but {ideal}."
     if loss.threads is None:

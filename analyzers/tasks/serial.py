@@ -8,7 +8,7 @@ import pandas as pd
 
 from tracetruth.analyzers.tasks.code import Code, Setting
 from tracetruth.analyzers.tasks.paths import Paths
-from tracetruth.data.columns import NONE, Floats, Ints
+from tracetruth.data.columns import NONE, Flags, Floats, Ints
 
 SMALL_SHARE = 0.01
 """Of a rank's time. Every program has some serial glue between its parallel regions."""
@@ -23,7 +23,7 @@ class SerialCode:
     team_size: int
     stretches: Ints
     length_ns: Floats
-    saved_share: Floats
+    saved_ns: Floats
     """By stretch, if the team shared the work."""
 
 
@@ -54,10 +54,14 @@ def serial_stretches(paths: Paths) -> pd.DataFrame:
     return rows
 
 
-def find_serial_code(paths: Paths, iteration_of_event: Ints) -> Iterator[SerialCode]:
-    """Code that never runs in the main loop, between two parallel regions, is start-up or shutdown."""
+def find_serial_code(paths: Paths, in_loops: Flags, cost_ns: Ints) -> Iterator[SerialCode]:
+    """Code that never runs in a loop, between two parallel regions, is start-up or shutdown.
+
+    `in_loops` and `cost_ns` are by stretch.
+    """
     rows = serial_stretches(paths)
-    rows["between"] &= iteration_of_event[rows["event"].to_numpy()] != NONE
+    rows["between"] &= in_loops[rows["event"].to_numpy()]
+    rows["length"] = cost_ns[rows["event"].to_numpy()].clip(min=1)
     codes = paths.codes.all
     rows["region"] = pd.Categorical([code.region.name for code in codes])[rows["code"].to_numpy()]
     for _, own in rows.groupby("region", observed=True):
@@ -77,5 +81,5 @@ def find_serial_code(paths: Paths, iteration_of_event: Ints) -> Iterator[SerialC
                 team_size=int(own["threads"].max()),
                 stretches=own["event"][kept].to_numpy(),
                 length_ns=length_ns[kept].to_numpy(),
-                saved_share=(saving_ns / own["length"])[kept].to_numpy(),
+                saved_ns=saving_ns[kept].to_numpy(),
             )

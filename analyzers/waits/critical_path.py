@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracetruth.data.columns import NONE, Columns, Floats, Ints
+from tracetruth.data.columns import NONE, Columns, Ints
 from tracetruth.model.run import Run
-from tracetruth.model.time_profile import critical_path_by_callpath
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +22,3 @@ def critical_path(run: Run) -> CriticalPath:
     firsts, lasts = graph.critical_path()
     begins = np.where(graph.released_by[firsts] == NONE, firsts, graph.released_by[firsts])
     return CriticalPath(run.trace.events.location[lasts], graph.time_ns[begins], graph.time_ns[lasts])
-
-
-def critical_path_profile(run: Run) -> Floats:
-    """Seconds on the path, by call path and location."""
-    return critical_path_by_callpath(run.trace, run.dependences)

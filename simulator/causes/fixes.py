@@ -77,8 +77,9 @@ class Restore(InRegion):
         if not in_loop:
             return {}
         first, last = self.iterations or (0, max(in_loop))
-        others = [work_ns for number, work_ns in in_loop.items() if not first <= number <= last]
-        if len(others) < _FEWEST_USUAL_ITERATIONS:
-            others = list(in_loop.values())[:_FEWEST_USUAL_ITERATIONS]
-        usual_ns = min(median(others), median(in_loop.values()))
+        before = [work_ns for number, work_ns in in_loop.items() if number < first]
+        after = [work_ns for number, work_ns in in_loop.items() if number > last]
+        # What follows a rise may have stayed high.
+        sides = [side for side in (before, after) if len(side) >= _FEWEST_USUAL_ITERATIONS]
+        usual_ns = min(map(median, sides or [list(in_loop.values())[:_FEWEST_USUAL_ITERATIONS]]))
         return {number: usual_ns / work_ns for number, work_ns in in_loop.items() if work_ns}

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from dynamics_helpers import USUAL_S, erratic, ramp, steady
 
-from tracetruth.analyzers.dynamics.search import find_patterns
+from tracetruth.analyzers.signals.pattern import Bars
+from tracetruth.analyzers.signals.search import find_patterns
 from tracetruth.support.randomness import Stream
 
 AT = np.arange(64)
@@ -17,7 +18,7 @@ def interrupted(seed):
 
 
 def found_in(regions):
-    return find_patterns(regions[0], 0.005, list(regions[1:]))
+    return find_patterns(regions[0], Bars(least_cost=0.005), list(regions[1:]))
 
 
 def shapes(regions):

@@ -5,16 +5,25 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from tracetruth.analyzers.dynamics.search import find_patterns
-from tracetruth.analyzers.dynamics.suspects import find_suspects
+from tracetruth.analyzers.analysis import Thresholds
+from tracetruth.analyzers.diagnosis.causes.dynamics import changes_over_time
+from tracetruth.analyzers.diagnosis.table import Table
+from tracetruth.analyzers.signals.pattern import Bars
+from tracetruth.analyzers.signals.search import find_patterns
 from tracetruth.data.definitions import Location
 
 AT = np.arange(64)
-LEAST_S = 0.005
+BARS = Bars(least_cost=0.005)
+
+
+def find_suspects(region, values, locations, runtime_s):
+    return list(
+        changes_over_time(Table([region], [values], locations, range(values.shape[1]), runtime_s, Thresholds()))
+    )
 
 
 def shapes(values, others=()):
-    found = find_patterns(values, LEAST_S, others)
+    found = find_patterns(values, BARS, others)
     return sorted((each.shape.value, each.rows.tolist(), each.first, each.last) for each in found)
 
 
@@ -39,7 +48,7 @@ def shapes(values, others=()):
 def test_each_shape_is_named_with_its_interval_and_its_excess(shape, added, first, last):
     values = steady(4, 64)
     values[2] += USUAL_S * added
-    (found,) = find_patterns(values, LEAST_S)
+    (found,) = find_patterns(values, BARS)
     assert (found.shape, found.rows.tolist(), found.first, found.last) == (shape, [2], first, last)
     assert found.excess[0] == pytest.approx(USUAL_S * added, abs=1e-6)
 
@@ -141,6 +150,6 @@ def test_one_thread_of_every_rank_is_named_as_a_thread():
 )
 @pytest.mark.filterwarnings("error")
 def test_any_values_give_finite_patterns_within_the_run(values):
-    for pattern in find_patterns(values, others=[values[::-1]] * 3):
+    for pattern in find_patterns(values, Bars(), others=[values[::-1]] * 3):
         assert 0 <= pattern.first <= pattern.last < values.shape[1]
-        assert np.isfinite([*pattern.excess.ravel(), pattern.usual, pattern.peak, pattern.clarity]).all()
+        assert np.isfinite([*pattern.excess.ravel(), pattern.usual, pattern.peak, pattern.evidence]).all()

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from dynamics_helpers import erratic, ramp, steady
 
-from tracetruth.analyzers.dynamics.change_points import change_points
-from tracetruth.analyzers.dynamics.scale_space import ScaleSpace
-from tracetruth.analyzers.dynamics.wavelets import detail_energies, variability
+from tracetruth.analyzers.signals.change_points import change_points
+from tracetruth.analyzers.signals.scale_space import ScaleSpace
+from tracetruth.analyzers.signals.wavelets import detail_energies, variability
 from tracetruth.support.errors import InputError
 
 AT = np.arange(128)

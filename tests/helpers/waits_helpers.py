@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from trace_helpers import Sketch
 
-from tracetruth.analyzers.stage import Change
+from tracetruth.model.pricing import Change
 
 
 def lockstep(phases, ranks=4, iterations=16):

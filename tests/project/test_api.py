@@ -17,7 +17,7 @@ PUBLIC = TOP | {
 }
 FUNCTIONS = {name: inspect.signature(value) for name, value in PUBLIC.items() if inspect.isfunction(value)}
 # The report hands the plots its own analysis of a trace, so that it is made once. Users give the trace.
-INTERNAL = {"Study"}
+INTERNAL = {"Run"}
 
 
 def test_every_name_is_in_the_manual():

@@ -2,7 +2,7 @@ import pytest
 from trace_helpers import Sketch, ms_by_path
 
 from tracetruth.analyzers.dynamics.trace_phases import phases_of
-from tracetruth.analyzers.study import Study
+from tracetruth.model.run import Run
 from tracetruth.support.errors import InputError
 
 
@@ -46,7 +46,7 @@ def test_leaving_an_outer_region_closes_the_inner_one_and_its_late_leave_is_drop
 def test_a_trace_without_events_has_empty_tables():
     trace = Sketch(ranks=2).trace()
     assert (len(trace.visits), len(trace.messages), trace.runtime_s) == (0, 0, 0)
-    assert phases_of(Study(trace)).regions == ()
+    assert phases_of(Run(trace)).regions == ()
 
 
 def test_nesting_past_the_limit_is_refused(monkeypatch):

@@ -3,16 +3,17 @@ import pytest
 from trace_helpers import Sketch
 from waits_helpers import lockstep, shortened
 
-from tracetruth.analyzers.study import Study
 from tracetruth.assembly.polling import without_polling
 from tracetruth.data.events import Kind
 from tracetruth.model.dependences import find_dependences
+from tracetruth.model.pricing import saving_s
+from tracetruth.model.run import Run
 from tracetruth.model.time_profile import critical_path_by_callpath
 
 
 def saved_ms(trace, *change, **options):
-    study = Study(trace)
-    return pytest.approx(study.saving_s(shortened(study.trace, *change, **options)) * 1e3, abs=1e-6)
+    run = Run(trace)
+    return pytest.approx(saving_s(run, shortened(run.trace, *change, **options)) * 1e3, abs=1e-6)
 
 
 def test_a_fix_saves_time_only_until_the_next_rank_is_the_slowest():

@@ -4,8 +4,8 @@ from trace_helpers import Sketch
 from waits_helpers import calls, lockstep
 
 from tracetruth.analyzers.analysis import analyze
-from tracetruth.analyzers.study import Study
 from tracetruth.ground_truth.case import simulate
+from tracetruth.model.run import Run
 from tracetruth.scenarios.scenario import Scenario
 
 
@@ -133,4 +133,4 @@ def test_neighbours_that_exchange_unequal_numbers_of_messages_are_no_work_queue(
         run[3].region("solve", start, end).recv(1, end, end).recv(2, end, end)
         for rank in range(4):
             run[rank].region("check", end, end)
-    assert Study(run.trace(), "check").work_s("solve")[:, 3] == pytest.approx([0.01] * 4)
+    assert Run(run.trace(), "check").queue is None

@@ -3,9 +3,9 @@ from trace_helpers import Sketch
 from waits_helpers import lockstep, nonzero_ms
 
 from tracetruth.analyzers.profiling import profile
-from tracetruth.analyzers.study import Study
 from tracetruth.analyzers.waits.critical_path import critical_path
 from tracetruth.model.mpi_partners import eager_limit_bytes
+from tracetruth.model.run import Run
 
 LARGE = 1 << 20
 
@@ -99,7 +99,7 @@ def test_delay_costs_blame_the_region_that_differs_and_not_the_largest():
 
 
 def test_the_critical_path_moves_to_the_late_rank():
-    path = critical_path(Study(chain()))
+    path = critical_path(Run(chain()))
     assert (path.location.tolist(), (path.end_ns / 1e6).tolist()) == ([0, 1, 2], [30, 35, 37])
     assert nonzero_ms(profile(chain()), "critical_path") == {("solve", 0): 30, ("pack", 1): 5, ("output", 2): 2}
 

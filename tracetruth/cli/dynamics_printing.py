@@ -5,8 +5,9 @@ from json import dumps
 from typing import Any
 
 from tracetruth.analyzers.dynamics.online import OnlineFinding
-from tracetruth.analyzers.dynamics.wording import amount_in, during, place
+from tracetruth.analyzers.signals.wording import amount_in, during, place
 from tracetruth.data.finding_wording import headline
+from tracetruth.data.region_names import short_name
 from tracetruth.formats.findings import findings_document
 from tracetruth.support.wording import duration, listed
 
@@ -26,7 +27,7 @@ def print_dynamics(document: dict[str, Any], *, steady_too: bool) -> None:
 
 
 def _title(entry: dict[str, Any]) -> str:
-    return f"{entry['metric']} in {entry['region']}"
+    return f"{entry['metric']} in {short_name(entry['region'])}"
 
 
 def _listed(items: list[str]) -> str:

@@ -1,6 +1,7 @@
 """The parts of a finding that read the same in the terminal and on a page."""
 
 from tracetruth.data.finding import ARROW, UNDECIDED, Finding
+from tracetruth.data.region_names import short_name
 from tracetruth.support.wording import duration, numbered
 
 
@@ -9,7 +10,7 @@ def headline(finding: Finding) -> str:
     if finding.kind in (ARROW, UNDECIDED):
         return f"{finding.blames} {'->' if finding.kind == ARROW else '--'} {finding.region}"
     what = " ".join(filter(None, (finding.resource, finding.kind or "suspect")))
-    parts = [f"{what} in {finding.region}" if finding.region else what]
+    parts = [f"{what} in {short_name(finding.region)}" if finding.region else what]
     for noun, members in (("rank", finding.ranks), ("thread", finding.threads)):
         if members is not None:
             parts.append(numbered(noun, members))
@@ -32,4 +33,5 @@ def cost_text(finding: Finding, runtime_s: float | None) -> str:
 def place_text(finding: Finding) -> str:
     """`main/solve, halo.c:40`, or as much of that as is known."""
     source = ":".join(str(part) for part in (finding.file, finding.line) if part) if finding.file else ""
-    return ", ".join(filter(None, [finding.callpath, source]))
+    path = "/".join(map(short_name, (finding.callpath or "").split("/")))
+    return ", ".join(filter(None, [path, source]))

@@ -135,3 +135,11 @@ def latest_before(groups: Ints, time_ns: Ints, asked_groups: Ints, asked_ns: Int
     latest = np.empty(len(asked_groups), dtype=np.int64)
     latest[question - len(groups)] = np.where((position != NONE) & (all_groups[row] == all_groups[question]), row, NONE)
     return latest
+
+
+def ordinals(keys: Ints) -> Ints:
+    """For each key, how many like it came before."""
+    order = np.argsort(keys, kind="stable")
+    counts = np.empty(len(keys), dtype=np.int64)
+    counts[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return counts

@@ -8,6 +8,7 @@ import numpy as np
 from tracetruth.assembly.mpi_calls import INITS, mpi_calls
 from tracetruth.data.columns import NONE, Ints
 from tracetruth.data.events import Kind
+from tracetruth.data.grouping import ordinals
 from tracetruth.data.region_names import known_region
 from tracetruth.data.trace import Trace
 from tracetruth.model.loops import COUNT_TOLERANCE, Calls, Marker, Nest, RankCalls, find_nests
@@ -181,25 +182,17 @@ def _first_calls(own: RankCalls, marker: Marker) -> tuple[Ints, int]:
     tail = _within_budget(paths[marks[-1] :], most)
     in_tail = np.bincount(tail, minlength=len(most))
     head = _within_budget(paths[: marks[0]][::-1], most - in_tail)
-    opens = np.flatnonzero(np.isin(inside, head) & (_ordinals(gap * len(most) + inside) >= in_tail[inside]))
+    opens = np.flatnonzero(np.isin(inside, head) & (ordinals(gap * len(most) + inside) >= in_tail[inside]))
     firsts = marks[1:].copy()
     np.minimum.at(firsts, gap[opens], marks[0] + opens)
     last = beside[marks[-1] : marks[-1] + len(tail)]
     return beside[np.append(marks[0] - len(head), firsts)], int(last[::-1][np.argmax(own.leave_ns[last][::-1])])
 
 
-def _ordinals(keys: Ints) -> Ints:
-    """For each key, how many like it came before."""
-    order = np.argsort(keys, kind="stable")
-    ordinals = np.empty(len(keys), dtype=np.int64)
-    ordinals[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    return ordinals
-
-
 def _within_budget(paths: Ints, budget: Ints) -> Ints:
     """The first calls, up to one whose call path has come more often than its budget."""
     paths = paths[: budget.sum()]
-    return paths[: np.argmin(np.append(_ordinals(paths) < budget[paths], False))]
+    return paths[: np.argmin(np.append(ordinals(paths) < budget[paths], False))]
 
 
 def _at_region(trace: Trace, typed: str) -> Iterations:

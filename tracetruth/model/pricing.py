@@ -1,11 +1,12 @@
 """A change to a run, and the wall time that it saves. `analyze`, `replay` and `compare` all price changes here."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tracetruth.data.columns import Floats, Ints
+from tracetruth.data.columns import NONE, Floats, Ints
+from tracetruth.model.dependences import Dependences
 from tracetruth.model.run import Run
 
 
@@ -51,3 +52,24 @@ def saving_s(run: Run, *changes: Change) -> float:
     """The wall time that these changes would save together."""
     graph = run.dependences
     return (graph.end_ns(graph.time_ns) - graph.end_ns(retimed(run, *changes))) / 1e9
+
+
+def changed_graph(run: Run, changes: Sequence[Change]) -> Dependences:
+    """The run's dependences after these changes, in which other events may be the last that a call waits for."""
+    graph = run.dependences
+    if not changes:
+        return graph
+    cost_ns, edges = costs_after(run, changes), graph.edges
+    time_ns, last_source = graph.retimed(cost_ns), np.full(edges.groups, NONE)
+    order = np.argsort(time_ns[edges.source_event], kind="stable")
+    last_source[edges.source_group[order]] = edges.source_event[order]
+    source, target = last_source[edges.target_group], edges.target_event
+    # An edge that closes a cycle, as bad clocks can make one, was not waited for.
+    position = np.empty(len(time_ns), np.int32)
+    position[graph.order] = np.arange(len(time_ns), dtype=np.int32)
+    waited = (source != NONE) & (position[source] < position[target])
+    waited &= np.where(graph.is_first[target], graph.released_by[target] != NONE, time_ns[source] > time_ns[target - 1])
+    order = np.flatnonzero(waited)[np.argsort(time_ns[source[waited]], kind="stable")]
+    released_by = np.full_like(graph.released_by, NONE)
+    released_by[target[order]] = source[order]
+    return replace(graph, time_ns=time_ns, released_by=released_by, cost_ns=cost_ns)

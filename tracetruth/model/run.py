@@ -13,6 +13,7 @@ from tracetruth.model.mpi_dependences import EdgesByState, edges_by_state
 from tracetruth.model.thread_dependences import thread_edges
 from tracetruth.model.waits import Waits, find_waits
 from tracetruth.model.work import Work, find_work
+from tracetruth.model.work_queue import WorkQueue, find_work_queue
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,3 +62,16 @@ class Run:
     def iterations(self) -> Iterations:
         """Those of the chosen loop: the application's time step."""
         return self.loops.chosen
+
+    @cached_property
+    def queue(self) -> WorkQueue | None:
+        """If a master deals out the chosen loop's work on demand."""
+        return find_work_queue(self.trace, self.iterations, self.work, self.dependences.cost_ns)
+
+    @cached_property
+    def _zero_ns(self) -> int:
+        return int(self.trace.events.time_ns.min())
+
+    def seconds(self, time_ns: float) -> float:
+        """From the trace's first event."""
+        return float(time_ns - self._zero_ns) / 1e9

@@ -39,8 +39,24 @@ class WorkQueue:
     _piece_cell: Ints
     """By piece, in the order of dealing: its location times the number of iterations, plus its iteration."""
 
-    def elapsed_s(self, cost_ns: Ints) -> float:
-        """The time that the iterations would take if the stretches had these costs."""
+    _cost_ns: Ints
+    """Of all the run's stretches."""
+    _iterations: Iterations
+
+    def after_dealing_again(self, stretches: Ints, removed_ns: Ints | Floats) -> tuple[Ints, Floats] | None:
+        """A change to the workers' work as one that keeps the recorded order: each iteration shrinks as a whole.
+
+        None if the change is also to other work.
+        """
+        if not np.isin(stretches, self.stretches).all():
+            return None
+        cost_ns = self._cost_ns - np.bincount(stretches, removed_ns, len(self._cost_ns))
+        kept = self.elapsed_s(np.maximum(cost_ns, 0)) / np.maximum(self.elapsed_s(self._cost_ns), 1e-12)
+        inside = np.flatnonzero(self._iterations.of_event != NONE)
+        return inside, self._cost_ns[inside] * (1 - kept[self._iterations.of_event[inside]])
+
+    def elapsed_s(self, cost_ns: Ints | Floats) -> Floats:
+        """The time that each iteration would take if the stretches had these costs."""
         cost_s, dealt = cost_ns[self.stretches] / 1e9, self._part >= 0
         workers = np.flatnonzero(self.pieces.any(axis=1))
         before_s, after_s = (self._by_cell(cost_s * (self._part == part))[workers] for part in (_BEFORE, _AFTER))
@@ -49,7 +65,7 @@ class WorkQueue:
         slowness = np.maximum(pd.Series(piece_s).groupby(location).median().to_numpy(), 1e-12)
         sizes = piece_s / slowness[np.searchsorted(workers, location)]
         by_iteration = np.split(sizes[np.argsort(iteration, kind="stable")], np.cumsum(self.pieces.sum(axis=0))[:-1])
-        return sum(_deal(own, slowness, before_s[:, i], after_s[:, i]) for i, own in enumerate(by_iteration))
+        return np.array([_deal(own, slowness, before_s[:, i], after_s[:, i]) for i, own in enumerate(by_iteration)])
 
     def _by_cell(self, values: Floats) -> Floats:
         return np.bincount(self._cell, values, self.pieces.size).reshape(self.pieces.shape).astype(np.float64)
@@ -88,8 +104,9 @@ def find_work_queue(trace: Trace, iterations: Iterations, work: Work, cost_ns: I
 
     by_region = [np.bincount(work.of_stretch[stretches], cost_ns[stretches] * which) for which in (is_dealt, 1)]
     regions = frozenset(work.names[row] for row in np.flatnonzero(by_region[0] > _LEAST_SHARE_DEALT * by_region[1]))
-    queue = WorkQueue(pieces, regions, stretches, part, cells(stretches), cells(handed[order]))
-    return queue if abs(queue.elapsed_s(cost_ns) - iterations.span_s) <= _LARGEST_MISFIT * iterations.span_s else None
+    queue = WorkQueue(pieces, regions, stretches, part, cells(stretches), cells(handed[order]), cost_ns, iterations)
+    misfit_s = abs(queue.elapsed_s(cost_ns).sum() - iterations.span_s)
+    return queue if misfit_s <= _LARGEST_MISFIT * iterations.span_s else None
 
 
 def _talk_to_one_rank(trace: Trace, iterations: Iterations, is_worker: Flags) -> bool:

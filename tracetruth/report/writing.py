@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from tracetruth.analyzers.analysis import analyze, analyze_study, most_costly_first
+from tracetruth.analyzers.analysis import analyze, most_costly_first
 from tracetruth.analyzers.causal.graph.discovery import discover
+from tracetruth.analyzers.diagnosis.pipeline import diagnose
 from tracetruth.data.causal_graph import CausalGraph
 from tracetruth.data.experiment import Experiment
 from tracetruth.data.finding import Finding
@@ -99,7 +100,7 @@ def _fill(
         raise InputError("This truth is a causal graph, which belongs to a table of runs and not to this data.")
     if isinstance(data, Trace | Run):
         run = run_of(data, "A report", iteration_region)
-        findings = analyze_study(run) if findings is None else most_costly_first(findings)
+        findings = list(diagnose(run).findings) if findings is None else most_costly_first(findings)
         return fill_trace_page(page, run, findings, truth)
     findings = analyze(data, target=target) if findings is None else most_costly_first(findings)
     match data:

@@ -16,7 +16,7 @@ from tracetruth.simulator.machine.description import machine_table
 from tracetruth.simulator.replay.preparation import script_of
 from tracetruth.support.errors import InputError
 from tracetruth.support.text import read_toml
-from tracetruth.whatif.removal import Choice, chosen_findings, without_findings
+from tracetruth.whatif.removal import Choice, without_findings
 
 Tables = Iterable[Mapping[str, Any]]
 
@@ -61,8 +61,7 @@ def replay(
     }
     scenario = drawn(start.changed(changes).changed(settings or {}))
     recorded = trace if isinstance(trace, Trace) else trace_at(str(trace), Path())
-    removed = chosen_findings(remove, recorded, scenario.tables["program"].get("iteration_region"))
-    scenario, setup = without_findings(scenario, replay_setup_of(scenario, recorded), removed)
+    scenario, setup, removed = without_findings(scenario, replay_setup_of(scenario, recorded), remove)
     case = with_origin(make_run(scenario, setup), scenario)
     return Replay(case.data, case.truth, script_of(setup).trace.runtime_s, case.truth.runtime_s or 0.0, tuple(removed))
 

@@ -1,22 +1,21 @@
 """`tracetruth analyze`"""
 
-import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from tracetruth.cli.app import app
 from tracetruth.cli.options import Force, IterationRegion, Json
 from tracetruth.cli.pages import Html, TruthFile, check_page, write_page
-from tracetruth.support.errors import TracetruthWarning
 
-if TYPE_CHECKING:
-    from tracetruth.analyzers.study import Study
-    from tracetruth.data.trace import Trace
 
-_POOR_EFFICIENCY = 0.75
-"""Below this, a bare "No findings" would read as a clean bill of health."""
+def _share(text: str) -> Any:
+    return typer.Option(metavar="SHARE", parser=_parse_share, help=text)
+
+
+def _parse_share(text: str) -> float:
+    return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
 
 
 @app.command()
@@ -28,13 +27,15 @@ def analyze(
         list[str] | None,
         typer.Option(metavar="p=4096", help="For a sweep: the scale at which scalability bugs are weighed."),
     ] = None,
+    least_impact: Annotated[float | None, _share("What a fix must save of the loops' time.  [default: 1.5%]")] = None,
+    false_alarm_rate: Annotated[float | None, _share("Of runs with only noise.  [default: 2%]")] = None,
     html: Html = None,
     truth: TruthFile = None,
     force: Force = False,
 ) -> None:
-    """Name the causes of lost time, most costly first."""
-    from tracetruth.analyzers import analysis as diagnosis
-    from tracetruth.cli.findings_printing import print_findings
+    """Name the causes of lost time, most costly first, and account for all of a trace's wall time."""
+    from tracetruth.analyzers import analysis
+    from tracetruth.cli.findings_printing import print_diagnosis, print_findings
     from tracetruth.cli.printing import print_json
     from tracetruth.cli.skipped import warn_about_skipped
     from tracetruth.data.experiment import Experiment
@@ -45,6 +46,8 @@ def analyze(
     from tracetruth.report.notes import noted_warnings
 
     scale = parse_scale(target) if target else None
+    given = {"least_impact": least_impact, "false_alarm_rate": false_alarm_rate}
+    thresholds = analysis.Thresholds(**{name: value for name, value in given.items() if value is not None})
     check_page(html, truth, force=force)
     with noted_warnings(shown=True) as reading:
         data = read(path)
@@ -55,34 +58,17 @@ def analyze(
         graph = discover(data)
         write_page(graph, html, path, truth=truth, force=force)
         print_graph(graph, json=json)
-        return
+        return None
     warn_about_skipped(data)
+    if isinstance(data, Trace):
+        # Imported only for a trace, because it brings the compiler with it.
+        from tracetruth.analyzers.diagnosis.pipeline import diagnose
+
+        with noted_warnings(shown=True) as doubts:
+            found = diagnose(data, iteration_region=iteration_region, thresholds=thresholds)
+        write_page(found.run, html, path, reading + doubts, findings=found.findings, truth=truth, force=force)
+        return print_json(found.document()) if json else print_diagnosis(found)
     with noted_warnings(shown=True) as doubts:
-        study = _study(data, iteration_region) if isinstance(data, Trace) else None
-        findings = diagnosis.analyze_study(study) if study else diagnosis.analyze(data, target=scale)
-    write_page(study or data, html, path, reading + doubts, findings=findings, truth=truth, target=scale, force=force)
-    if json:
-        print_json(findings_document(findings))
-    else:
-        print_findings(findings, data.runtime_s if study else None)
-        if study and not findings:
-            _warn_if_inefficient(study)
-
-
-def _study(trace: "Trace", iteration_region: str | None) -> "Study":
-    """Imported only for a trace, because it brings the compiler with it."""
-    from tracetruth.analyzers.study import Study
-
-    return Study(trace, iteration_region)
-
-
-def _warn_if_inefficient(study: "Study") -> None:
-    from tracetruth.analyzers.waits.efficiency import efficiencies
-
-    if (found := efficiencies(study)) and found.parallel < _POOR_EFFICIENCY:
-        warnings.warn(
-            f"No cause stands out, but the parallel efficiency is only {found.parallel:.1%} (load balance "
-            f"{found.load_balance:.1%}, communication {found.communication:.1%}). `tracetruth profile` shows more.",
-            TracetruthWarning,
-            stacklevel=2,
-        )
+        findings = analysis.analyze(data, target=scale, thresholds=thresholds)
+    write_page(data, html, path, reading + doubts, findings=findings, truth=truth, target=scale, force=force)
+    return print_json(findings_document(findings)) if json else print_findings(findings)

@@ -42,8 +42,7 @@ def dynamics(
     iteration_region: IterationRegion = None,
 ) -> None:
     """Show how time, imbalance, waiting and counters change over the iterations."""
-    from tracetruth.analyzers.dynamics.document import dynamics_document
-    from tracetruth.analyzers.dynamics.hypotheses import describe_dynamics
+    from tracetruth.analyzers.dynamics.hypotheses import describe_dynamics, dynamics_document
     from tracetruth.analyzers.dynamics.phases import phase_profile, read_iterations
     from tracetruth.cli.dynamics_printing import print_dynamics
     from tracetruth.cli.printing import print_json

@@ -1,1 +1,0 @@
-"""Queueing for the network and for memory, recovered from a trace."""

@@ -1,0 +1,1 @@
+"""The stages of the diagnosis: one module for each family of causes."""

@@ -1,1 +1,0 @@
-"""The metrics that `profile` derives from a trace, one module per family. See `analyzers.profiling`."""

@@ -1,0 +1,180 @@
+"""Degradation: the cost of some rows rises, as a step, a ramp or a sawtooth, and perhaps several times.
+
+The curve and the rows with the most evidence are fitted and taken off, until none is left. Falls are taken off too, so
+that they are neither noise nor a rise of the other rows. Then each rise is judged with all the others gone.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tracetruth.analyzers.signals.curves import (
+    SAME_ONSET,
+    SHORTEST_CURVE,
+    Curve,
+    catalogue,
+    fit_curve,
+    fit_heights,
+    lifts,
+    sawteeth,
+)
+from tracetruth.analyzers.signals.evidence import MOST_POINTS, Rows, cost_of_picking
+from tracetruth.analyzers.signals.noise import OUTLIER_SIGMAS, correlation, in_blocks, log_sum, running_median, spread
+from tracetruth.analyzers.signals.pattern import Bars, Pattern, Shape
+from tracetruth.data.columns import Floats, Ints
+
+FEWEST_ITERATIONS = 8
+_LONGEST_WARM_UP = 1 / 3
+_LONGEST_PAUSE = 0.1
+"""A step that is over within this share of the run is a long stall."""
+_MOST_CURVES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class _Trend:
+    curve: Curve
+    rows: Ints
+    lifted: Floats
+    """What it adds to the logarithm of each of its rows."""
+    height: float
+    onset_chance: float
+    search_cost: float
+    """The evidence that it costs to have picked this curve."""
+
+    def evidence(self, logs: Floats) -> float:
+        lift, period = self.lifted.mean(axis=0), self.curve.period
+        # Blocks would flatten short teeth.
+        part = np.s_[self.curve.first : self.curve.first + MOST_POINTS] if period and 3 * period < MOST_POINTS else ...
+        rows = Rows(in_blocks(logs[:, part], MOST_POINTS))
+        seen = rows.evidence(self.rows, in_blocks(lift[part], MOST_POINTS))
+        return seen - self.search_cost - float(cost_of_picking(len(self.rows), len(logs)))
+
+
+def find_trends(values: Floats, bars: Bars) -> list[Pattern]:
+    """`values` are free of stalls and bursts."""
+    count = values.shape[1]
+    start = _warm_up(np.log(values).mean(axis=0)) if count >= FEWEST_ITERATIONS else 0
+    if count - start < FEWEST_ITERATIONS:
+        return []
+    left, trends = np.log(values[:, start:]), list[_Trend]()
+    while len(trends) < _MOST_CURVES and (trend := _next_trend(left, bars.evidence / 3, bars.least_rise / 2)):
+        left[trend.rows] -= trend.lifted
+        trends.append(trend)
+    patterns = []
+    for trend in reversed(trends):
+        left[trend.rows] += trend.lifted
+        again = _fitted(left, trend.rows, trend.height, trend.search_cost) if len(trends) > 1 else trend
+        evidence = again.evidence(left)
+        if evidence >= bars.evidence / 3:
+            left[again.rows] -= again.lifted
+            if _is_a_rise(again, np.log(values[again.rows, start:]), bars):
+                patterns.append(_pattern(values, again, start, evidence))
+    return _joined_by_onset(patterns[::-1], count)
+
+
+def _warm_up(logs: Floats) -> int:
+    """How many iterations at the start are on their way down to the usual cost."""
+    start = running_median(logs)[: int(len(logs) * _LONGEST_WARM_UP)]
+    start[0] = logs[0]
+    margin = max(float(spread(np.diff(logs))), 0.01)
+    if start[0] - start.min() < 2 * OUTLIER_SIGMAS * margin:
+        return 0
+    end = int(np.argmax(start <= start.min() + 2 * margin))
+    # A warm-up falls from the first. What holds its level and then drops is a step.
+    return end if end <= SHORTEST_CURVE or start[0] - start[end // 2] > (start[0] - start[end]) / 4 else 0
+
+
+def _next_trend(logs: Floats, least_evidence: float, least_height: float) -> _Trend | None:
+    blocks = in_blocks(logs, MOST_POINTS)
+    _, shapes, priors = catalogue(blocks.shape[1])
+    scan = Rows(blocks).scan(shapes)
+    proposals = []
+    for sign in (1, -1):
+        evidence, heights = scan.groups(sign)
+        by_curve = np.where(heights > least_height, evidence, -np.inf).max(axis=1) + priors
+        best = int(by_curve.argmax())
+        if (total := log_sum(by_curve)) > 0:
+            size = int(np.argmax(np.where(heights[best] > least_height, evidence[best], -np.inf)))
+            rows = scan.members(best, size + 1, sign)
+            # A row with a curve of its own has some of this one in it too.
+            gains = (sign * scan.seen[:, rows]).clip(0) ** 2 / np.maximum(scan.own, 1e-12)[:, None]
+            misfit = gains.max(axis=0) - 1.2 * gains[best]
+            rows = rows[misfit <= max(np.median(misfit), 0) + 20]
+            proposals.append((rows, sign * float(heights[best, size]), float(evidence[best, size]) - total))
+    proposals += _toothed(logs)
+    trends = [_fitted(logs, *proposal) for proposal in proposals]
+    weighed = [(trend.evidence(logs), trend) for trend in trends if abs(trend.height) > least_height]
+    strongest, trend = max(weighed, key=lambda pair: pair[0], default=(-np.inf, None))
+    return trend if strongest >= least_evidence else None
+
+
+def _toothed(logs: Floats) -> list[tuple[Ints, float, float]]:
+    """The rows that climb in many small steps and drop in a few large ones, which no curve of the catalogue shows."""
+    moves = np.diff(logs)
+    skew = -(moves**3).mean(axis=1)
+    leader = int(skew.argmax())
+    if skew[leader] < moves[leader].std() ** 3 or not (curves := sawteeth(np.exp(logs[leader]))):
+        return []
+    rows = np.flatnonzero(moves @ moves[leader] >= moves[leader] @ moves[leader] / 3)
+    return [(rows, float(np.ptp(logs[leader])), -curves[0].log_prior(logs.shape[1]))]
+
+
+def _fitted(logs: Floats, rows: Ints, height: float, search_cost: float) -> _Trend:
+    series, others = logs[rows].mean(axis=0), np.delete(logs, rows, axis=0)
+    if len(others) > 2:
+        # What the other rows have in common, less what is only the mean of their own noise.
+        common = np.median(others, axis=0)
+        noise = np.diff(others - common).var() * 1.5 / len(others)
+        series = series - max(1 - noise / max(np.diff(common).var(), 1e-12), 0) * common
+    memory = correlation(others) if len(others) > 2 else 0.5
+    fit = fit_curve(series, memory, height)
+    shape = fit.curve.template(len(series))[None]
+    if len(others) <= 2:
+        memory = correlation(np.vstack([others, logs[rows] - lifts(np.array([fit.height]), shape)]))
+        fit = fit_curve(series, memory, fit.height) if memory < 0.25 or memory > 0.75 else fit
+        shape = fit.curve.template(len(series))[None]
+    heights = fit_heights(logs[rows] - logs[rows].mean(axis=0) + series, shape, memory, fit.height)[0]
+    cost = -fit.curve.log_prior(len(series)) if fit.curve.shape is Shape.SAWTOOTH else search_cost
+    return _Trend(fit.curve, rows, lifts(heights, shape), fit.height, fit.onset_chance, cost)
+
+
+def _is_a_rise(trend: _Trend, logs: Floats, bars: Bars) -> bool:
+    """Coming back from a dip is no rise, and neither is staying level while the other rows fall."""
+    series, shape = logs.mean(axis=0), trend.curve.template(logs.shape[1])
+    before = np.median(series[: max(trend.curve.first, 2)])
+    top = shape >= min(0.75, shape.max())
+    return bool(
+        trend.height >= np.log1p(bars.least_rise)
+        and np.median(series[top]) - before >= np.median(trend.lifted[:, top]) / 3
+    )
+
+
+def _pattern(values: Floats, trend: _Trend, start: int, evidence: float) -> Pattern:
+    curve, count = trend.curve.shifted(start), values.shape[1]
+    # As a share of each value, so that fixing the rise leaves the noise in.
+    usual = values[trend.rows] / np.exp(np.pad(trend.lifted.clip(0), [(0, 0), (start, 0)]))
+    is_over_soon = curve.ending == "returns" and curve.last - curve.first < _LONGEST_PAUSE * count
+    shape = Shape.STALL if curve.shape is Shape.STEP and is_over_soon else curve.shape
+    # What rose all through a warm-up most likely ran from the start.
+    first = 0 if trend.curve.first == 0 else curve.first
+    level = float(np.median(usual[:, curve.first : curve.last + 1]))
+    excess, peak = values[trend.rows] - usual, level * float(np.exp(trend.height))
+    return Pattern(
+        shape, trend.rows, first, curve.last, excess, level, peak, evidence, trend.onset_chance, curve.period
+    )
+
+
+def _joined_by_onset(patterns: list[Pattern], count: int) -> list[Pattern]:
+    joined: list[Pattern] = []
+    for pattern in patterns:
+        for index, other in enumerate(joined):
+            is_remainder = np.isin(pattern.rows, other.rows).all() and pattern.most_cost < other.most_cost / 3
+            is_remainder &= other.first <= pattern.last and pattern.first <= other.last
+            if is_remainder or max(abs(pattern.first - other.first), abs(pattern.last - other.last) / 2) <= (
+                SAME_ONSET * count
+            ):
+                joined[index] = replace(other.joined(pattern), evidence=max(other.evidence, pattern.evidence))
+                break
+        else:
+            joined.append(pattern)
+    return joined
