@@ -1,10 +1,10 @@
 """Suites: the scenarios and recorded runs on which detectors are scored."""
 
 import glob
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
+from math import prod
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,12 +13,14 @@ from pydantic import Field, PositiveInt, ValidationInfo, field_validator
 from tracetruth.scenarios.scenario import Scenario, load_scenario, shipped_recordings, shipped_scenarios
 from tracetruth.support.errors import InputError, unknown_name
 from tracetruth.support.hashing import content_hash, file_hash
+from tracetruth.support.limits import Limit
 from tracetruth.support.randomness import key_of
 from tracetruth.support.text import Settings, check_format, plain_keys, read_toml, validate
 
 SUITE_FORMAT = 1
 SHIPPED = Path(__file__).parent / "suites"
 DEFAULT_SEEDS = 10
+CASES = Limit("cases", "TRACETRUTH_MAX_CASES", 100_000)
 _MILLION = 1_000_000
 
 
@@ -60,6 +62,8 @@ class Suite:
     description: str = ""
     seeds: int = DEFAULT_SEEDS
     """How many cases of each scenario are made, unless the user says otherwise."""
+    weak_causes_count: bool = False
+    """Whether a planted cause must be found however little it costs. Else the weakest are decoys."""
 
     def content_hash(self) -> str:
         """Changes with any scenario's values and any recorded file, but not with comments or descriptions."""
@@ -95,6 +99,7 @@ class _SuiteFile(Settings):
     description: str = ""
     seeds: PositiveInt = DEFAULT_SEEDS
     own_seeds: bool = False
+    weak_causes_count: bool = False
     suites: list[str] = Field(default_factory=list)
     scenarios: list[_Variant] = Field(default_factory=list)
     runs: list[str] = Field(default_factory=list)
@@ -148,18 +153,20 @@ def _read(path: Path, including: tuple[Path, ...]) -> Suite:
     try:
         parts = [_load(name, path.parent, (*including, path.resolve())) for name in file.suites]
         listed = [entry for part in parts for entry in part.entries]
-        listed += [entry for variant in file.scenarios for entry in _generated(variant, path.parent)]
+        for variant in file.scenarios:
+            listed += _generated(variant, path.parent, len(listed))
         listed += [run for pattern in file.runs for run in _runs_matching(pattern, path.parent)]
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     listed = [_with_own_seeds(entry) if file.own_seeds and isinstance(entry, Generated) else entry for entry in listed]
-    entries = [entry for index, entry in enumerate(listed) if entry not in listed[:index]]
+    entries: dict[str, Generated | Recorded] = {}
+    for entry in listed:
+        if entries.setdefault(entry.name, entry) != entry:
+            raise InputError(f"{path} has 2 different entries named {entry.name!r}. Give each a name of its own.")
     if not entries:
         raise InputError(f"The suite {path} has no cases. List some under scenarios or runs.")
-    for name, count in Counter(entry.name for entry in entries).items():
-        if count > 1:
-            raise InputError(f"{path} has {count} different entries named {name!r}. Give each a name of its own.")
-    return Suite(path.stem, tuple(entries), file.version, file.description, file.seeds)
+    weak_count = file.weak_causes_count or any(part.weak_causes_count for part in parts)
+    return Suite(path.stem, tuple(entries.values()), file.version, file.description, file.seeds, weak_count)
 
 
 def _with_own_seeds(entry: Generated) -> Generated:
@@ -167,7 +174,7 @@ def _with_own_seeds(entry: Generated) -> Generated:
     return replace(entry, seed_offset=(1 + key_of(entry.name) % _MILLION) * _MILLION)
 
 
-def _generated(variant: _Variant, folder: Path) -> Iterator[Generated]:
+def _generated(variant: _Variant, folder: Path, earlier: int) -> Iterator[Generated]:
     beside = folder / variant.scenario
     is_path = beside.is_file() or beside.suffix == ".toml"
     scenario = load_scenario(beside if is_path else variant.scenario)
@@ -176,6 +183,7 @@ def _generated(variant: _Variant, folder: Path) -> Iterator[Generated]:
     for key, values in each.items():
         if not isinstance(values, list) or not values:
             raise InputError(f"each needs a list of values for {key}, not {values!r}.")
+    CASES.check(earlier + prod(map(len, each.values())), f"With `each` of {name}, the suite")
     for values in product(*each.values()):
         yield Generated("/".join(map(str, (name, *values))), scenario, settings | dict(zip(each, values, strict=True)))
 

@@ -41,8 +41,12 @@ class Coverage(Settings):
         return self.fields is None or name in self.fields
 
     def has_input(self, name: str) -> bool:
-        """Whether it can take this sort of data. A trace can be summed into a profile."""
-        return self.inputs is None or name in self.inputs or (name == "trace" and "profile" in self.inputs)
+        """Whether it can take this sort of data. A trace can be summed into a profile, or into series."""
+        return (
+            self.inputs is None
+            or name in self.inputs
+            or (name == "trace" and bool({"profile", "series"} & set(self.inputs)))
+        )
 
     def __and__(self, other: "Coverage") -> "Coverage":
         """What both cover."""

@@ -4,7 +4,7 @@ import os
 import pickle
 import shlex
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib import import_module
@@ -18,16 +18,16 @@ import tomli_w
 from tracetruth.data.events import Events, Kind
 from tracetruth.data.trace import Trace
 from tracetruth.data.truth import Truth
-from tracetruth.formats.findings import read_truth
 from tracetruth.formats.registry import FORMATS, default_format, read, write_into, writers_named
 from tracetruth.ground_truth.case import simulate
+from tracetruth.ground_truth.cases.recorded import STEPS, recorded_truth
 from tracetruth.ground_truth.fingerprint import fingerprint
 from tracetruth.ground_truth.scoring import Coverage
 from tracetruth.model.time_profile import time_profile
 from tracetruth.scenarios.draws import drawn
-from tracetruth.scenarios.own_files import named_paths, own_package
+from tracetruth.scenarios.own_files import data_files, named_paths, own_package
 from tracetruth.scenarios.scenario import Scenario, parse_setting
-from tracetruth.scenarios.suite import Generated, Recorded, Suite
+from tracetruth.scenarios.suite import CASES, Generated, Recorded, Suite
 from tracetruth.support.errors import InputError
 from tracetruth.support.hashing import content_hash, file_hash
 from tracetruth.support.output import OWN_PREFIX, new_file
@@ -38,6 +38,8 @@ class PlannedCase:
     entry: Generated | Recorded
     number: int | None = None
     """The seed that the user asked for."""
+    stored_arguments: str = ""
+    """For a case that is made again from stored results, what named it then."""
 
     @property
     def seed(self) -> int | None:
@@ -55,10 +57,16 @@ class PlannedCase:
 
     def arguments(self) -> str:
         """What names this case to `tracetruth reproduce`."""
+        if self.stored_arguments:
+            return self.stored_arguments
         if isinstance(self.entry, Recorded):
             return shlex.quote(os.path.normpath(self.entry.folder))
-        settings = [word for pair in self.entry.settings.items() for word in ("--set", _setting_text(*pair))]
-        return shlex.join([self.entry.scenario.name, "--seed", str(self.seed), *settings])
+        return shlex.join([self.entry.scenario.name, "--seed", str(self.seed), *set_options(self.entry.settings)])
+
+
+def set_options(settings: Mapping[str, Any]) -> list[str]:
+    """The settings as words of a command."""
+    return [word for pair in settings.items() for word in ("--set", _setting_text(*pair))]
 
 
 def _setting_text(key: str, value: Any) -> str:
@@ -80,6 +88,9 @@ def plan(suite: Suite, seeds: int | None = None, first_seed: int = 1) -> list[Pl
     count = suite.seeds if seeds is None else seeds
     if count < 1:
         raise InputError(f"With {count} seeds there are no cases, and no cases prove nothing. Give 1 or more.")
+    CASES.check(
+        sum(count if isinstance(entry, Generated) else 1 for entry in suite.entries), f"This run of {suite.name}"
+    )
     numbers = range(first_seed, first_seed + count)
     return [
         PlannedCase(entry, seed)
@@ -93,6 +104,8 @@ def shuffled(planned: Iterable[PlannedCase]) -> list[PlannedCase]:
     return sorted(planned, key=lambda case: content_hash(case.id))
 
 
+_HIDDEN = ("truth.json", STEPS, "scalasca.json", f"{OWN_PREFIX}*")
+"""The files of a recorded run that no detector sees."""
 _INPUT_NAMES = {"Experiment": "table", "PhaseProfile": "series"}
 
 
@@ -125,12 +138,25 @@ class ReadyCase:
     def without_injection(self) -> "ReadyCase | None":
         return None if self.uninjected is None else replace(self, data=self.uninjected, uninjected=None)
 
+    @cached_property
+    def as_profile(self) -> "ReadyCase":
+        return replace(self, data=time_profile(self.data), uninjected=None, folder=None)
+
+    @cached_property
+    def as_series(self) -> "ReadyCase":
+        from tracetruth.analyzers.dynamics.phases import phase_profile
+
+        return replace(self, data=phase_profile(self.data), uninjected=None, folder=None)
+
     def for_detector(self, coverage: Coverage, format: str | None) -> "ReadyCase":
-        """A trace is summed for a detector of profiles, unless it names a format to say what it reads."""
-        inputs = coverage.inputs or ()
-        if format is None and "profile" in inputs and "trace" not in inputs and isinstance(self.data, Trace):
-            return replace(self, data=time_profile(self.data), uninjected=None, folder=None)
-        return self
+        """A trace is summed for a detector that takes only series or profiles, or that reads a format of series."""
+        inputs = inputs_in(format) if format else coverage.inputs or ("trace",)
+        if not isinstance(self.data, Trace) or "trace" in inputs:
+            return self
+        if "profile" in inputs:
+            # A writer of profiles sums the trace itself, and a recorded run may have its tracer's own profile.
+            return self if format else self.as_profile
+        return self.as_series if "series" in inputs else self
 
     def write_data(self, folder: Path, format: str | None = None) -> None:
         """Write what a detector may see into the new `folder`. A recorded run keeps the files that its tracer wrote."""
@@ -140,7 +166,7 @@ class ReadyCase:
             shutil.copytree(
                 source,
                 folder,
-                ignore=shutil.ignore_patterns("truth.json", f"{OWN_PREFIX}*"),
+                ignore=shutil.ignore_patterns(*_HIDDEN),
                 copy_function=shutil.copyfile,
             )
             for path in (folder, *folder.rglob("*")):
@@ -160,7 +186,7 @@ def make_case(planned: PlannedCase, cache_folder: Path | None = None) -> ReadyCa
     try:
         if isinstance(entry, Recorded):
             return ReadyCase(
-                read(entry.folder), read_truth(entry.folder), content_hash(entry.content()), folder=entry.folder
+                read(entry.folder), recorded_truth(entry.folder), content_hash(entry.content()), folder=entry.folder
             )
         return cached(_generate, planned.scenario(), cache_folder) if cache_folder else _generate(planned.scenario())
     except InputError as error:
@@ -229,3 +255,20 @@ def _generator_hash() -> str:
     files = [path for folder in folders for pattern in ("*.py", "*.toml") for path in sorted(folder.rglob(pattern))]
     files.append(Path(__file__))
     return content_hash([*map(file_hash, files), *map(version, ("tracetruth", "numpy", "pandas", "pydantic"))])
+
+
+def scenario_files(scenario: Scenario) -> Iterator[tuple[Path, Path]]:
+    """Where a scenario with its values drawn expects each of the user's files, and where that file is."""
+    yield from ((path, path) for path in data_files(scenario))
+    if package := own_package(scenario):
+        for folder in (Path(), scenario.folder):
+            found = (part for part in (package, f"{package}.py") if (folder / part).exists())
+            yield from ((scenario.folder / part, folder / part) for part in found)
+
+
+def makers_hash(planned: Iterable[PlannedCase]) -> str:
+    """Changes with what makes these cases beyond the suite's values: our code, and the user's programs and files."""
+    scenarios = (drawn(case.scenario()) for case in planned if isinstance(case.entry, Generated))
+    named = {source for scenario in scenarios for _, source in scenario_files(scenario)}
+    files = {path for source in named for path in (source, *source.rglob("*")) if path.is_file()}
+    return content_hash([_generator_hash(), sorted(file_hash(path) for path in files if path.suffix != ".pyc")])
