@@ -1,7 +1,7 @@
 """What a detector is, and the registry of named ones."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any
 
@@ -22,7 +22,7 @@ def missing_peer(module: str) -> str | None:
 class Detector:
     """A function from a case's data to findings, with what it declares about itself."""
 
-    function: Callable[[Any], Any]
+    function: Callable[..., Any]
     name: str = ""
     description: str = ""
     coverage: Coverage = EVERYTHING
@@ -32,9 +32,15 @@ class Detector:
     """Says what must be installed first, if anything."""
     spec: str = ""
     """What `--detector` takes to name it."""
+    parameters: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """Keyword arguments for the function, or the values of `{NAME}` in a command."""
+    module: str = ""
+    """The module in which `spec` found it, if `spec` names one."""
+    is_object: bool = False
+    """Whether it was handed over as a Python object, which may hold values that no file shows."""
 
-    def __call__(self, data: Any) -> Any:
-        return self.function(data)
+    def __call__(self, data: Any, **parameters: Any) -> Any:
+        return self.function(data, **{**self.parameters, **parameters})
 
 
 def detector(
@@ -44,11 +50,21 @@ def detector(
     inputs: Iterable[str] | None = None,
     fields: Iterable[str] | None = None,
     format: str | None = None,
-) -> Callable[[Callable[[Any], Any]], Detector]:
-    """A decorator that declares what a detector covers, so that it is judged on that alone."""
+) -> Callable[[Callable[..., Any]], Detector]:
+    """A decorator that declares what a detector covers, so that it is judged on that alone.
+
+    `kinds` are kinds of cause, `inputs` the sorts of data that it takes, and `fields` those of a finding that it fills
+    in. What is left out is all covered. With a `format`, the function gets the path of a folder of such files.
+
+    >>> @detector(name="cautious", kinds=["imbalance"], inputs=["series"])
+    ... def detect(series, threshold=3.0):
+    ...     return []
+    >>> print(detect.coverage)
+    kinds: imbalance; inputs: series
+    """
     coverage = validate(Coverage, {"kinds": kinds, "inputs": inputs, "fields": fields}, "The detector's coverage")
 
-    def declare(function: Callable[[Any], Any]) -> Detector:
+    def declare(function: Callable[..., Any]) -> Detector:
         return Detector(function, name, summary_line(function), coverage, format)
 
     return declare

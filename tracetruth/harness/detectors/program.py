@@ -4,14 +4,15 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from tracetruth.support.errors import InputError
 
 _DATA = re.compile(r"\{data(?::\s*([\w-]+))?\}")
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,16 @@ class Program:
     def format(self) -> str | None:
         """The format that `{data:FORMAT}` asks for."""
         return next((name for word in self.words for name in _DATA.findall(word) if name), None)
+
+    @property
+    def placeholders(self) -> set[str]:
+        """The names in braces, which may be parameters. Those that are never set stay as they are, as awk needs."""
+        return {name for word in self.words for name in _PLACEHOLDER.findall(word)} - {"data", "knobs"}
+
+    def filled(self, parameters: Mapping[str, Any]) -> Self:
+        """With each parameter's value in the place of its `{NAME}`."""
+        words = (_PLACEHOLDER.sub(lambda found: str(parameters.get(found[1], found[0])), word) for word in self.words)
+        return replace(self, words=tuple(words))
 
     def local_paths(self) -> list[Path]:
         """The files and folders that the words name relative to `folder`."""

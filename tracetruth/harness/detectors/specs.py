@@ -4,21 +4,24 @@ import inspect
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from pydantic import Field
 
 from tracetruth.ground_truth.scoring.coverage import INPUTS, Coverage
 from tracetruth.harness import defaults
 from tracetruth.harness.cases import input_name, inputs_in
 from tracetruth.harness.detectors.detector import DETECTORS, Detector, summary_line
 from tracetruth.harness.detectors.program import Program
-from tracetruth.support.errors import InputError
+from tracetruth.support.errors import InputError, known_name
 from tracetruth.support.registry import import_object
 from tracetruth.support.text import check_format, plain_keys, read_toml, validate
 
 DETECTOR_FORMAT = 1
+PARAMETER_PREFIX = "detector."
 DetectorSpec = str | Path | Detector | Callable[[Any], Any]
 
 _NAMED = re.compile(r"([\w.+-]+)\s*=\s*(.+)", re.DOTALL)
@@ -31,15 +34,49 @@ class _DetectorFile(Coverage):
     command: str = ""
     function: str = ""
     reads: str | None = None
+    parameters: dict[str, Any] = Field(default_factory=dict)
 
 
-def load_detectors(specs: DetectorSpec | Iterable[DetectorSpec] | None) -> list[Detector]:
+def is_parameter(key: str) -> bool:
+    return key.strip().lower().startswith(PARAMETER_PREFIX)
+
+
+def split_settings(settings: Mapping[str, Any] | None) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those for the scenarios, and by its own name each `detector.NAME`."""
+    given = dict(settings or {})
+    parameters = {key.partition(".")[2].strip(): given.pop(key) for key in list(given) if is_parameter(key)}
+    return given, parameters
+
+
+def with_parameters(detector: Detector, parameters: Mapping[str, Any]) -> Detector:
+    """The detector with these values for its keyword arguments, or for the `{NAME}`s of its command."""
+    if not parameters:
+        return detector
+    if isinstance(detector.function, Program):
+        names = sorted(detector.function.placeholders)
+    else:
+        arguments = list(inspect.signature(detector.function).parameters.values())[1:]
+        takes_any = any(argument.kind is argument.VAR_KEYWORD for argument in arguments)
+        names = list(parameters) if takes_any else [argument.name for argument in arguments]
+    if not names:
+        raise InputError(
+            f"{detector.name} has no parameters, so {', '.join(parameters)} cannot be set. Give its function keyword "
+            "arguments, or put {NAME} in its command. Of several detectors, the first gets the parameters."
+        )
+    known = {known_name(f"parameter of {detector.name} named", key, names): value for key, value in parameters.items()}
+    return replace(detector, parameters={**detector.parameters, **known})
+
+
+def load_detectors(
+    specs: DetectorSpec | Iterable[DetectorSpec] | None, parameters: Mapping[str, Any] | None = None
+) -> list[Detector]:
+    """The `parameters` are the first's alone, so that tuning a method never detunes what it is compared with."""
     listed = [specs] if isinstance(specs, str | Path) or callable(specs) else list(specs or ())
     detectors = [load_detector(spec) for spec in listed or [defaults.DETECTOR]]
     for name, count in Counter(detector.name for detector in detectors).items():
         if count > 1:
             raise InputError(f"{count} detectors are named {name!r}. Name each, as in --detector NAME=module:function.")
-    return detectors
+    return [with_parameters(detectors[0], parameters or {}), *detectors[1:]]
 
 
 def load_detector(spec: DetectorSpec) -> Detector:
@@ -47,7 +84,7 @@ def load_detector(spec: DetectorSpec) -> Detector:
     if callable(spec):
         found = _declared(spec)
         reference = _reference(found.function)
-        found = replace(found, name=found.name or reference, spec=found.spec or reference)
+        found = replace(found, name=found.name or reference, spec=found.spec or reference, is_object=not found.spec)
     else:
         text = str(spec).strip()
         named = _NAMED.fullmatch(text)
@@ -85,7 +122,7 @@ def _imported(reference: str, folder: Path) -> Detector:
         raise InputError(f"The module name {path.stem!r} is already that of {imported}. Rename {folder / path}.")
     if not callable(found):
         raise InputError(f"{reference} is not a function.")
-    return _declared(found)
+    return replace(_declared(found), module=path.name.removesuffix(".py"))
 
 
 def _from_file(path: Path) -> Detector:
@@ -101,7 +138,7 @@ def _from_file(path: Path) -> Detector:
         found = _imported(file.function, path.parent)
     declared = {name: getattr(file, name) for name in Coverage.model_fields if name in file.model_fields_set}
     return replace(
-        found,
+        with_parameters(found, file.parameters),
         name=file.name or path.stem,
         description=file.description or found.description,
         coverage=found.coverage.model_copy(update=declared),

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from tracetruth.data.finding import Finding
 from tracetruth.data.truth import Truth
@@ -48,6 +48,12 @@ class Attempt(Record):
     timeouts: int = 0
     """How often it ran out of time, whether or not a later try succeeded."""
 
+    @field_validator("message", mode="before")
+    @classmethod
+    def _storable(cls, message: object) -> str:
+        """A file name that is not UTF-8 reaches Python as lone surrogates, which JSON cannot hold."""
+        return str(message).encode(errors="backslashreplace").decode()
+
 
 class CaseRecord(Record):
     id: str
@@ -59,12 +65,17 @@ class CaseRecord(Record):
     arguments: str = ""
     """What names the case to `tracetruth reproduce`."""
     attempts: dict[str, Attempt] = Field(default_factory=dict)
-    """By detector. One that does not cover the case has no entry."""
+    """By detector. One that does not take such data has no entry."""
 
 
 class DetectorRecord(Record):
     spec: str
     coverage: Coverage
+    parameters: dict[str, Any] = Field(default_factory=dict)
+    identity: str | None = None
+    """A hash of its code. None where that was not recorded."""
+    libraries: dict[str, str] = Field(default_factory=dict)
+    """The versions of those that it imports."""
 
 
 class RunRecord(Record):
@@ -78,6 +89,17 @@ class RunRecord(Record):
     cases: tuple[str, ...]
     """The ids of the planned cases, in the suite's order."""
     detectors: dict[str, DetectorRecord]
+    weak_causes_count: bool = False
+    timeout_s: float | None = None
+    makers_hash: str | None = None
+    """Of the code and files that made the cases."""
+    environment: dict[str, Any] = Field(default_factory=dict)
+    """The machine, and the versions of Python and of our libraries."""
+
+    def request(self) -> dict[str, Any]:
+        """What the user's command says, which stays the same when code or files are edited."""
+        detectors = {name: (one.spec, one.parameters) for name, one in self.detectors.items()}
+        return {"suite": self.suite, "cases": self.cases, "detectors": detectors}
 
 
 @dataclass(frozen=True)
@@ -89,3 +111,5 @@ class Graded:
     score: Score
     command: str
     """The command that reproduces it."""
+    covered: bool = True
+    """False if all the case's causes are of kinds that the detector does not declare."""

@@ -1,98 +1,109 @@
 """The output folder: `run.json` says what was asked, and `results.jsonl` gains a line as each case finishes."""
 
-import fcntl
+import os
+import warnings
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Self
+from typing import Any, Self
 
 from tracetruth.harness.results.records import RESULTS_FORMAT, CaseRecord, RunRecord, read_record
 from tracetruth.harness.results.summary import Results
-from tracetruth.support.errors import InputError
-from tracetruth.support.output import json_text, new_folder, refuse_existing
+from tracetruth.support.errors import InputError, TracetruthWarning
+from tracetruth.support.output import json_text, naming_a_full_disk, new_folder, refuse_existing, sole_writer
 from tracetruth.support.text import parse_json, validate
 
 RUN_FILE, CASES_FILE, SUMMARY_FILE = "run.json", "results.jsonl", "summary.json"
 REPORT_FILES = (
-    *("summary.csv", "summary.md", "summary.tex", "cases.csv", "junit.xml", "curve.json", "curve.csv"),
-    *("report.html", SUMMARY_FILE),
+    *(SUMMARY_FILE, "summary.csv", "summary.md", "summary.tex", "cases.csv", "precision-recall.csv", "junit.xml"),
+    *("curve.json", "curve.csv", "report.html"),
 )
 
 
 class Journal:
-    """Saves cases as they finish. Opened on an unfinished run of the same plan, it goes on from there."""
+    """Saves cases as they finish, as the folder's only writer.
 
-    def __init__(self, folder: Path, run: RunRecord, *, force: bool = False) -> None:
+    An unfinished run of the same command goes on, if its detectors and cases are unchanged and `resume` allows it.
+    Otherwise it starts afresh. Anything else in the folder is replaced only by `force`.
+    """
+
+    def __init__(self, folder: Path, run: RunRecord, *, force: bool = False, resume: bool = True) -> None:
         self._folder, self._run = folder, run
-        self._file: IO[bytes] | None = None
-        self._started = False
         self.earlier: list[CaseRecord] = []
-        if folder.exists() and not folder.is_dir():
-            raise InputError(f"{folder} is a file. Give a folder name.")
-        if (folder / CASES_FILE).is_file():
-            self._file = _locked(folder / CASES_FILE)
-        try:
+        with ExitStack() as stack:
+            stack.enter_context(sole_writer(folder))
+            self._holds_a_run = holds_results(folder)
             if not force:
-                self._resume_or_refuse()
-        except BaseException:
-            self.__exit__()
-            raise
+                self._resume_or_refuse(resume)
+            self._lock = stack.pop_all()
+        self._started = bool(self.earlier)
 
-    def _resume_or_refuse(self) -> None:
+    def _resume_or_refuse(self, resume: bool) -> None:
         folder = self._folder
-        if self._file is None or (folder / SUMMARY_FILE).exists() or not (folder / RUN_FILE).is_file():
-            for name in (SUMMARY_FILE, RUN_FILE, CASES_FILE, *REPORT_FILES):
+        if not self._holds_a_run or (folder / SUMMARY_FILE).exists():
+            for name in (*REPORT_FILES, RUN_FILE, CASES_FILE):
                 refuse_existing(folder / name, force=False)
-        elif _read_run(folder) != self._run:
+            return
+        stored, run = _read_run(folder), RunRecord.model_validate_json(self._run.model_dump_json())
+        if stored.request() != run.request():
             raise InputError(
                 f"{folder} holds an unfinished run with other cases or detectors. "
                 "Repeat its command to resume it, choose another folder, or pass --force to replace it."
             )
-        else:
+        if resume and _decisive(stored) == _decisive(run):
             self.earlier = _read_cases(folder)
-            self._file.truncate((folder / CASES_FILE).read_bytes().rfind(b"\n") + 1)
-        self._started = bool(self.earlier)
+            os.truncate(folder / CASES_FILE, (folder / CASES_FILE).read_bytes().rfind(b"\n") + 1)
+            note = f"Resuming {folder}, where {len(self.earlier)} cases are done."
+        else:
+            reason = "a detector, the cases or a library changed" if resume else "no stored result may count here"
+            note = f"Starting the unfinished run in {folder} afresh: {reason}."
+        warnings.warn(note, TracetruthWarning, stacklevel=2)
 
     def add(self, case: CaseRecord) -> None:
-        # Nothing is replaced until the first case is in, so a mistyped scenario costs no old results.
         if not self._started:
-            self._start()
-        assert self._file is not None
-        self._file.write(case.model_dump_json(exclude_unset=True).encode() + b"\n")
-        self._file.flush()
+            self.add_all([case])
+            return
+        with naming_a_full_disk(self._folder / CASES_FILE), (self._folder / CASES_FILE).open("ab") as file:
+            file.write(_line(case))
 
-    def _start(self) -> None:
-        with new_folder(self._folder, force=True) as draft:
+    def add_all(self, cases: Iterable[CaseRecord]) -> None:
+        """Begin with these. Nothing is replaced before they are written, so a mistake costs no old results."""
+        with new_folder(
+            self._folder, force=True, replacing=REPORT_FILES if self._holds_a_run else [SUMMARY_FILE]
+        ) as draft:
             (draft / RUN_FILE).write_text(json_text(self._run.model_dump(mode="json")), encoding="utf-8")
-            (draft / CASES_FILE).touch()
-        for name in REPORT_FILES:
-            (self._folder / name).unlink(missing_ok=True)
-        self.__exit__()
-        self._file, self._started = _locked(self._folder / CASES_FILE), True
+            (draft / CASES_FILE).write_bytes(b"".join(map(_line, cases)))
+        self._started = True
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._file is not None:
-            self._file.close()
+        self._lock.close()
 
 
-def _locked(path: Path) -> IO[bytes]:
-    file = path.open("ab")
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        file.close()
-        raise InputError(f"Another run is writing to {path.parent}. Give each run or shard its own folder.") from None
-    except OSError:
-        pass  # Lustre and some NFS mounts have no locks.
-    return file
+def _line(case: CaseRecord) -> bytes:
+    return case.model_dump_json(exclude_unset=True).encode() + b"\n"
+
+
+def _decisive(run: RunRecord) -> dict[str, Any]:
+    """All that can change a result. A batch job may well resume on another node."""
+    return run.model_dump(exclude={"environment": {"machine"}})
+
+
+def holds_results(folder: str | Path) -> bool:
+    return all(os.path.isfile(Path(folder, name)) for name in (RUN_FILE, CASES_FILE))  # noqa: PTH113 (any text)
 
 
 def load_results(folder: str | Path) -> Results:
-    """The results that `bench` saved in a folder, finished or not."""
+    """The results that `bench` saved in a folder, finished or not.
+
+    >>> _ = bench("any-delay", detectors="silent", seeds=1, out="results")
+    >>> [miss.case.id for miss in load_results("results").misses()]
+    ['any-delay@1']
+    """
     folder = Path(folder)
-    if not (folder / RUN_FILE).is_file() or not (folder / CASES_FILE).is_file():
+    if not holds_results(folder):
         raise InputError(f"{folder} holds no results. Give the --out folder of `tracetruth bench`.")
     return Results.in_order(_read_run(folder), _read_cases(folder))
 
@@ -124,6 +135,12 @@ def merged(parts: Iterable[Results]) -> Results:
         for name in part.run.detectors.keys() & run.detectors.keys():
             if part.run.detectors[name].coverage != run.detectors[name].coverage:
                 raise InputError(f"The detector {name} declares another coverage in each of these results.")
+            ours, theirs = run.detectors[name], part.run.detectors[name]
+            if ours.parameters != theirs.parameters or len({ours.identity, theirs.identity} - {None}) > 1:
+                raise InputError(
+                    f"The detector {name} has other code or parameters in each of these results. "
+                    "To compare two versions of it, run each under its own name: --detector NAME=..."
+                )
         planned = tuple(dict.fromkeys(run.cases + part.run.cases))
         run = run.model_copy(update={"cases": planned, "detectors": run.detectors | part.run.detectors})
         for case in part.cases:

@@ -13,7 +13,7 @@ import tempfile
 import threading
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import chdir, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -33,20 +33,24 @@ class Reply(NamedTuple):
     peak_bytes: int | None = None
 
 
-def call_function(function: Callable[[Any], Any], folder: str, pickled_data: bytes | None) -> Reply:
+def call_function(
+    function: Callable[..., Any], folder: str, pickled_data: bytes | None, parameters: Mapping[str, Any]
+) -> Reply:
     """Call a Python detector in `folder`, on the data or else on the path of the files there."""
     from tracetruth.ground_truth.scoring.answers import parse_answer
 
     data = Path(folder, "data") if pickled_data is None else pickle.loads(pickled_data)
     _forget_peak()
-    started = time.perf_counter()
+    started, pid = time.perf_counter(), os.getpid()
     try:
         with chdir(folder):
-            answer = function(data)
+            answer = function(data, **parameters)
             answer = list(answer) if hasattr(answer, "__next__") else answer
     except (Exception, SystemExit) as error:
+        _end_if_forked(pid, error.code if isinstance(error, SystemExit) else 1)
         place = traceback.extract_tb(error.__traceback__)[-1]
         return Reply("crash", f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})")
+    _end_if_forked(pid, 0)
     cost = time.perf_counter() - started, _peak_bytes()
     try:
         findings = parse_answer(answer, "The result")
@@ -54,6 +58,12 @@ def call_function(function: Callable[[Any], Any], folder: str, pickled_data: byt
         return Reply("bad_output", str(error), *cost)
     # Evidence is not scored, and may hold objects that only the detector's process can load.
     return Reply("ok", [finding.model_dump(exclude={"evidence"}) for finding in findings], *cost)
+
+
+def _end_if_forked(pid: int, code: object) -> None:
+    """A process that the detector forked comes back here too, and its answer would be taken for the next case's."""
+    if os.getpid() != pid:
+        os._exit(code if isinstance(code, int) else int(code is not None))
 
 
 def call_program(folder: str, arguments: Sequence[str]) -> Reply:

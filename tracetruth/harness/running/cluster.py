@@ -6,7 +6,7 @@ import tempfile
 import uuid
 import warnings
 from collections import defaultdict
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -14,12 +14,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
+from tracetruth.harness.cases import scenario_files
 from tracetruth.harness.results.records import CaseRecord
 from tracetruth.harness.running.runner import Job, Runner, run_in
 from tracetruth.harness.running.sandbox import Sandbox
 from tracetruth.scenarios.draws import drawn
-from tracetruth.scenarios.own_files import data_files, named_paths, own_package
-from tracetruth.scenarios.scenario import Scenario
+from tracetruth.scenarios.own_files import named_paths
 from tracetruth.scenarios.suite import Recorded
 from tracetruth.support.errors import InputError, TracetruthWarning
 
@@ -44,7 +44,7 @@ class Luggage:
             sources[entry.folder] = entry.folder
         else:
             scenario = drawn(job.case.scenario())
-            sources.update(_scenario_files(scenario))
+            sources.update(scenario_files(scenario))
             paths = {key: _absolute(path) for key, path in named_paths(scenario).items()}
             job = replace(job, case=replace(job.case, entry=replace(entry, scenario=scenario, settings={})))
         files = {
@@ -73,15 +73,6 @@ def _absolute(path: Path) -> Path:
 
 def _below(root: Path, path: Path) -> Path:
     return root / _absolute(path).relative_to("/")
-
-
-def _scenario_files(scenario: Scenario) -> Iterator[tuple[Path, Path]]:
-    """Where a scenario expects each file that it names, and where that file is."""
-    yield from ((path, path) for path in data_files(scenario))
-    if package := own_package(scenario):
-        for folder in (Path(), scenario.folder):
-            found = (part for part in (package, f"{package}.py") if (folder / part).exists())
-            yield from ((scenario.folder / part, folder / part) for part in found)
 
 
 def _moved(job: Job, root: Path, path_settings: Mapping[str, Path]) -> Job:
@@ -116,10 +107,18 @@ def run_on_cluster(jobs: Sequence[Job], address: str) -> Generator[CaseRecord | 
     running: dict[Any, Job] = {}
     finished = distributed.as_completed(loop=client.loop)
 
+    def remote(name: str, *arguments: Any) -> Any:
+        # The scheduler unpickles every task, and may have Dask alone. A local function travels as code, where one
+        # of this module would travel as a name to import; and the job travels as bytes.
+        import tracetruth.harness.running.cluster as ours
+
+        return getattr(ours, name)(*arguments)
+
     def submit(count: int) -> None:
         for job in islice(waiting, count):
-            # As bytes, so that the scheduler needs no tracetruth to look inside.
-            future = client.submit(_work, run, version("tracetruth"), pickle.dumps(Luggage.pack(job)), pure=False)
+            future = client.submit(
+                remote, "_work", run, version("tracetruth"), pickle.dumps(Luggage.pack(job)), pure=False
+            )
             running[future] = job
             finished.add(future)
 
@@ -132,7 +131,7 @@ def run_on_cluster(jobs: Sequence[Job], address: str) -> Generator[CaseRecord | 
         with suppress(Exception):
             if client.status == "running":
                 client.cancel(list(running))
-                client.run(_release, run, on_error="ignore")
+                client.run(remote, "_release", run, on_error="ignore")
         client.close()
 
 

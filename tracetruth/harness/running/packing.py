@@ -4,6 +4,7 @@ import pickle
 import pkgutil
 import site
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -26,13 +27,15 @@ class PackedDetector:
     format: str | None
     code: bytes
     program: Program | None
+    parameters: Mapping[str, Any]
+    """Sent with each call, so that all values of a sweep share one process."""
 
     @classmethod
     def of(cls, detector: Detector, *, travelling: bool = False) -> Self:
         """`travelling` says that it will run on a machine that has only the installed packages."""
-        program = detector.function if isinstance(detector.function, Program) else None
+        program = detector.function.filled(detector.parameters) if isinstance(detector.function, Program) else None
         code = pickle.dumps(call_program) if program else _pickled(detector, travelling)
-        return cls(detector.name, detector.coverage, detector.format, code, program)
+        return cls(detector.name, detector.coverage, detector.format, code, program, detector.parameters)
 
 
 @dataclass(frozen=True)

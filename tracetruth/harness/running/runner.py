@@ -12,7 +12,6 @@ from typing import Any, Self
 
 from tracetruth.data.finding import Finding
 from tracetruth.ground_truth.scoring.answers import parse_answer
-from tracetruth.ground_truth.scoring.matching import covers
 from tracetruth.harness import defaults
 from tracetruth.harness.cases import PlannedCase, ReadyCase, make_case
 from tracetruth.harness.results.records import Attempt, CaseRecord
@@ -20,11 +19,13 @@ from tracetruth.harness.running.calling import Reply
 from tracetruth.harness.running.packing import PackedDetector
 from tracetruth.harness.running.sandbox import Sandbox, SandboxError, TimeLimitError, running
 from tracetruth.support.errors import InputError, TracetruthWarning
+from tracetruth.support.limits import Limit
 from tracetruth.support.text import decode, parse_json
 
 LONGEST_TIMEOUT_S = 1e6
 # A loaded CI machine can stall any one call. Two stalls on one case are the detector's own.
 TRIES = 2
+WORKERS = Limit("workers", "TRACETRUTH_MAX_WORKERS", 1024)
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Runner:
         attempts = {
             detector.name: self._attempt(detector, case, job.timeout_s)
             for detector in job.detectors
-            if covers(detector.coverage, case.input, case.truth)
+            if detector.coverage.has_input(case.input)
         }
         return record_of(job.case, case).model_copy(update={"attempts": attempts})
 
@@ -97,12 +98,15 @@ class Runner:
         case = case.for_detector(detector.coverage, detector.format)
         with tempfile.TemporaryDirectory(prefix="case-", dir=self._scratch, ignore_cleanup_errors=True) as folder:
             if not (detector.program or detector.format):
-                return call(folder, pickle.dumps(case.data, pickle.HIGHEST_PROTOCOL), limit_s=limit_s)
+                return call(
+                    folder, pickle.dumps(case.data, pickle.HIGHEST_PROTOCOL), detector.parameters, limit_s=limit_s
+                )
             files = Path(folder, "data")
             case.write_data(files, detector.format)
-            arguments = detector.program and detector.program.arguments(files, getattr(case.data, "knobs", ()))
-            reply = call(folder, arguments, limit_s=limit_s)
-            if detector.program and reply.status != "ok":
+            if not detector.program:
+                return call(folder, None, detector.parameters, limit_s=limit_s)
+            reply = call(folder, detector.program.arguments(files, getattr(case.data, "knobs", ())), limit_s=limit_s)
+            if reply.status != "ok":
                 sandbox.close()  # This ends any children that the program left behind.
             return reply
 
@@ -153,6 +157,7 @@ def run_locally(jobs: Sequence[Job], workers: int | None = None) -> Generator[Ca
     if workers is not None and workers < 1:
         raise InputError(f"The number of workers must be 1 or more, not {workers}.")
     count = min(workers or local_cores(), len(jobs))
+    WORKERS.check(count, "This run")
     if count > 1:
         # Interrupted workers are killed, so their folders are ours to remove.
         with tempfile.TemporaryDirectory(prefix="tracetruth-", ignore_cleanup_errors=True) as scratch:
