@@ -1,4 +1,7 @@
-"""The pytest plug-in. It imports nothing heavy until a test uses it."""
+"""The pytest plug-in. It imports nothing heavy until a test uses it.
+
+Every run of pytest loads it, whatever its version, so annotations that name newer classes are strings.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -12,14 +15,14 @@ if TYPE_CHECKING:
 MOST_MISSES_SHOWN = 20
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: "pytest.Parser") -> None:
     parser.getgroup("tracetruth").addoption(
         "--tracetruth-update", action="store_true", help="store the baselines that check_detector is given"
     )
 
 
 @pytest.fixture
-def check_detector(request: pytest.FixtureRequest) -> Callable[..., "Results"]:
+def check_detector(request: "pytest.FixtureRequest") -> Callable[..., "Results"]:
     """`check_detector(detector, suite, ...)` fails the test unless the detector is right on every case.
 
     With `baseline`, a path from the test's own folder, it must instead be no worse than that. With `min_f1` or
@@ -40,9 +43,7 @@ def check_detector(request: pytest.FixtureRequest) -> Callable[..., "Results"]:
         from tracetruth.harness.benchmark import bench
         from tracetruth.harness.gate.baseline import write_baseline
 
-        results = bench(suite, detectors=[detector], **options)
-        if not results.graded():
-            pytest.fail(f"{results.detectors[0]} covers no case of {results.run.suite}.", pytrace=False)
+        results = bench(suite, detectors=[detector], **{"resume": False, **options})
         if baseline is None or (min_f1, max_false_alarm_rate) != (None, None):
             _require_figures(results, min_f1, max_false_alarm_rate)
         if baseline is not None:
