@@ -34,18 +34,19 @@ def test_a_curve_finds_the_known_limit(tmp_path):
     factors = [2.0, 1.001, 1.4, 1.6]
     out = tmp_path / "out"
     curves = detection_curve(
-        tmp_path / "slow.toml", "cause.factor", factors, detectors=from_one_and_a_half, seeds=3, out=out, workers=1
+        tmp_path / "slow.toml", "cause.factor", factors, detectors=from_one_and_a_half, seeds=10, out=out, workers=1
     )
     curve = curves.detectors["limited"]
     # The weakest cause is a decoy, which a score would not ask for. A curve still counts it.
-    assert [(point.located, point.causes) for point in curve.points] == [(0, 3), (0, 3), (3, 3), (3, 3)]
-    assert curve.limit.value == 1.6
+    assert [(point.located, point.causes) for point in curve.points] == [(0, 10), (0, 10), (10, 10), (10, 10)]
+    # Wilson's interval for 10 of 10 starts at 0.72, so no value is surely above 90%.
+    assert (curve.limit.value, curve.limit_interval) == (1.6, (1.4, None))
     assert load_curves(out) == curves
 
 
-def test_the_curve_command_says_when_no_value_is_found(cli, tmp_path):
+def test_the_curve_command_gives_no_limit_from_one_case(cli, tmp_path):
     command = ["curve", small_suite(tmp_path), "--out", tmp_path / "out", "-d", SAYS_NOTHING, "--workers", 1]
-    assert "Neither end" in cli(*command, "--vary", "program.ranks=4, 6", "--seeds", 1).out
+    assert "No limit is given" in cli(*command, "--vary", "program.ranks=4, 6", "--seeds", 1).out
     assert cli(*command, "--vary", "program.ranks", "--force").code == 2
 
 

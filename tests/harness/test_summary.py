@@ -66,7 +66,8 @@ def test_saved_results_load_again_and_keep_a_hostile_name_as_text(tmp_path):
     save_results(results, tmp_path)
     assert load_results(tmp_path).summary == json.loads((tmp_path / "summary.json").read_text()) == results.summary
     assert r"=a\|b\_{\\c}\&\<i\>" in (tmp_path / "summary.md").read_text()
-    assert r"=a\textbar{}b\_\{\textbackslash{}c\}\&" in (tmp_path / "summary.tex").read_text()
+    latex = (tmp_path / "summary.tex").read_text().replace(r"\allowbreak{}", "")
+    assert r"=a\textbar{}b\_\{\textbackslash{}c\}\&" in latex
     for file in ("summary.csv", "cases.csv"):
         rows = list(csv.DictReader((tmp_path / file).read_text().splitlines()))
         assert not rows[0]["detector"].startswith("=")

@@ -1,9 +1,12 @@
 """The options that the harness's commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from tracetruth.cli.pages import write_bench_page
 
 SuiteName = Annotated[
     str, typer.Argument(metavar="SUITE", help="A suite or scenario, by name or file, or a folder of recorded runs.")
@@ -28,3 +31,8 @@ Cache = Annotated[
 Misses = Annotated[int, typer.Option("--misses", metavar="N", min=0, help="Print at most N misses of each detector.")]
 
 MISSES_SHOWN = 50
+
+
+def page_in(out: Path | None) -> Callable[[object], None] | None:
+    """The `finish` that adds `report.html` to a folder of results."""
+    return None if out is None else lambda results: write_bench_page(out, results)

@@ -1,8 +1,11 @@
 """How the harness's commands show progress, scores and results."""
 
+import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate
+from typing import TextIO
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
@@ -19,12 +22,23 @@ _COLUMN_GAP, _FEWEST_COLUMNS = 3, 3
 
 
 @contextmanager
+def despite_a_closed_pipe(stream: TextIO) -> Iterator[None]:
+    """A reader that has seen enough, such as `head`, must neither end a run nor hide a gate's exit code."""
+    try:
+        yield
+        stream.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+@contextmanager
 def progress_bar() -> Iterator[Callable[[int, int], None]]:
     console = Console(stderr=True)
 
     def log(done: int, count: int) -> None:
         if count >= FEWEST_CASES_LOGGED and done and done % (count // LOG_LINES) == 0:
-            console.print(f"{done} of {count} cases", highlight=False)
+            with despite_a_closed_pipe(sys.stderr):
+                print(f"{done} of {count} cases", file=sys.stderr)
 
     if not console.is_terminal:
         yield log

@@ -14,7 +14,7 @@ from tracetruth.harness.benchmark import run_record
 from tracetruth.harness.breaking import strategies
 from tracetruth.harness.cases import PlannedCase
 from tracetruth.harness.detectors.detector import Detector
-from tracetruth.harness.detectors.specs import DetectorSpec, load_detectors
+from tracetruth.harness.detectors.specs import DetectorSpec, load_detectors, split_settings
 from tracetruth.harness.results.records import Graded
 from tracetruth.harness.results.summary import Results
 from tracetruth.harness.results.tables import faults
@@ -57,19 +57,25 @@ def search(
     """The smallest variation of a suite's scenarios that the detector gets wrong, or None if `tries` show none.
 
     With a `reference`, such as the detector's last release, only the cases that the reference gets right count.
-    After `budget_s` the smallest so far is returned. `out` is the scenario file to write.
+    After `budget_s` the smallest so far is returned. `out` is the scenario file to write. Shrinking stops at
+    `fewest_ranks` and `fewest_iterations`, and `seed` is the search's own. The rest is as in `bench`.
+
+    >>> found = search("any-slight-delay", detector="silent", budget_s=0.1)
+    >>> found.graded.score.recall
+    0.0
     """
     if tries < 1 or not budget_s > 0:
         raise InputError("A search needs at least one try and a budget above 0 s.")
     if out is not None:
         refuse_existing(Path(out), force=force)
-    exam = load_suite(suite).changed(settings or {})
+    changes, parameters = split_settings(settings)
+    exam = load_suite(suite).changed(changes)
     space = strategies.scenario_strategy(exam, fewest_ranks=fewest_ranks, fewest_iterations=fewest_iterations)
     import hypothesis
 
     phases = (hypothesis.Phase.generate, hypothesis.Phase.shrink)
     options = hypothesis.settings(max_examples=tries, database=None, deadline=None, derandomize=False, phases=phases)
-    detectors = load_detectors([detector] if reference is None else [detector, reference])
+    detectors = load_detectors([detector] if reference is None else [detector, reference], parameters)
     with Runner() as runner:
         judge = _Judge(runner, detectors, timeout_s, time.monotonic() + budget_s)
         try:

@@ -9,29 +9,27 @@ import pandas as pd
 
 from tracetruth.formats.tables import table_text
 from tracetruth.ground_truth.scoring.outcome import LEVELS
-from tracetruth.harness.results.store import SUMMARY_FILE
+from tracetruth.harness.results.latex import latex_tables, paper_tables
 from tracetruth.harness.results.summary import Results
 from tracetruth.harness.results.tables import TextTable, confusion_table, faults, heading, summary_tables
-from tracetruth.support.output import json_text, write_text
-
-_LATEX = {
-    **{sign: "\\" + sign for sign in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}"},
-}
+from tracetruth.support.output import write_text
 
 
-def write_reports(results: Results, folder: Path) -> None:
-    """`summary.json` comes last, and so marks the run as finished."""
-    tables = summary_tables(results) + [confusion_table(results, name) for name in results.detectors]
-    tables = [table for table in tables if table.rows]
+def write_reports(results: Results, folder: Path, curve_tables: Mapping[str, TextTable] | None = None) -> None:
+    """All but `summary.json`, which marks a run as finished. A sweep's LaTeX has its curves for the pooled scores."""
+    tables = [*(curve_tables or {}).values(), *summary_tables(results)]
+    tables = [
+        table for table in (*tables, *(confusion_table(results, name) for name in results.detectors)) if table.rows
+    ]
     texts = {
         "cases.csv": table_text(cases_frame(results)),
         "summary.csv": table_text(pd.DataFrame(list(_summary_rows(results.summary)), dtype=object)),
         "summary.md": f"# {markdown_text(heading(results))}\n" + "".join(map(markdown_table, tables)),
-        "summary.tex": "% Needs \\usepackage{booktabs}.\n" + "".join(_latex_table(t, heading(results)) for t in tables),
-        SUMMARY_FILE: json_text(results.summary),
+        "summary.tex": latex_tables(curve_tables or paper_tables(results), results, folder.resolve().name),
     }
+    detectors = results.summary["detectors"]
+    if points := [{"detector": name, **point} for name in detectors for point in detectors[name]["precision_recall"]]:
+        texts["precision-recall.csv"] = table_text(pd.DataFrame(points))
     for name, text in texts.items():
         write_text(folder / name, text, force=True)
 
@@ -63,7 +61,7 @@ def _summary_rows(summary: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
                     if key.endswith("_interval"):
                         stem = key.removesuffix("_interval")
                         row[f"{stem}_low"], row[f"{stem}_high"] = value or (None, None)
-                    elif not isinstance(value, Mapping) and key != "retried":
+                    elif not isinstance(value, Mapping | list) and key != "retried":
                         row[key] = value
                 yield row
 
@@ -80,17 +78,3 @@ def markdown_table(table: TextTable) -> str:
 
 def _markdown_row(cells: Sequence[str]) -> str:
     return "| " + " | ".join(map(markdown_text, cells)) + " |"
-
-
-def _latex_text(text: str) -> str:
-    return "".join(_LATEX.get(sign, sign) for sign in " ".join(text.split()))
-
-
-def _latex_table(table: TextTable, source: str) -> str:
-    head, *rows = (" & ".join(map(_latex_text, cells)) + r" \\" for cells in (table.headings, *table.rows))
-    lines = [
-        *("", r"\begin{table}", r"\centering\small", rf"\caption{{{_latex_text(f'{table.title} ({source})')}}}"),
-        *(rf"\begin{{tabular}}{{l{'r' * (len(table.headings) - 1)}}}", r"\toprule", head, r"\midrule", *rows),
-        *(r"\bottomrule", r"\end{tabular}", r"\end{table}", ""),
-    ]
-    return "\n".join(lines)

@@ -1,14 +1,12 @@
 """Intervals and tests over cases. They use fixed random streams, so the same results give the same figures."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from math import sqrt
+from math import comb, sqrt
 
 import numpy as np
 
 from tracetruth.data.columns import Floats
 from tracetruth.ground_truth.scoring.outcome import Counts
-from tracetruth.support.randomness import Stream
 
 RESAMPLES = 2000
 CONFIDENCE = 0.95
@@ -30,12 +28,13 @@ def _rates(sums: Floats) -> dict[str, Floats]:
     return {"f1": np.where(right + wrong > 0, f1, recall), "precision": precision, "recall": recall}
 
 
-@lru_cache(maxsize=2)
-def _resamples(cases: int) -> Floats:
-    """How often each case is drawn in each resample."""
-    stream = Stream("bootstrap")
-    draws = [np.bincount(stream.integers(cases, 0, cases - 1), minlength=cases) for _ in range(RESAMPLES)]
-    return np.array(draws, dtype=np.float64)
+def _resampled_sums(rows: Sequence[Sequence[float]]) -> Floats:
+    """The sums of the columns in each resample of the rows. Equal rows are drawn together, which bounds the memory."""
+    distinct, repeats = np.unique(np.array(rows, dtype=np.float64), axis=0, return_counts=True)
+    # Unlike NumPy's newer generators, this one gives the same numbers in every version.
+    draws = np.random.RandomState(0).multinomial(len(rows), repeats / len(rows), RESAMPLES)
+    sums: Floats = draws @ distinct
+    return sums
 
 
 def _middle(values: Floats) -> list[float]:
@@ -44,10 +43,10 @@ def _middle(values: Floats) -> list[float]:
 
 def intervals(counts: Sequence[Counts]) -> dict[str, list[float]]:
     """The percentile bootstrap's interval for F1, precision and recall, resampling cases."""
-    sums = _resamples(len(counts)) @ np.array(counts, dtype=np.float64)
-    # A resample that drew no case of a rare kind says nothing about that kind.
-    informative = sums[sums.any(axis=1)] if sums.any() else sums
-    return {name: _middle(values) for name, values in _rates(informative).items()}
+    sums = _resampled_sums(counts)
+    # A resample that drew no cause says nothing about recall, and one with no claim nothing about precision.
+    telling = {"f1": sums.any(axis=1), "precision": sums[:, 2:].any(axis=1), "recall": sums[:, 0] > 0}
+    return {name: _middle(rate[telling[name]] if telling[name].any() else rate) for name, rate in _rates(sums).items()}
 
 
 def share_interval(hits: int, tries: int) -> list[float] | None:
@@ -60,7 +59,7 @@ def share_interval(hits: int, tries: int) -> list[float] | None:
 
 
 def mean_interval(values: Sequence[float]) -> list[float] | None:
-    return _middle(_resamples(len(values)) @ np.array(values) / len(values)) if values else None
+    return _middle(_resampled_sums([[value] for value in values])[:, 0] / len(values)) if values else None
 
 
 def median_interval(values: Sequence[float]) -> list[float] | None:
@@ -74,8 +73,8 @@ def median_interval(values: Sequence[float]) -> list[float] | None:
 
 def difference_interval(first: Sequence[Counts], second: Sequence[Counts]) -> list[float]:
     """The interval of the first F1 minus the second, with both on the same resampled cases."""
-    scores = [_rates(_resamples(len(first)) @ np.array(counts, dtype=np.float64))["f1"] for counts in (first, second)]
-    return _middle(scores[0] - scores[1])
+    ours, theirs = np.hsplit(_resampled_sums([(*one, *other) for one, other in zip(first, second, strict=True)]), 2)
+    return _middle(_rates(ours)["f1"] - _rates(theirs)["f1"])
 
 
 def paired_p_value(first: Sequence[Counts], second: Sequence[Counts], *, one_sided: bool = False) -> float:
@@ -88,9 +87,15 @@ def paired_p_value(first: Sequence[Counts], second: Sequence[Counts], *, one_sid
     if 2 ** len(changes) <= 4 * RESAMPLES:
         swaps = (np.arange(2 ** len(changes))[:, None] >> np.arange(len(changes))) & 1
     else:
-        swaps = Stream("swaps").integers(4 * RESAMPLES * len(changes), 0, 1).reshape(-1, len(changes))
+        changes, repeats = np.unique(changes, axis=0, return_counts=True)
+        swaps = np.random.RandomState(0).binomial(repeats, 0.5, (4 * RESAMPLES, len(changes)))
         swaps[0] = 0
     moved = swaps @ changes
     gaps = _rates(ours.sum(axis=0) + moved)["f1"] - _rates(theirs.sum(axis=0) - moved)["f1"]
     gaps = gaps if one_sided else np.abs(gaps)
     return float(np.mean(gaps >= gaps[0] - 1e-12))
+
+
+def sign_p_value(losses: int, gains: int) -> float:
+    """The chance of at least so many losses if a loss and a gain were equally likely."""
+    return float(sum(comb(losses + gains, count) for count in range(gains + 1)) / 2 ** (losses + gains))

@@ -6,7 +6,7 @@ from typing import Any
 
 from tracetruth.data.finding import Finding
 from tracetruth.data.finding_wording import headline
-from tracetruth.ground_truth.scoring import Level, Score, Weight
+from tracetruth.ground_truth.scoring import Coverage, Level, Score, Weight
 from tracetruth.harness.results.records import Graded
 from tracetruth.harness.results.summary import NOTHING, Results
 from tracetruth.support.wording import counted, duration
@@ -36,13 +36,37 @@ def heading(results: Results) -> str:
 
 def summary_tables(results: Results) -> list[TextTable]:
     summary = results.summary
-    tables = [_leaderboard(results), _ranking_and_cost(summary["detectors"])]
+    tables = [_side_by_side(results), _leaderboard(results), _ranking_and_cost(summary["detectors"])]
     tables += [_by_kind(name, figures["kinds"], figures["coverage"]) for name, figures in summary["detectors"].items()]
-    return [table for table in (*tables, _comparisons(summary["comparisons"])) if table.rows]
+    return [table for table in (*tables, _comparisons(summary["comparisons"])) if table and table.rows]
 
 
-def _alarms(figures: Mapping[str, Any]) -> str:
-    return f"{figures['false_alarms']} of {figures['controls']}" if figures["controls"] else "-"
+def comparable_figures(results: Results) -> dict[str, Any] | None:
+    """By detector, the figures on what all of them cover. None if they have no cause in common."""
+    common = results.summary["common"] or results.summary
+    figures: dict[str, Any] = common["detectors"]
+    return figures if len(figures) == 1 or any(one["required"] for one in figures.values()) else None
+
+
+def f1_cell(figures: Mapping[str, Any]) -> str:
+    """Silence on controls alone earns no F1."""
+    return share(figures["f1"], figures["f1_interval"]) if figures["required"] or figures["false_positives"] else "-"
+
+
+def out_of(part: int, whole: int) -> str:
+    return f"{part} of {whole}" if whole else "-"
+
+
+def alarms_cell(figures: Mapping[str, Any]) -> str:
+    return out_of(figures["false_alarms"], figures["controls"])
+
+
+def outside_cell(outside: Mapping[str, int]) -> str:
+    return out_of(outside["claimed"], outside["cases"])
+
+
+def p_cell(p_value: float) -> str:
+    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
 def _quantified(figures: Mapping[str, Any], coverage: Mapping[str, Any]) -> str:
@@ -50,35 +74,55 @@ def _quantified(figures: Mapping[str, Any], coverage: Mapping[str, Any]) -> str:
     return share(figures["levels"]["quantified"]["f1"] if gives_impacts else None)
 
 
-def _percent(value: float | None) -> str:
+def percent(value: float | None) -> str:
     return "-" if value is None else f"{value:.0%}"
 
 
+_SCORE_HEADINGS = ("Detector", "Cases", "F1 (95%)", "Precision", "Recall", "False alarms", "Claims outside")
+
+
+def _score_cells(name: str, figures: Mapping[str, Any]) -> tuple[str, ...]:
+    rates = f1_cell(figures), share(figures["precision"]), share(figures["recall"] if figures["required"] else None)
+    return name, str(figures["cases"]), *rates, alarms_cell(figures), outside_cell(figures["outside"])
+
+
+def _side_by_side(results: Results) -> TextTable | None:
+    figures = comparable_figures(results)
+    if figures is None or len({entry.coverage for entry in results.run.detectors.values()}) == 1:
+        return None
+    title = f"Causes located, on what all detectors cover ({Coverage(**results.summary['common']['coverage'])})"
+    return TextTable(title, _SCORE_HEADINGS, [_score_cells(*pair) for pair in figures.items()])
+
+
 def _leaderboard(results: Results) -> TextTable:
+    entries = results.run.detectors
     rows = [
-        (
-            *(name, str(figures["cases"]), share(figures["f1"], figures["f1_interval"])),
-            *(share(figures["precision"]), share(figures["recall"]), _alarms(figures)),
-            *(str(sum(figures["failures"].values())), str(results.run.detectors[name].coverage)),
-        )
+        (*_score_cells(name, figures), str(sum(figures["failures"].values())), str(entries[name].coverage))
         for name, figures in results.summary["detectors"].items()
     ]
-    headings = ("Detector", "Cases", "F1 (95%)", "Precision", "Recall", "False alarms", "Failed", "Covers")
-    return TextTable("Causes located, each detector on what it covers", headings, rows)
+    caveat = " (rows do not compare)" if len({entry.coverage for entry in entries.values()}) > 1 else ""
+    return TextTable(
+        f"Causes located, each detector on what it covers{caveat}", (*_SCORE_HEADINGS, "Failed", "Covers"), rows
+    )
 
 
 def _ranking_and_cost(detectors: Mapping[str, Any]) -> TextTable:
     rows = [
-        (
-            *(name, share(figures["levels"]["detected"]["f1"]), _quantified(figures, figures["coverage"])),
-            *(_percent(figures["impact_error"]), *(share(figures[key]) for key in ("top_1", "top_3", "mrr"))),
-            "-" if figures["seconds"] is None else duration(figures["seconds"]),
-            "-" if figures["peak_bytes"] is None else f"{figures['peak_bytes'] / 1e6:.0f} MB",
-        )
+        {
+            "Detector": name,
+            "F1 detected": share(figures["levels"]["detected"]["f1"]),
+            "F1 quantified": _quantified(figures, figures["coverage"]),
+            "Impact error": percent(figures["impact_error"]),
+            "Names first": share(figures["named_top_1"]),
+            **{title: share(figures[key]) for title, key in (("Top-1", "top_1"), ("Top-3", "top_3"), ("MRR", "mrr"))},
+            "Time": "-" if figures["seconds"] is None else duration(figures["seconds"]),
+            "Memory": "-" if figures["peak_bytes"] is None else f"{figures['peak_bytes'] / 1e6:.0f} MB",
+            "Calibration error": share((figures["calibration"] or {}).get("error")),
+        }
         for name, figures in detectors.items()
     ]
-    headings = ("Detector", "F1 detected", "F1 quantified", "Impact error", "Top-1", "Top-3", "MRR", "Time", "Memory")
-    return TextTable("Other levels, ranking, and cost per case", headings, rows)
+    cells = [tuple(row.values()) for row in rows]
+    return TextTable("Other levels, ranking, and cost per case", tuple(rows[0]) if rows else (), cells)
 
 
 def _by_kind(name: str, kinds: Mapping[str, Any], coverage: Mapping[str, Any]) -> TextTable:
@@ -86,12 +130,16 @@ def _by_kind(name: str, kinds: Mapping[str, Any], coverage: Mapping[str, Any]) -
         (
             *(kind, str(figures["required"]), share(figures["f1"], figures["f1_interval"])),
             *(share(figures["precision"]), share(figures["recall"]), share(figures["levels"]["detected"]["f1"])),
-            *(_quantified(figures, coverage), _percent(figures["impact_error"]), _alarms(figures)),
+            *(_quantified(figures, coverage), percent(figures["impact_error"]), alarms_cell(figures)),
         )
         for kind, figures in kinds.items()
     ]
     levels = ("F1 (95%)", "Precision", "Recall", "F1 detected", "F1 quantified")
-    return TextTable(f"{name}, by kind", ("Kind", "Causes", *levels, "Impact error", "False alarms"), rows)
+    return TextTable(
+        f"{name}, by kind, on all cases of its inputs",
+        ("Kind", "Causes", *levels, "Impact error", "False alarms"),
+        rows,
+    )
 
 
 def _comparisons(comparisons: Sequence[Mapping[str, Any]]) -> TextTable:
@@ -99,13 +147,13 @@ def _comparisons(comparisons: Sequence[Mapping[str, Any]]) -> TextTable:
         (
             *(*pair["detectors"], str(pair["cases"]), *map(share, pair["f1"])),
             "{:+.2f} ({:+.2f} to {:+.2f})".format(pair["difference"], *pair["difference_interval"]),
-            "<0.001" if pair["p_value"] < 0.001 else f"{pair['p_value']:.3f}",
+            *(p_cell(pair["p_value"]), *map(outside_cell, pair["outside"])),
         )
         for pair in comparisons
         if pair["f1"]
     ]
-    headings = ("A", "B", "Cases", "F1 of A", "F1 of B", "Difference (95%)", "p")
-    return TextTable("Pairs, on the cases and fields that both cover", headings, rows)
+    headings = ("A", "B", "Cases", "F1 of A", "F1 of B", "Difference (95%)", "p", "A outside", "B outside")
+    return TextTable("Pairs, on the cases, kinds and fields that both cover", headings, rows)
 
 
 def confusion_table(results: Results, name: str) -> TextTable:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import cycle
-from math import floor, log2
+from math import dist, floor, log2
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -20,6 +20,7 @@ from tracetruth.harness.breaking.curves import CURVE_FILE, RELIABLE_RATE, Curves
 from tracetruth.harness.results.statistics import share_interval
 from tracetruth.harness.results.store import load_results
 from tracetruth.harness.results.summary import NOTHING, Results
+from tracetruth.harness.results.tables import comparable_figures
 from tracetruth.report import colours
 from tracetruth.report.figures import style
 
@@ -58,12 +59,15 @@ def rates_by_impact(results: Results) -> dict[str, list[RatePoint]]:
 ResultsSource = Results | str | Path
 
 _MEASURES = {"f1": "F1", "precision": "Precision", "recall": "Recall", "false_alarm_rate": "False alarms on controls"}
+COLUMN_INCHES = 3.3
+_LABEL_GAP_INCHES = 0.3
 _MARKERS = "osD^vPX*"
 
 
 def leaderboard(source: ResultsSource) -> Figure:
-    """Each detector's scores on the cases that it covers, with 95% intervals, from results or their folder."""
-    detectors = _results(source).summary["detectors"]
+    """The detectors' scores on what all of them cover, with 95% intervals, from results or their folder."""
+    results = _results(source)
+    detectors = comparable_figures(results) or results.summary["detectors"]
     names = sorted(detectors, key=lambda name: -(detectors[name]["f1"] or 0))
     figure = style.new_figure(0.9 + 0.38 * len(names))
     panels = figure.subplots(1, len(_MEASURES), sharey=True)
@@ -110,32 +114,80 @@ def confusion_matrix(source: ResultsSource, *, detector: str | None = None) -> F
     return figure
 
 
-def detection_curves(source: Curves | ResultsSource) -> Figure:
+def detection_curves(source: Curves | ResultsSource, *, width_inches: float = 8.0) -> Figure:
     """How often causes are located, with 95% intervals.
 
     For the curves of `detection_curve`, or their folder, that is along the value that was varied. For other results
     it is along the share of the runtime that the cause costs.
     """
     data = load_curves(source) if isinstance(source, str | Path) and (Path(source) / CURVE_FILE).exists() else source
-    figure = style.new_figure(4.0, 8.0)
+    figure = _curve_figure(width_inches)
     axes = figure.add_subplot(ylabel="causes located", ylim=(-0.03, 1.03))
     if isinstance(data, Curves):
+        title = f"Detection on {style.plain(data.suite)}"
         curves = {
             name: [RatePoint(p.value, p.rate, p.rate_interval) for p in curve.points if p.rate is not None]
             for name, curve in data.detectors.items()
         }
         axes.set_xlabel(style.plain(data.key))
-        style.set_title(axes, f"Detection on {style.plain(data.suite)}")
     else:
         curves = rates_by_impact(_results(data))
         axes.set_xlabel("the cause's cost, as a share of the runtime")
-        style.set_title(axes, "Detection by the size of the cause")
+        title = "Detection by the size of the cause"
     lines = _draw_curves(axes, curves)
     _scale_x(axes, sorted({point.x for points in curves.values() for point in points}), not isinstance(data, Curves))
     lines[f"{RELIABLE_RATE:.0%}"] = axes.axhline(RELIABLE_RATE, color=colours.MUTED, linestyle=":", linewidth=1)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    style.open_frame(axes)
-    style.add_legend(figure, {}, lines)
+    return _finished(figure, title, lines)
+
+
+def precision_recall(source: Curves | ResultsSource, *, width_inches: float = 6.0) -> Figure:
+    """Precision against recall: along a detector's parameter for the curves of a sweep, or else along `confidence`.
+
+    `source` is curves, results, or their folder. A detector that gives no confidence is one point.
+    """
+    data = load_curves(source) if isinstance(source, str | Path) and (Path(source) / CURVE_FILE).exists() else source
+    figure = _curve_figure(width_inches)
+    axes = figure.add_subplot(xlabel="recall", ylabel="precision", xlim=(-0.03, 1.05), ylim=(-0.03, 1.12))
+    lines: dict[str, Artist] = {}
+    for (name, points), colour, marker in zip(_trade_offs(data).items(), cycle(colours.SERIES), cycle(_MARKERS)):
+        if points:
+            recalls, precisions, _ = zip(*points, strict=True)
+            lines[name] = axes.plot(recalls, precisions, color=colour, marker=marker, markersize=4)[0]
+            labelled: list[tuple[float, float]] = []
+            for *place, label in points:
+                if label and all(dist(place, other) > _LABEL_GAP_INCHES / width_inches for other in labelled):
+                    labelled.append((place[0], place[1]))
+                    axes.annotate(label, labelled[-1], (0, 4), textcoords="offset points", ha="center", size="small")
+    return _finished(figure, "Precision and recall", lines)
+
+
+def _trade_offs(data: Curves | ResultsSource) -> dict[str, list[tuple[Any, Any, Any]]]:
+    """By detector, the recall, precision and label of each point at which it claims anything."""
+    if isinstance(data, Curves):
+        points = {
+            name: [(one.rate, one.precision, f"{one.value:g}" if curve.best else "") for one in curve.points]
+            for name, curve in data.detectors.items()
+        }
+    else:
+        points = {
+            name: [(one["recall"], one["precision"], "") for one in figures["precision_recall"] or [figures]]
+            for name, figures in _results(data).summary["detectors"].items()
+        }
+    return {name: [point for point in listed if None not in point] for name, listed in points.items()}
+
+
+def _curve_figure(width_inches: float) -> Figure:
+    return style.new_figure(min(4.0, 0.78 * width_inches), width_inches)
+
+
+def _finished(figure: Figure, title: str, lines: dict[str, Artist]) -> Figure:
+    """A figure of a column's width is for a paper, where the caption stands for the title."""
+    if figure.get_figwidth() > COLUMN_INCHES:
+        style.set_title(figure.axes[0], title)
+    style.open_frame(figure.axes[0])
+    if lines:
+        style.add_legend(figure, {}, lines)
     return figure
 
 
@@ -165,5 +217,6 @@ def _scale_x(axes: Axes, values: list[float], are_shares: bool) -> None:
         axes.minorticks_off()
         axes.set_xticks(values, [f"{value:g}" for value in values])
     if are_shares:
+        values = values[:: -(-len(values) // int(1.5 * axes.figure.bbox.width / axes.figure.dpi)) or 1]
         axes.set_xticks(values, list(map(class_name, values)))
     axes.autoscale_view(scaley=False)

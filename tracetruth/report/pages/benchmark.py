@@ -1,9 +1,15 @@
 """The page for a benchmark's results."""
 
-from tracetruth.harness.breaking.curves import RELIABLE_RATE, Curves
+from tracetruth.harness.breaking.curves import Curves, curve_tables
 from tracetruth.harness.results.summary import Results
-from tracetruth.harness.results.tables import TextTable, faults, share, summary_tables
-from tracetruth.report.figures.benchmark import confusion_matrix, detection_curves, leaderboard, rates_by_impact
+from tracetruth.harness.results.tables import TextTable, faults, summary_tables
+from tracetruth.report.figures.benchmark import (
+    confusion_matrix,
+    detection_curves,
+    leaderboard,
+    precision_recall,
+    rates_by_impact,
+)
 from tracetruth.report.pages.page import Block, Miss, Page, Section, image
 
 _MOST_MISSES = 200
@@ -17,9 +23,7 @@ def fill_benchmark_page(page: Page, results: Results, curves: Curves | None) -> 
     if curves:
         page.sections.append(_curves(curves))
     first, *others = summary_tables(results)
-    board = image(
-        leaderboard(results), "Causes located, with 95% intervals. Each detector is judged on what it covers."
-    )
+    board = image(leaderboard(results), "Causes located, with 95% intervals.")
     page.sections.append(Section("leaderboard", "Leaderboard", [board, TextTable("", first.headings, first.rows)]))
     caption = "Rows are shaded by their shares. The column (none) holds causes with no finding; that row, the reverse."
     confused = [name for name, figures in results.summary["detectors"].items() if figures["confusion"]]
@@ -29,29 +33,18 @@ def fill_benchmark_page(page: Page, results: Results, curves: Curves | None) -> 
     if not curves and any(len(points) > 1 for points in rates_by_impact(results).values()):
         caption = "Causes in classes of cost that double, with 95% intervals."
         page.sections.append(Section("curves", "Detection curves", [image(detection_curves(results), caption)]))
+    if not curves and any(figures["precision_recall"] for figures in results.summary["detectors"].values()):
+        picture = image(precision_recall(results), "Keeping only the findings above a confidence that falls.")
+        page.sections.append(Section("confidence", "Precision and recall", [picture]))
     page.sections.append(Section("tables", "Details", others))
     misses = [block for name in results.detectors for block in _misses(results, name)]
     page.sections.append(Section("misses", "Misses", misses))
 
 
 def _curves(curves: Curves) -> Section:
-    blocks: list[Block] = [image(detection_curves(curves), "The same seeds at each value, with 95% intervals.")]
-    for name, curve in curves.detectors.items():
-        rows = [
-            (
-                f"{point.value:.12g}",
-                "-" if point.impact_share is None else f"{point.impact_share:.1%}",
-                f"{point.located} of {point.causes}",
-                share(point.rate, point.rate_interval),
-                str(point.false_positives),
-            )
-            for point in curve.points
-        ]
-        limit = f", reliable ({RELIABLE_RATE:.0%}) as far as {curve.limit.value:.12g}" if curve.limit else ""
-        headings = (curves.key, "Share of runtime", "Located", "Rate (95%)", "False positives")
-        blocks.append(TextTable(f"{name}{limit}", headings, rows))
-    blocks.append("Every planted cause counts here. In the sections below, those that are too small to matter do not.")
-    return Section("curves", "Detection curves", blocks)
+    picture = precision_recall(curves) if curves.is_tuning else detection_curves(curves)
+    blocks: list[Block] = [image(picture, "The same seeds at each value."), *curve_tables(curves).values()]
+    return Section("curves", "Precision and recall" if curves.is_tuning else "Detection curves", blocks)
 
 
 def _misses(results: Results, name: str) -> list[Block]:
