@@ -52,6 +52,20 @@ class Browser:
         self.driver.get(page.resolve().as_uri())
         self._until("return document.body.dataset.ready")
 
+    def resize(self, width, height, *, touch=False):
+        """Call it before `open`."""
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": touch}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+        self.driver.execute_cdp_cmd("Emulation.setTouchEmulationEnabled", {"enabled": touch})
+
+    def touch(self, element, *steps):
+        """Fingers land, move and lift. Each step has every finger's x and y, from the element's top left corner."""
+        box = self.driver.execute_script("return arguments[0].getBoundingClientRect()", element)
+        kinds = ["touchStart", *["touchMove"] * (len(steps) - 1), "touchEnd"]
+        for kind, step in zip(kinds, [*steps, []], strict=True):
+            points = [{"x": box["x"] + x, "y": box["y"] + y, "id": at} for at, (x, y) in enumerate(step)]
+            self.driver.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
     def _until(self, script):
         WebDriverWait(self.driver, PATIENCE_S, 0.02).until(lambda driver: driver.execute_script(script))
 

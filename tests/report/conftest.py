@@ -23,8 +23,9 @@ def browse(chromium):
             assert chromium.complaints() == []
             assert chromium.requests() == [opened.pop().resolve().as_uri()]
 
-    def browse(page):
+    def browse(page, *, phone=False):
         check()
+        chromium.resize(*((390, 720) if phone else (1280, 800)), touch=phone)
         chromium.open(page)
         opened.append(page)
         return chromium

@@ -95,8 +95,11 @@ def test_bench_and_curve_leave_a_page_in_their_folder(cli, browse, tmp_path):
     small = "--set", "program.ranks=4", "--set", "program.iterations=8", "--workers", 1, "--seeds", 2, "-d", "silent"
     assert cli("bench", "halo-imbalance", *small, "--out", tmp_path / "bench").code == 0
     page = browse(tmp_path / "bench" / "report.html")
-    assert page.texts("#misses p") == ["silent is wrong on 2 of 2 cases."]
+    assert page.texts("#misses > p") == ["silent is wrong on 2 of 2 cases."]
     assert page.texts(".miss code")[0].startswith("tracetruth reproduce halo-imbalance")
+    page.find(".miss summary").send_keys(Keys.ENTER, Keys.TAB, Keys.ENTER)
+    assert page.driver.switch_to.active_element.get_attribute("class") == "copy"
+    assert page.driver.execute_script("return String(getSelection())") == page.texts(".miss code")[0]
     board, confusion = pictured_texts(page)
     assert "silent (2 cases)" in board
     assert {"imbalance", "(none)", "2"} <= set(confusion)

@@ -7,10 +7,10 @@ from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
 from tracetruth import Finding, TrueCause, Truth
 from tracetruth.report import colours
-from tracetruth.report.writing import write_report
+from tracetruth.report.writing import write_report, write_timeline
 
 MS = 1e6
-LEFT, RIGHT = 86, 8  # The canvas's margins.
+LEFT, RIGHT = 66, 8  # The canvas's margins.
 STALL = {"kind": "delay", "region": "solve", "ranks": [0], "iterations": [4, 4], "impact_s": 0.04}
 
 
@@ -108,3 +108,60 @@ def test_the_call_tree_changes_its_metric(page):
     assert cells("solve") == ["78.1%", "100 ms", "100 ms", "1.20", "rank 0"]
     page.find("#call-tree select").send_keys("late_sender")
     assert cells("MPI_Recv") == ["100.0%", "20 ms", "20 ms", "2.00", "rank 1"]
+
+
+def on_rank_1(canvas, share):
+    """From the canvas's top left corner."""
+    return LEFT + share * (canvas.size["width"] - LEFT - RIGHT), 80
+
+
+def test_a_tap_reads_a_wait_and_fingers_zoom_and_move(browse, file):
+    page = browse(file, phone=True)
+    canvas = page.find("#timeline canvas")
+    page.touch(canvas, [on_rank_1(canvas, 0.5)])
+    assert page.texts("#timeline .reading") == ["MPI_Recv: late sender, 40 ms\nrank 1, from 54.000 ms"]
+
+    def pinch(*gaps):
+        page.touch(canvas, *([on_rank_1(canvas, 0.5 - gap), on_rank_1(canvas, 0.5 + gap)] for gap in gaps))
+        return span_ms(page)
+
+    assert pinch(0.1, 0.2, 0.4) == pytest.approx((48, 80), abs=1)
+    assert pinch(0.4, 0.3, 0.2) == pytest.approx((32, 96), abs=1.5)
+    page.touch(canvas, *([on_rank_1(canvas, share)] for share in (0.75, 0.6, 0.5)))
+    assert span_ms(page) == pytest.approx((48, 112), abs=2)
+
+
+def test_keys_reach_the_longest_wait(page):
+    page.find("#timeline [name='Next wait']").send_keys(Keys.ENTER)
+    assert page.texts("#timeline .reading")[0].startswith("MPI_Recv: late sender, 40 ms")
+    page.find("#finding-1 canvas").send_keys("n")
+    assert page.texts("#finding-1 .reading")[0].startswith("MPI_Recv: late sender, 40 ms")
+
+
+def test_the_words_below_a_timeline_follow_its_view(page):
+    page.find("#finding-1 [name='Whole run']").click()
+    assert span_ms(page, "#finding-1") == (0, 128)
+    assert page.texts("#finding-1 .status")[0].startswith("The whole run, 128 ms, rank 0 to rank 1.")
+    assert page.texts("#finding-1 figcaption")[0].startswith("Reset shows iterations 2-6.")
+
+
+def test_no_label_runs_over_the_edge(page):
+    """The view ends a hair after iteration 7 begins, at 117 ms."""
+    script = """const drawn = [], pen = CanvasRenderingContext2D.prototype, fillText = pen.fillText;
+        pen.fillText = function (text, x) {
+          drawn.push([String(text), x + this.measureText(text).actualBoundingBoxRight]);
+        };
+        const options = { spanNs: [0, 117.01e6] }, data = JSON.parse(document.getElementById("timeline-data").text);
+        const host = document.querySelector("main").appendChild(document.createElement("div"));
+        return widgets.timeline(host, data, options).then(() => [host.clientWidth, drawn]);"""
+    width, drawn = page.driver.execute_script(script)
+    assert dict(drawn)["7"] <= width - RIGHT
+    assert max(right for _, right in drawn) <= width
+
+
+def test_the_timeline_of_an_exercise_has_no_analysis(browse, tmp_path):
+    write_timeline(stalled_run(), tmp_path / "timeline.html", "Exercise 1")
+    page = browse(tmp_path / "timeline.html")
+    assert page.texts(".legend span") == ["solve", "MPI calls"]
+    page.find("canvas").send_keys("n")
+    assert page.texts(".reading") == ["solve, 50 ms\nrank 0, from 44.000 ms"]

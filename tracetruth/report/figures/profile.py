@@ -10,6 +10,7 @@ from tracetruth.analyzers.profile_causes.uses import WORKING, stated_uses
 from tracetruth.data.columns import NONE, Floats, Ints
 from tracetruth.data.definitions import Paradigm
 from tracetruth.data.profile import Profile
+from tracetruth.data.region_names import known_region, short_name
 from tracetruth.report import colours
 from tracetruth.report.figures import style
 from tracetruth.report.sources import TraceSource, location_names, main_metric, profile_from
@@ -95,6 +96,7 @@ def breakdown(source: TraceSource | Profile, *, metric: str | None = None, regio
     """Time, or another metric, for each rank or thread, stacked by region with `region` at the bottom."""
     data = profile_from(source)
     metric = data.metric_name(metric) if metric else main_metric(data)
+    region = region and known_region(region, data.region_names)
     parts, count = breakdown_view(data, metric, region), len(data.locations)
     stacked = np.array([values for _, values in parts.values()] or [np.zeros(count)])
     # Of several locations, the one with most in the lowest region stands for all, so that one slow rank still shows.
@@ -132,7 +134,7 @@ def call_tree(source: TraceSource | Profile, *, metric: str | None = None, most:
     axes.barh(rows, values.inclusive / size, color=fills["mean, with callees"])
     axes.barh(rows, values.exclusive / size, color=fills["mean, itself"])
     (largest,) = axes.plot(values.largest / size, rows, "|", color=colours.WAITING, markersize=11, markeredgewidth=2)
-    names = ["  " * min(len(path) - 1, _DEEPEST_INDENT) + style.plain(path[-1], 40) for path in tree.paths]
+    names = ["  " * min(len(path) - 1, _DEEPEST_INDENT) + style.plain(short_name(path[-1]), 40) for path in tree.paths]
     axes.set_yticks(rows, names, ha="left", family="monospace", size=8.5)
     axes.tick_params(axis="y", length=0, pad=5.7 * max(len(name.replace(r"\$", "$")) for name in names) + 6)
     style.open_frame(axes)

@@ -12,6 +12,7 @@ from tracetruth.analyzers.dynamics.trace_phases import phases_of
 from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.finding import Finding
 from tracetruth.data.phase_profile import TIME, PhaseProfile
+from tracetruth.data.region_names import known_region
 from tracetruth.data.trace import Trace
 from tracetruth.formats.registry import loaded
 from tracetruth.model.run import Run
@@ -45,7 +46,7 @@ def series_view(phases: PhaseProfile, region: str | None = None, metric: str | N
     metric = known_name("metric", metric, phases.values) if metric else main_metric(phases)
     work = [name for name in phases.regions if name not in phases.runtime_regions]
     if region is not None:
-        title = known_name("region", region, phases.regions)
+        title = known_region(region, phases.regions)
         chosen = [title]
     elif metric == TIME and work:
         chosen, title = work, "the application's own code"
@@ -116,7 +117,7 @@ def heat_map(
     image = axes.imshow(cells, colours.HEAT, vmin=least, vmax=most, aspect="auto", extent=extent, interpolation="none")
     figure.colorbar(image, ax=axes, label=label, pad=0.01)
     grouped = " (a cell shows the largest of several)" if cells.shape != (rows, columns) else ""
-    style.set_title(axes, f"{style.plain(series.metric)} in {style.plain(series.title)}{grouped}")
+    style.set_title(axes, f"{style.plain(series.metric)} in {style.region_label(series.title)}{grouped}")
     bold = blamed - near.start if len(blamed) < rows / 2 else ()
     style.name_ticks(axes.yaxis, location_names(phases.locations)[near], 16, bold)
     if mark:
@@ -151,7 +152,7 @@ def scalogram(
     above.set_ylim(min(slowest.min() / size, 0), max(1.1 * slowest.max() / size, 0) or 1)
     style.open_frame(above)
     who = numbered("rank", ranks) if ranks and len(set(ranks)) == 1 else f"the largest of {numbered('rank', ranks)}"
-    style.set_title(above, f"Wavelet scalogram of {style.plain(series.title)}, {style.plain(who)}")
+    style.set_title(above, f"Wavelet scalogram of {style.region_label(series.title)}, {style.plain(who)}")
     cells = pooled(np.abs(details), _MOST_COLUMNS, 1)
     # As for the heat map: noise of a few percent should stay dark.
     most = max(cells.max(), 0.25 * np.abs(slowest).mean() / size) or 1

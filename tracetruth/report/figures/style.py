@@ -1,6 +1,8 @@
 """What all figures share."""
 
 import io
+import textwrap
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -10,11 +12,18 @@ from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator
+
+from tracetruth.data.region_names import short_name, short_names
 
 WIDTH_INCHES = 10.0
+PHONE_INCHES = 3.6
+ONLY_IF_WIDE = "only-if-wide"
+"""The `gid` of a text that needs the room of a wide figure."""
+_LEAST_PANEL_SHARE = 0.4
 _LONGEST_LABEL = 48
 _LEGEND_LETTERS_PER_INCH, _HANDLE_LETTERS = 15, 8
+_PHONE_TITLE_LETTERS, _PHONE_TICKS, _LEGEND_ROW_INCHES = 34, 5, 0.19
 
 
 class Picture(Figure):
@@ -38,6 +47,11 @@ def plain(text: str, longest: int = _LONGEST_LABEL) -> str:
     if len(text) > longest:
         text = f"{text[: longest * 2 // 3]}\N{HORIZONTAL ELLIPSIS}{text[-(longest // 3 - 1) :]}"
     return text.replace("$", r"\$")
+
+
+def region_label(name: str) -> str:
+    """A region's name without its signature."""
+    return plain(short_name(name))
 
 
 def set_title(axes: Axes, title: str) -> None:
@@ -85,7 +99,45 @@ def add_legend(figure: Figure, fills: Mapping[str, str], lines: Mapping[str, Art
     """Below the figure, where it hides nothing."""
     handles = [*(Patch(facecolor=colour) for colour in fills.values()), *(lines or {}).values()]
     # A label that begins with an underscore would be left out.
-    labels = [f" {plain(name, 32)}" for name in (*fills, *(lines or {}))]
+    labels = [f" {plain(name)}" for name in (*short_names(fills).values(), *(lines or {}))]
+    _place_legend(figure, handles, labels)
+
+
+def _place_legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> int:
+    """Returns its number of rows."""
     room, widths = figure.get_figwidth() * _LEGEND_LETTERS_PER_INCH, [len(label) + _HANDLE_LETTERS for label in labels]
     columns = len(labels) if sum(widths) <= room else int(room // max(widths))
     figure.legend(handles, labels, loc="outside lower center", ncols=max(columns, 1), frameon=False, fontsize="small")
+    return -(-len(labels) // max(columns, 1))
+
+
+def fit_to_phone(figure: Figure) -> bool:
+    """Lay the figure out anew at a phone's width, with text of the same size. False if it has no such layout."""
+    panels = [axes for axes in figure.axes if axes.get_label() != "<colorbar>"]
+    columns = {spec.colspan.start if (spec := axes.get_subplotspec()) else None for axes in panels}
+    if columns != {0} or figure.get_figwidth() <= PHONE_INCHES:
+        return False
+    figure.set_figwidth(PHONE_INCHES)
+    for legend in [figure.legends.pop() for _ in range(len(figure.legends))]:
+        handles = [handle for handle in legend.legend_handles if handle]
+        rows = _place_legend(figure, handles, [text.get_text() for text in legend.get_texts()])
+        figure.set_figheight(figure.get_figheight() + _LEGEND_ROW_INCHES * rows)
+    if title := panels[0].get_title("left"):
+        panels[0].set_title("", loc="left")
+        figure.suptitle(textwrap.fill(title, _PHONE_TITLE_LETTERS), x=0, ha="left", size="medium", weight="bold")
+    for axes in panels:
+        axes.set_xlabel(textwrap.fill(axes.get_xlabel(), _PHONE_TITLE_LETTERS))
+        labels = axes.get_xticklabels()
+        if any(label.get_rotation() for label in labels):
+            return False
+        if labels and isinstance(axes.xaxis.get_major_locator(), FixedLocator):
+            step = max(-(-len(labels) // _PHONE_TICKS), 1)
+            axes.set_xticks(axes.get_xticks()[::step], [label.get_text() for label in labels[::step]])
+        for text in axes.texts:
+            text.set_visible(text.get_gid() != ONLY_IF_WIDE)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "constrained_layout not applied")
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+    figure.set_layout_engine(None)
+    return all(axes.get_position().width > _LEAST_PANEL_SHARE for axes in panels)

@@ -141,6 +141,7 @@ def _lanes(begin_s: Floats, length_s: Floats, critical: Flags) -> Ints:
 
 
 _MOST_EDGES = 4000
+_MOST_NAMED_LANES, _LETTERS_PER_INCH = 48, 15
 
 
 def task_graph(
@@ -157,7 +158,7 @@ def task_graph(
 
 def draw_tasks(view: TaskLayout, own_colours: dict[str, str], critical_path: bool = True) -> Figure:
     lanes = int(view.lane.max()) + 1
-    figure = style.new_figure(min(2.2 + 0.25 * lanes, 6.0))
+    figure = style.new_figure(2.2 + min(0.25 * lanes, max(3.8, 0.16 * lanes * (lanes <= _MOST_NAMED_LANES))))
     unit, size = style.time_unit(view.chain_s)
     axes = figure.add_subplot(xlabel=f"time on as many threads as there are tasks ({unit})", yticks=[])
     # Boxes stop a little short, to leave room for the edges.
@@ -179,11 +180,25 @@ def draw_tasks(view: TaskLayout, own_colours: dict[str, str], critical_path: boo
         marks |= _mark_times(axes, view, size)
     axes.autoscale_view()
     axes.set(xlim=(0, None), ylim=(lanes - 0.3, -0.7 - lanes / 50))
+    _name_boxes(axes, view, left, right, faces)
     axes.spines[["top", "right", "left"]].set_visible(False)
     cut = f", its first {MOST_STRANDS:,} pieces" if view.is_cut else ""
     style.set_title(axes, f"Task graph of one phase on rank {view.rank}, {view.threads} threads{cut}")
     style.add_legend(figure, fills, marks)
     return figure
+
+
+def _name_boxes(axes: Axes, view: TaskLayout, left: Floats, right: Floats, faces: list[str]) -> None:
+    """Each box that has room for its name. The legend has the colours of the others."""
+    if view.lane.max() >= _MOST_NAMED_LANES:
+        return
+    letters = (right - left) / axes.get_xlim()[1] * _LETTERS_PER_INCH
+    for box, name in enumerate(map(style.region_label, view.regions)):
+        if not view.is_join[box] and len(name) < letters[box] * style.WIDTH_INCHES:
+            ink = "white" if faces[box] in colours.DARK else colours.INK
+            middle = (left[box] + right[box]) / 2, view.lane[box]
+            text = axes.text(*middle, name, ha="center", va="center", size=8, color=ink, in_layout=False)
+            text.set_gid(None if len(name) < letters[box] * style.PHONE_INCHES else style.ONLY_IF_WIDE)
 
 
 def _mark_times(axes: Axes, view: TaskLayout, size: float) -> dict[str, Artist]:

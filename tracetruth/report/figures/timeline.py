@@ -16,6 +16,7 @@ from matplotlib.patheffects import withStroke
 from tracetruth.analyzers.waits.critical_path import CriticalPath, critical_path
 from tracetruth.data.columns import NONE, Columns, Flags, Floats, Ints
 from tracetruth.data.definitions import Paradigm
+from tracetruth.data.region_names import short_name
 from tracetruth.model.run import Run
 from tracetruth.model.waits import WaitState
 from tracetruth.report import colours
@@ -36,8 +37,8 @@ class State(NamedTuple):
 
     @property
     def label(self) -> str:
-        """Without the source line that Score-P appends to OpenMP's regions, which seldom fits."""
-        return self.name.partition(" @")[0]
+        """Without a signature, or the source line that Score-P appends to OpenMP's regions: they seldom fit."""
+        return short_name(self.name).partition(" @")[0]
 
 
 @dataclass(frozen=True, eq=False)

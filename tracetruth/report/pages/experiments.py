@@ -8,6 +8,7 @@ from tracetruth.data.causal_graph import CausalGraph
 from tracetruth.data.finding import Finding
 from tracetruth.data.measurements import CALLS, describe_scale
 from tracetruth.data.models import Models
+from tracetruth.data.region_names import short_name
 from tracetruth.data.truth import Truth
 from tracetruth.ground_truth.scoring import score
 from tracetruth.ground_truth.scoring.arrows import edges_as_findings
@@ -81,7 +82,7 @@ def _sweep_data(sweep: Sweep, curves: list[Curve], time_metric: str | None) -> d
         "target": sweep.target,
         "curves": [
             {
-                "callpath": curve.model.callpath.split(CALLS),
+                "callpath": list(map(short_name, curve.model.callpath.split(CALLS))),
                 "metric": curve.model.metric,
                 "unit": "s" if curve.model.metric == time_metric and time_metric.lower() == "time" else "",
                 "formula": curve.model.text(3),

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tracetruth.data.finding import Finding
+from tracetruth.data.finding import KINDS, Finding
 from tracetruth.data.finding_wording import cost_text, headline, place_text
+from tracetruth.data.measurements import describe_scale
+from tracetruth.data.region_names import short_name
 from tracetruth.data.truth import Truth
 from tracetruth.ground_truth.scoring import Level, Score, score
 from tracetruth.ground_truth.scoring.outcome import Weight
@@ -15,6 +17,47 @@ from tracetruth.support.wording import duration
 MOST_PROVED = 8
 """Findings with pictures of their own, and as many missed causes. Each takes a second to draw."""
 _MOST_LISTED = 12
+_EVIDENCE = {
+    "confidence": "chance that it is placed rightly",
+    "impact_alone_s": "cost if it were the only problem",
+    "usual_s": "usual time in an iteration",
+    "peak_s": "time in an iteration at its worst",
+    "period": "iterations from one to the next",
+    "work_per_iteration_s": "its work in an iteration",
+    "others_work_per_iteration_s": "the others' work in an iteration",
+    "waits_in": "the others wait in",
+    "waiting_s": "their waiting, summed",
+    "waiting_ranks": "number of ranks that wait",
+    "queueing_rank_s": "queueing, summed over the ranks",
+    "rank": "these figures are for rank",
+    "phases": "number of parallel phases",
+    "tasks": "number of tasks",
+    "team_size": "threads in the team",
+    "wall_s": "these phases took",
+    "ideal_s": "with even shares they would take",
+    "suspension_s": "the critical path was ready but not running for",
+    "delayed": "tasks that had to wait",
+    "delaying": "tasks that ran instead",
+    "holding": "code that held the lock",
+    "imbalance_impact": "time that each region adds to the chain",
+    "inferred_edges": "number of dependences that were inferred",
+    "missing_edges_matter": "an unrecorded depend clause could explain it",
+    "share_measured": "share of the largest run",
+    "share_at_target": "share at the target scale",
+    "shows_as": "its wait state",
+    "jump": "factor of the jump",
+}
+"""Words for those keys of the built-in analyzers' evidence that do not speak for themselves."""
+_RESULTS = {
+    "quantified": "its kind, place and cost are right",
+    "located": "its kind and place are right",
+    "detected": "only its kind is right",
+    "missed": "no finding has its kind",
+    "decoy": "it costs too little to report",
+    "counts neither way": "it is too small to demand, and too large to forbid",
+    "false positive": "the truth has no such cause",
+    "not judged": "the truth may be incomplete",
+}
 
 Prover = Callable[[Finding], Sequence[Block]]
 
@@ -44,8 +87,21 @@ def truth_section(graded: Score, *pictures: Block) -> Section:
     else:
         wrong = f" False positives: {counts.false_positives}." if graded.complete else " Other findings are not judged."
         summary = f"Located {counts.found} of the {counts.required} that must be found.{wrong}"
-    tables = [TextTable("", table.headings, table.rows)] if table.rows else []
-    return Section("truth", "Truth", [summary, *tables, *pictures])
+    rows = [(*map(_kind_in_words, cells), _explained(result)) for *cells, result in table.rows]
+    for finding in (*graded.findings, *(outcome.cause for outcome in graded.causes)):
+        if any(name and short_name(name) != name for name in (finding.region, finding.blames)):
+            rows = [tuple(_shortened(cell, finding) for cell in row) for row in rows]
+    return Section("truth", "Truth", [summary, *([TextTable("", table.headings, rows)] if rows else []), *pictures])
+
+
+def _kind_in_words(text: str) -> str:
+    first, space, rest = text.partition(" ")
+    return first.replace("_", " ") + space + rest if first.rstrip(",") in KINDS else text
+
+
+def _explained(result: str) -> str:
+    level, comma, rest = result.replace("impact_s", "cost").partition(", ")
+    return f"{level}: {_RESULTS[level]}{comma}{rest}" if level in _RESULTS else result
 
 
 def named_regions(findings: Sequence[Finding], truth: Truth | None) -> list[str]:
@@ -55,7 +111,14 @@ def named_regions(findings: Sequence[Finding], truth: Truth | None) -> list[str]
 
 
 def _headline(finding: Finding) -> str:
-    return headline(finding.model_copy(update={"kind": finding.kind and finding.kind.replace("_", " ")}))
+    return _shortened(_kind_in_words(headline(finding)), finding)
+
+
+def _shortened(text: str, finding: Finding) -> str:
+    """Without the signatures of the finding's regions, which any detector may have put into its words."""
+    for name in filter(None, (finding.region, finding.blames)):
+        text = text.replace(name, short_name(name))
+    return text
 
 
 def _verdict(graded: Score, index: int) -> tuple[str, bool]:
@@ -66,22 +129,43 @@ def _verdict(graded: Score, index: int) -> tuple[str, bool]:
 
 
 def _card(finding: Finding, runtime_s: float | None, verdict: tuple[str, bool], anchor: str) -> Card:
-    cost, place = cost_text(finding, runtime_s), place_text(finding)
-    evidence = {"confidence": finding.confidence, **finding.evidence}
-    entries = dict(_entry(key, value) for key, value in evidence.items() if value is not None)
-    return Card(_headline(finding), cost, finding.explanation, place, finding.advice, entries, *verdict, anchor)
+    cost = cost_text(finding, runtime_s)
+    if cost and isinstance(target := finding.evidence.get("target"), dict):
+        cost += f" at {describe_scale(target)}"
+    signature = finding.region if finding.region and short_name(finding.region) != finding.region else None
+    evidence = {"signature": signature, "confidence": finding.confidence, **finding.evidence}
+    entries = dict(_entry(key, value) for key, value in evidence.items() if value is not None and key != "lead")
+    explanation, advice = _shortened(finding.explanation, finding), _shortened(finding.advice, finding)
+    place = place_text(finding.model_copy(update={"callpath": finding.callpath and _short_path(finding.callpath)}))
+    return Card(_headline(finding), cost, explanation, place, advice, entries, *verdict, anchor)
+
+
+def _short_path(callpath: str) -> str:
+    return " / ".join(map(short_name, callpath.split("/")))
 
 
 def _entry(key: str, value: Any) -> tuple[str, str]:
-    if key.endswith("_s") and isinstance(value, int | float):
-        return key.removesuffix("_s").replace("_", " "), duration(value)
-    return key.replace("_", " "), _text(value)
+    """Any detector's evidence: a key that ends in `_s` holds seconds, and one with `share` in it a share."""
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    label = _EVIDENCE.get(key) or key.removesuffix("_s").replace("_", " ")
+    if is_number and key.endswith("_s"):
+        return label, duration(value)
+    if is_number and (key == "confidence" or "share" in key.split("_")):
+        return label, f"{value:.0%}" if key == "confidence" else f"{value:.1%}"
+    return label, _text(value).replace("_", " ") if key == "shows_as" else _text(value)
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, dict) and {"callpath", "seconds"} <= value.keys():
+        parameter = f" ({value['parameter']})" if value.get("parameter") else ""
+        return f"{short_name(value['callpath'].rpartition('/')[2])}{parameter}: {duration(value['seconds'])}"
     if isinstance(value, dict):
         return ", ".join(" ".join(_entry(str(key), each)) for key, each in value.items() if each is not None)
     if isinstance(value, list | tuple):
         rest = [f"and {len(value) - _MOST_LISTED} more"] if len(value) > _MOST_LISTED else []
         return "; ".join([*map(_text, value[:_MOST_LISTED]), *rest])
-    return f"{value:.4g}" if isinstance(value, float) and not value.is_integer() else str(value)
+    if isinstance(value, float):
+        return f"{value:,.0f}" if value.is_integer() else f"{value:.4g}"
+    return str(value)

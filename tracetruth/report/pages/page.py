@@ -6,7 +6,7 @@ import io
 import re
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
@@ -18,6 +18,8 @@ from matplotlib.figure import Figure
 
 from tracetruth.data.columns import Floats
 from tracetruth.harness.results.tables import TextTable
+from tracetruth.report.figures.style import fit_to_phone
+from tracetruth.support.wording import duration
 
 _SCRIPTS = {
     "timeline": ("timeline-data.js", "timeline-paint.js", "timeline.js"),
@@ -33,6 +35,8 @@ class Image:
     width: int
     height: int
     caption: str
+    for_phone: "Image | None" = None
+    """The same in a narrow layout. Without one, a phone scrolls the picture sideways rather than shrink its text."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,19 @@ class Card:
     """Against the truth, if there is one."""
     is_right: bool
     anchor: str
+    """Of its pictures, if it has any."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One line of the account of lost time."""
+
+    label: str
+    seconds: float
+    share: float
+    colour: str
+    finding: int | None = None
+    """The number of its card."""
 
 
 @dataclass
@@ -84,6 +101,7 @@ class Page:
     title: str
     facts: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    account: list[Part] = field(default_factory=list)
     cards: list[Card] | None = None
     """None on a page that is not about findings."""
     sections: list[Section] = field(default_factory=list)
@@ -92,10 +110,15 @@ class Page:
 
 def image(figure: Figure, caption: str) -> Image:
     """As SVG in an `img` element, where nothing in it can run. The browser draws the text, so any script shows."""
-    buffer = io.StringIO()
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "tracetruth"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+        wide = _svg(figure, caption)
+        return replace(wide, for_phone=_svg(figure, caption)) if fit_to_phone(figure) else wide
+
+
+def _svg(figure: Figure, caption: str) -> Image:
+    buffer = io.StringIO()
+    figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
     svg = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", " ", buffer.getvalue())
     width, height = (round(inches * _PIXELS_PER_INCH) for inches in figure.get_size_inches())
     return Image(f"data:image/svg+xml;base64,{base64_text(svg.encode(errors='replace'))}", width, height, caption)
@@ -123,7 +146,7 @@ def page_bytes(page: Page) -> bytes:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters["sort_of"] = lambda block: type(block).__name__
+    environment.filters |= {"sort_of": lambda block: type(block).__name__, "duration": duration}
     text = environment.get_template("page.html").render(
         page=page,
         style=(folder / "style.css").read_text(encoding="utf-8"),

@@ -7,6 +7,7 @@ from tracetruth.data.definitions import Location
 from tracetruth.data.finding import Finding
 from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.data.profile import Profile
+from tracetruth.data.region_names import short_name
 from tracetruth.data.truth import Truth
 from tracetruth.report.figures.profile import breakdown, tree_view
 from tracetruth.report.figures.series import heat_map, scalogram
@@ -37,7 +38,8 @@ def add_call_tree(page: Page, profile: Profile, title: str = "Call tree") -> Non
     metrics = list(dict.fromkeys([main_metric(profile), *(name for name, of in profile.values.items() if of.any())]))
     tree = tree_view(profile, metrics, max(min(_MOST_PATHS, _MOST_CELLS // len(metrics)), 1))
     page.data["tree"] = {
-        "names": [path[-1] for path in tree.paths],
+        "names": [short_name(path[-1]) for path in tree.paths],
+        "signatures": {node: path[-1] for node, path in enumerate(tree.paths) if short_name(path[-1]) != path[-1]},
         "depths": [len(path) - 1 for path in tree.paths],
         "locations": location_names(profile.locations),
         "metrics": [
@@ -61,7 +63,7 @@ def add_call_tree(page: Page, profile: Profile, title: str = "Call tree") -> Non
 def _proof(profile: Profile, finding: Finding) -> list[Block]:
     if finding.region not in profile.region_names:
         return []
-    caption = f"{finding.region} is at the bottom of each bar."
+    caption = f"{short_name(finding.region)} is at the bottom of each bar."
     blocks: list[Block] = [image(breakdown(profile, region=finding.region), caption)]
     remote = [name for name, values in profile.values.items() if "remote" in name.lower() and values.any()]
     if finding.kind == "remote_memory" and remote:

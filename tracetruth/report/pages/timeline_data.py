@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tracetruth.data.columns import Ints
+from tracetruth.data.region_names import short_names
 from tracetruth.report import colours
 from tracetruth.report.figures.timeline import Segments, Timeline
 from tracetruth.report.pages.page import base64_text
@@ -28,7 +29,7 @@ def timeline_data(view: Timeline) -> tuple[dict[str, Any], list[str]]:
     data = {
         "rows": view.rows,
         "states": [{**state._asdict(), "label": state.label} for state in view.states],
-        "legend": list(view.legend.items()),
+        "legend": [(short, view.legend[name], name) for name, short in short_names(view.legend).items()],
         "waiting": colours.WAITING,
         "dark": colours.DARK,
         "tickNs": tick_ns,

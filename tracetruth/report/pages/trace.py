@@ -92,9 +92,8 @@ def _zoomed_timeline(run: Run, phases: PhaseProfile, finding: Finding) -> Widget
     row, iteration = _worst_cell(phases, finding, blamed)
     top = max(min(row - _ROWS_IN_FOCUS // 2, count - _ROWS_IN_FOCUS), 0)
     rows = np.arange(top, min(top + _ROWS_IN_FOCUS, count))
-    # Tasks and locks are fine detail, which needs the whole width for one iteration.
-    is_fine = finding.kind in (*_TASK_KINDS, "task_overhead") or finding.resource == "lock"
-    around = 0 if is_fine else 2 if finding.kind in DYNAMIC_KINDS else 1
+    # A steady cause shows in any one iteration, which then has the whole width for its names.
+    around = 2 if finding.kind in DYNAMIC_KINDS else 0
     first, last = max(iteration - around, 0), min(iteration + around, run.iterations.count - 1)
     options: dict[str, Any] = {"rows": [top, top + len(rows)], "marked": blamed.tolist() if len(blamed) < count else []}
     if span_ns := iteration_span_ns(run, first, last, rows):
@@ -102,7 +101,7 @@ def _zoomed_timeline(run: Run, phases: PhaseProfile, finding: Finding) -> Widget
         options["spanNs"] = [span_ns[0] - margin_ns, span_ns[1] + margin_ns]
     where = numbered("iteration", range(first, last + 1)) if run.iterations.count > 1 else "the run's main part"
     marks = " The finding's rows are bold." if options["marked"] else ""
-    return Widget("timeline", f"Zoomed to {where}.{marks}", options)
+    return Widget("timeline", f"Reset shows {where}.{marks}", options | {"region": finding.region})
 
 
 def _worst_cell(phases: PhaseProfile, finding: Finding, blamed: Ints) -> tuple[int, int]:

@@ -3,9 +3,10 @@
 // A node starts open if its callees hold this share of the whole.
 const LEAST_OPEN_SHARE = 0.03;
 
-widgets.tree = (host, { names, depths, locations, metrics }) => {
+widgets.tree = (host, { names, signatures, depths, locations, metrics }) => {
   const body = element("tbody");
-  let metric, whole, open;
+  const headings = ["Region", "", "Share", "With callees", "Itself", "Largest / mean", "Largest on"];
+  let metric, whole, open, showsSignatures = false;
 
   function choose(index) {
     metric = metrics[index];
@@ -23,7 +24,8 @@ widgets.tree = (host, { names, depths, locations, metrics }) => {
     };
     fold.dataset.node = node;
     fold.style.visibility = depths[node + 1] > depths[node] ? "visible" : "hidden";
-    return element("div", { className: "node", style: `padding-left: ${16 * Math.min(depths[node], 24)}px` }, fold, names[node]);
+    const title = signatures[node] ?? "", style = `--depth: ${Math.min(depths[node], 24)}`;
+    return element("div", { className: "node", title, style }, fold, (showsSignatures && title) || names[node]);
   }
 
   function row(node) {
@@ -51,10 +53,10 @@ widgets.tree = (host, { names, depths, locations, metrics }) => {
     body.replaceChildren(...visible.map(row));
   }
 
-  const headings = ["Region", "", "Share", "With callees", "Itself", "Largest / mean", "Largest on"];
   const table = element("table", {}, element("thead", {}, tableRow("th", headings, [2, 3, 4, 5, 6])), body);
   const openAll = element("button", { onclick: () => (open.fill(true), draw()) }, "Open all");
   const controls = element("div", { className: "controls" }, choice("Metric", metrics.map((each) => each.name), choose), openAll);
+  if (Object.keys(signatures).length) controls.append(toggle("signatures", "signatures", false, (on) => ((showsSignatures = on), draw())));
   host.append(controls, element("div", { className: "wide" }, table));
   choose(0);
 };

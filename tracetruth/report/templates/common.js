@@ -17,8 +17,24 @@ function choice(label, names, onChange, selected = 0) {
   return element("label", {}, label, select);
 }
 
-function tableRow(tag, cells, numeric) {
-  return element("tr", {}, ...cells.map((cell, at) => element(tag, { className: numeric.includes(at) ? "number" : "" }, cell)));
+function toggle(name, label, checked, onChange) {
+  const box = element("input", { type: "checkbox", name, checked, onchange: () => onChange(box.checked) });
+  return element("label", {}, box, label);
+}
+
+// On a phone a row is a block, in which each cell shows its own heading.
+function tableRow(tag, cells, numeric, headings = []) {
+  const made = cells.map((cell, at) => element(tag, { className: numeric.includes(at) ? "number" : "" }, cell));
+  headings.forEach((heading, at) => (made[at].dataset.label = heading));
+  return element("tr", {}, ...made);
+}
+
+async function copyCommand(button) {
+  const code = button.previousElementSibling;
+  // Where the browser refuses, the command is at least selected.
+  getSelection().selectAllChildren(code);
+  const isCopied = await navigator.clipboard?.writeText(code.textContent).then(() => true, () => false);
+  button.textContent = isCopied ? "Copied" : "Selected: press Ctrl+C";
 }
 
 // Bars from the left, each over the one before; lengths are shares of the whole.
@@ -46,6 +62,9 @@ function roundStep(least) {
 }
 
 addEventListener("DOMContentLoaded", async () => {
+  for (const button of document.querySelectorAll(".copy")) {
+    Object.assign(button, { ariaLive: "polite", onclick: () => copyCommand(button), onblur: () => (button.textContent = "Copy") });
+  }
   const data = {};
   for (const host of document.querySelectorAll("[data-widget]")) {
     const kind = host.dataset.widget;

@@ -7,6 +7,10 @@ function shape(tag, attributes, ...children) {
   return made;
 }
 
+function clipped(name, letters) {
+  return name.length > letters ? `${name.slice(0, letters - 1)}\u2026` : name;
+}
+
 // Where values go between two coordinates, and the values to label. A wide, positive range is logarithmic.
 function valueAxis(values, start, end) {
   let [least, most] = [Math.min(...values), Math.max(...values)];
@@ -20,13 +24,13 @@ function valueAxis(values, start, end) {
 
 function logAxis(least, most, base, start, end) {
   const log = (value) => Math.log(Math.max(value, least / 1e3)) / Math.log(base);
-  const stride = Math.ceil((log(most) - log(least)) / 6), ticks = [];
+  const stride = Math.ceil((log(most) - log(least)) / Math.min(6, Math.abs(end - start) / 40)), ticks = [];
   for (let power = Math.ceil(log(least) - 1e-9); power <= log(most); power += stride) ticks.push(base ** power);
   return { at: (value) => start + ((log(value) - log(least)) / (log(most) - log(least))) * (end - start), ticks };
 }
 
 function scalingChart(sweep, curve, target, rivals, [width, height]) {
-  const [left, right, top, bottom] = [62, width - (rivals.length ? 130 : 22), 6, height - 34];
+  const [left, right, top, bottom] = [62, width - (rivals.length ? Math.min(130, width / 3.5) : 22), 6, height - 34];
   const scales = sweep.scales.slice(0, target + 1);
   const ahead = (each, column) => scales.map((scale, at) => [scale, each.outlook[at][column]]);
   const points = [...curve.measured, ...ahead(curve, 0)], xs = points.map(([scale]) => scale);
@@ -54,7 +58,7 @@ function scalingChart(sweep, curve, target, rivals, [width, height]) {
   let free = top;
   const names = rivals.map((each) => {
     free = Math.max(free, Math.min(y.at(each.outlook[target][0]), bottom - 12) - 8) + 12;
-    return text(right - 6, free, "start", each.callpath.at(-1).slice(0, 20));
+    return text(right - 6, free, "start", clipped(each.callpath.at(-1), Math.floor((width - right) / 6)));
   });
   return shape(
     "svg",

@@ -1,12 +1,13 @@
-// Scaling curves with a control for the target scale: one finding's, or the ranking of all with the costliest drawn.
+// Scaling curves: one finding's, at the scale that its card is for; or the ranking of all, with a control for the scale.
 
-const MOST_CHARTS = 6, MOST_RIVALS = 4;
+const MOST_CHARTS = 6, MOST_RIVALS = 4, LEAST_CHART_WIDTH = 350, CHART_GAP = 16;
 
 widgets.scaling = (host, sweeps, options) => {
   const isSingle = "curve" in options;
   let sweep = sweeps[options.sweep ?? 0];
   const metrics = [...new Set(sweep.curves.map((curve) => curve.metric))];
   let metric = sweep.curves[options.curve ?? 0].metric;
+  let drawnWidth;
   const slider = element("input", { type: "range", min: 0, oninput: draw });
   const scale = element("b");
   const charts = element("div", { className: isSingle ? "charts single" : "charts" });
@@ -30,34 +31,38 @@ widgets.scaling = (host, sweeps, options) => {
       "div",
       { className: "chart" },
       element("p", { title: curve.callpath.join(" / ") }, element("b", {}, curve.callpath.slice(-2).join(" / "))),
-      element("p", {}, `${value} (90%: ${interval}), ${share} of all`),
+      element("p", {}, `At ${sweep.parameter} = ${sweep.scales[target]}: ${value} (90% interval ${interval}), ${share} of all`),
       scalingChart(sweep, curve, target, rivals, size),
       isSingle ? element("p", {}, element("code", {}, curve.formula)) : "",
     );
   }
 
   function table(ranked, target) {
+    const headings = ["Call path", "", "Share", "Predicted", "90% interval", "Formula"];
     const rows = ranked.map((curve) => {
       const { value, interval, share } = words(curve, target);
       const doubts = curve.warnings.length ? element("div", { className: "status" }, curve.warnings.join("; ")) : "";
       const formula = element("div", {}, element("code", {}, curve.formula), doubts);
-      return tableRow("td", [curve.callpath.join(" / "), bar(0, curve.outlook[target][3]), share, value, interval, formula], [2, 3, 4]);
+      return tableRow("td", [curve.callpath.join(" / "), bar(0, curve.outlook[target][3]), share, value, interval, formula], [2, 3, 4], headings);
     });
-    const head = tableRow("th", ["Call path", "", "Share", "Predicted", "90% interval", "Formula"], [2, 3, 4]);
-    return element("table", {}, element("thead", {}, head), element("tbody", {}, ...rows));
+    const head = tableRow("th", headings, [2, 3, 4]);
+    return element("table", { className: "stacks" }, element("thead", {}, head), element("tbody", {}, ...rows));
   }
 
   function draw() {
     const target = slider.valueAsNumber;
+    // Charts are drawn at the size that they are shown in, so that their text keeps its own.
+    drawnWidth = host.clientWidth;
+    const columns = Math.max(Math.floor((drawnWidth + CHART_GAP) / (LEAST_CHART_WIDTH + CHART_GAP)), 1);
     const ranked = sweep.curves.filter((curve) => curve.metric === metric).sort((a, b) => b.outlook[target][0] - a.outlook[target][0]);
     scale.textContent = slider.ariaValueText = `${sweep.parameter} = ${sweep.scales[target]}`;
     if (isSingle) {
       const curve = sweep.curves[options.curve];
       const rivals = curve.switches.length ? [] : ranked.filter((each) => each !== curve && each.outlook[target][0] > 0).slice(0, MOST_RIVALS);
-      charts.replaceChildren(chart(curve, target, rivals, [720, 300]));
+      charts.replaceChildren(chart(curve, target, rivals, [Math.min(drawnWidth, 820), 300]));
     } else {
       const costly = ranked.filter((curve) => curve.measured.some(([, value]) => value));
-      charts.replaceChildren(...costly.slice(0, MOST_CHARTS).map((curve) => chart(curve, target, [], [360, 210])));
+      charts.replaceChildren(...costly.slice(0, MOST_CHARTS).map((curve) => chart(curve, target, [], [(drawnWidth + CHART_GAP) / columns - CHART_GAP, 210])));
       ranking.replaceChildren(table(ranked, target));
     }
   }
@@ -67,6 +72,7 @@ widgets.scaling = (host, sweeps, options) => {
     controls.prepend(choice("Along", sweeps.map((each) => each.parameter), (index) => along(sweeps[index])));
   }
   if (!isSingle && metrics.length > 1) controls.prepend(choice("Metric", metrics, (index) => ((metric = metrics[index]), draw())));
-  host.append(controls, charts, ranking);
+  host.append(isSingle ? "" : controls, charts, ranking);
   along(sweep);
+  new ResizeObserver(() => host.clientWidth !== drawnWidth && requestAnimationFrame(draw)).observe(host);
 };

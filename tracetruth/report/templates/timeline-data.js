@@ -35,11 +35,11 @@ function lastUpTo(values, limit, low = 0, high = values.length) {
   return low - 1;
 }
 
-// Calls visit(state, begin, end) for each of a row's segments between two times, cut to them.
+// Calls visit(state, begin, end, position) for each of a row's segments between two times, cut to them.
 function eachSegment(data, row, from, to, visit) {
   const { begin, state, starts } = data;
   const last = starts[row + 1] - 1;
   for (let at = Math.max(lastUpTo(begin, from, starts[row], last + 1), starts[row]); at < last && begin[at] < to; at++) {
-    visit(state[at], Math.max(begin[at], from), Math.min(begin[at + 1], to));
+    visit(state[at], Math.max(begin[at], from), Math.min(begin[at + 1], to), at);
   }
 }

@@ -1,14 +1,17 @@
 // Draws a view of the timeline: the ticks from `from` to `to`, and the rows from `top` up to `bottom`.
 
-const MARGIN = { left: 86, right: 8, top: 20, bottom: 22 };
+const MARGIN = { left: 66, right: 8, top: 20, bottom: 22 };
 const INK = "#1c2530";
-const FONT = "11.5px system-ui, sans-serif";
+const FONT = "12px system-ui, sans-serif";
 // More would hide what is under them.
 const MOST_ARROWS = 600;
+// In pixels, for part of a name: any, and that of the finding's region.
+const LEAST_ROOM = 84, LEAST_ROOM_AT_FAULT = 30;
 
 class Painter {
-  constructor(canvas, data, view, shown, marked) {
-    Object.assign(this, { canvas, data, view, shown, marked });
+  // `marked` has a finding's rows, `region` its region, and `picked` the segment that the reader has chosen.
+  constructor({ canvas, data, view, shown, marked, region, picked }) {
+    Object.assign(this, { canvas, data, view, shown, marked, region, picked });
     this.width = Math.max(canvas.clientWidth - MARGIN.left - MARGIN.right, 1);
     this.height = canvas.clientHeight - MARGIN.top - MARGIN.bottom;
     this.rowHeight = this.height / (view.bottom - view.top);
@@ -39,6 +42,7 @@ class Painter {
     if (this.rowHeight >= 15) this.regionNames();
     const hidden = this.shown.messages ? this.messages() : 0;
     if (this.shown.path) this.criticalPath();
+    if (this.picked) this.outlinePicked();
     return hidden;
   }
 
@@ -90,11 +94,26 @@ class Painter {
     pen.textAlign = "center";
     for (let row = view.top; row < view.bottom; row++) {
       eachSegment(data, row, view.from, view.to, (state, begin, end) => {
-        const { label } = data.states[state], room = this.x(end) - this.x(begin);
-        if (room < 20 || room < (widths[state] ??= pen.measureText(label).width) + 6) return;
+        const room = this.x(end) - this.x(begin) - 6;
+        if (room < 14) return;
+        let { label } = data.states[state];
+        const width = (widths[state] ??= pen.measureText(label).width);
+        if (room < width) {
+          // Of a long name, the start says enough. The legend and the tooltip have all of it.
+          if (room < (data.states[state].name === this.region ? LEAST_ROOM_AT_FAULT : LEAST_ROOM)) return;
+          label = `${label.slice(0, Math.floor((label.length * room) / width) - 1)}\u2026`;
+        }
         pen.fillStyle = data.dark.includes(this.fills[state]) ? "#fff" : INK;
-        pen.fillText(label, this.x((begin + end) / 2), this.y(row + 0.46));
+        pen.fillText(label, this.x((begin + end) / 2), this.y(row + 0.46), room);
       });
+    }
+  }
+
+  outlinePicked() {
+    const { pen, data, view, picked: { row, at } } = this;
+    const [left, right] = [Math.max(data.begin[at], view.from), Math.min(data.begin[at + 1], view.to)].map((time) => this.x(time));
+    for (const [strokeStyle, lineWidth] of [["#fff", 5], ["#000", 2]]) {
+      if (left < right) Object.assign(pen, { strokeStyle, lineWidth }).strokeRect(left, this.y(row) + 1, right - left, this.rowHeight - 2);
     }
   }
 
@@ -141,7 +160,7 @@ class Painter {
   timeAxis() {
     const { pen, view } = this;
     const tick = this.data.tickNs / 1e9, bottom = MARGIN.top + this.height;
-    const step = roundStep(((view.to - view.from) * tick * 110) / this.width);
+    const step = roundStep(((view.to - view.from) * tick * (this.width < 400 ? 60 : 110)) / this.width);
     const [unit, size] = timeUnit(view.to * tick);
     const digits = Math.max(0, Math.ceil(-Math.log10(step / size) - 1e-9));
     Object.assign(pen, { fillStyle: INK, strokeStyle: INK, textAlign: "center" });
@@ -163,10 +182,13 @@ class Painter {
     let free = 0;
     for (let number = Math.ceil(first / step) * step; number <= last; number += step) {
       const x = this.x(iterations[number]);
-      if (x < free) continue;
+      const { width } = pen.measureText(number);
+      // At the right edge a number stands before its mark, where it has room.
+      const left = x + 3 + width > this.canvas.clientWidth ? x - 3 - width : x + 3;
+      if (Math.min(x, left) < free) continue;
       this.line(x, 5, x, MARGIN.top);
-      pen.fillText(number, x + 3, 10);
-      free = x + 8 + pen.measureText(number).width;
+      pen.fillText(number, left, 10);
+      free = x + 8 + width;
     }
   }
 
