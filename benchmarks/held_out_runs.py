@@ -50,6 +50,8 @@ def record_named(folder, program):
     command = getattr(real_programs, program)()
     for name, cause in NAMED[program].items():
         record(command, folder / f"{program}-{name}", inject=[cause], pairs=5)
+    for repetition in (1, 2, 3):
+        record(command, folder / f"{program}-healthy-{repetition}")
 
 
 def record_drawn(folder, program):

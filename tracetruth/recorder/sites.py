@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tracetruth.data.definitions import Paradigm, Region, Role
-from tracetruth.formats.traces.otf2.regions import MPI_ROLES
+from tracetruth.data.region_kinds import classified
 
 _CONSTRUCTS = {
     "omp parallel": Role.PARALLEL,
@@ -62,9 +62,7 @@ def regions_of(sites: Iterable[Site]) -> dict[Site, Region]:
 
 def _region(site: Site, source: _Source) -> Region:
     if site.sort.startswith("MPI_"):
-        name = site.sort.removeprefix("MPI_").lower()
-        role = next((role for names, role in MPI_ROLES.items() if re.fullmatch(names, name)), Role.FUNCTION)
-        return Region(site.sort, Paradigm.MPI, role, "MPI")
+        return classified(Region(site.sort, Paradigm.MPI, file="MPI"), {Paradigm.MPI})
     if site.sort.startswith("omp_"):
         return Region(site.sort, Paradigm.OPENMP, Role.WRAPPER, "OMP")
     if source.line:
