@@ -54,9 +54,12 @@ class RealProgram:
             tally = tallies.setdefault((name, location), Tally(work.names[name], where.rank, where.thread))
             tally.by_iteration_ns[iteration] = ns
         threads, count = int(trace.thread_of.max()) + 1, self.run.iterations.count
-        return Survey.of(
-            tallies.values(),
-            {region.name: region for region in trace.definitions.regions},
+        by_region: dict[str, list[Tally]] = {}
+        for tally in tallies.values():
+            by_region.setdefault(tally.region, []).append(tally)
+        return Survey(
+            tallies=by_region,
+            regions={region.name: region for region in trace.definitions.regions},
             runtime_s=float(np.ptp(trace.events.time_ns[own])) / 1e9 if len(own) else 0.0,
             ranks=trace.ranks,
             threads=threads,
