@@ -75,7 +75,7 @@ def test_work_goes_to_the_callers_of_the_next_mpi_call(extrae):
 
 
 def test_messages_keep_the_pairs_that_paraver_gives(extrae):
-    trace = tracetruth.read(extrae / "app.pcf")
+    trace = tracetruth.read(extrae / "app.prv")
     messages, name = trace.messages, trace.frame("visits").region
     assert (messages.nbytes.tolist(), messages.receive_ns.tolist()) == ([8, 16], [70_000, 60_000])
     assert name[messages.post_visit].tolist() == ["MPI_Irecv", "MPI_Recv"]

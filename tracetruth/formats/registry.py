@@ -59,10 +59,11 @@ def loaded(source: object) -> Any:
 
 
 def data_path(path: Path) -> Path:
-    """The data of a simulated case, if `path` is one."""
+    """The data of a simulated case or of a recording, if `path` is one."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    return path / "data" if (path / "data").is_dir() and (path / "truth.json").is_file() else path
+    is_ours = (path / "truth.json").is_file() or (path / "data" / "traces.otf2").is_file()
+    return path / "data" if is_ours and (path / "data").is_dir() else path
 
 
 def _recognise(path: Path) -> Format:

@@ -224,9 +224,9 @@ def _locations(content: _Content, path: Path) -> dict[Track, Location]:
     stated = content.stated_ranks if processes.keys() <= content.stated_ranks.keys() else {}
     ranks: defaultdict[tuple[Any, ...], list[Track]] = defaultdict(list)
     for process, tracks in processes.items():
-        key = (stated[process],) if stated else (process[0], *_in_order(process[1]))
-        if ranks[key] and ranks[key][0][0] != process[0]:
-            raise InputError(f"{path} holds several traces of rank {key[0]}. Name the one to read.")
+        key = (stated[process],) if stated else _in_order(process[1])
+        if (ranks[key] and ranks[key][0][0] != process[0]) or (process[0] and not stated):
+            raise InputError(f"{path} holds several traces that do not each state a rank of their own. Name one.")
         ranks[key] += sorted(tracks, key=lambda track: _in_order(track[2]))
     return {
         track: Location(rank, thread)

@@ -21,12 +21,10 @@ _NS_PER_UNIT = {"ns": 1, "us": 1000, "ms": 1_000_000, None: 1000}
 
 
 def record_files(path: Path) -> list[Path]:
-    """The traces in a folder, or the one that a file is part of."""
+    """The traces in a folder, or the file itself if it is one."""
     if path.is_dir():
         files = sorted(file for file in path.glob("[!.]*") if _ENDING.search(file.name))
         return [file for file in files if file.with_suffix("") not in files]
-    if path.suffix in (".pcf", ".row"):
-        return [file for file in record_files(path.parent) if _ENDING.sub("", file.name) == path.stem]
     return [path] if _ENDING.search(path.name) else []
 
 
