@@ -57,7 +57,11 @@ def main(folder, applications):
         for run in traces:
             healthy = [other for other in traces if other != run and not truths[other]["causes"]]
             if healthy:
-                for sort, runs, used in (("traces", traces, 3), ("profiles", profiles, 3), ("one run a side", traces, 1)):
+                for sort, runs, used in (
+                    ("traces", traces, 3),
+                    ("profiles", profiles, 3),
+                    ("one run a side", traces, 1),
+                ):
                     comparison = tracetruth.compare([runs[other] for other in healthy[:used]], runs[run])
                     score(counts[sort], run.name if sort == "traces" else "", comparison, truths[run])
     for sort, own in counts.items():

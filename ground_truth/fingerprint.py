@@ -20,17 +20,16 @@ _UNUSED_FIELDS = {"is_stream", "is_summed"}
 
 def fingerprint(case: Case) -> str:
     """A hash of what the detector sees and of what it is scored against."""
-    data: object = case.data
-    if isinstance(data, Trace):
-        # As a file holds them, so that better mending of a flawed trace does not change the exam.
-        data = data.definitions, data.events if data.unmended is None else data.unmended
     # Only a truth that has a background has it in its hash, so that the hashes of the others stay.
     lists = {name: {"__all__": _SCORED} for name in ("causes", "background")[: 1 + bool(case.truth.background)]}
     truth = case.truth.model_dump(include={**lists, "complete": True, "edges": True})
-    return content_hash(_digest([data, truth]))
+    return content_hash(_digest([case.data, truth]))
 
 
 def _digest(value: Any) -> Any:
+    if isinstance(value, Trace):
+        # As a file holds them, so that better mending of a flawed trace does not change the exam.
+        return _digest([value.definitions, value.events if value.unmended is None else value.unmended])
     if isinstance(value, pd.DataFrame):
         return _digest({name: column.to_numpy() for name, column in value.items()})
     if isinstance(value, np.ndarray):

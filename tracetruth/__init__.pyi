@@ -7,6 +7,8 @@ from .analyzers.analysis import AnalysisOptions as AnalysisOptions
 from .analyzers.analysis import Analyzer as Analyzer
 from .analyzers.analysis import Thresholds as Thresholds
 from .analyzers.analysis import analyze as analyze
+from .analyzers.comparison.comparing import Comparison as Comparison
+from .analyzers.comparison.comparing import compare as compare
 from .analyzers.conversion import convert as convert
 from .analyzers.diagnosis.pipeline import Diagnosis as Diagnosis
 from .analyzers.diagnosis.pipeline import diagnose as diagnose
@@ -30,6 +32,7 @@ from .analyzers.tasks.graph import task_graph as task_graph
 from .data.experiment import Experiment as Experiment
 from .data.finding import Finding as Finding
 from .data.measurements import Measurements as Measurements
+from .data.pair import Pair as Pair
 from .data.phase_profile import PhaseProfile as PhaseProfile
 from .data.profile import Profile as Profile
 from .data.trace import Trace as Trace
@@ -76,6 +79,7 @@ from .harness.results.records import Graded as Graded
 from .harness.results.store import load_results as load_results
 from .harness.results.summary import Results as Results
 from .harness.results.summary import compare_detectors as compare_detectors
+from .report.comparison_text import comparison_markdown as comparison_markdown
 from .report.writing import write_report as write_report
 from .scenarios.scenario import Scenario as Scenario
 from .scenarios.scenario import load_scenario as load_scenario

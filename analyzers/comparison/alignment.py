@@ -40,7 +40,9 @@ class _Side:
         self.seconds: defaultdict[Path, float] = defaultdict(float)
         self.visits: defaultdict[Path, float] = defaultdict(float)
         for run in runs:
-            for path, call, seconds, visits in zip(run.paths, run.calls, run.seconds.sum(axis=1), run.visits, strict=True):
+            for path, call, seconds, visits in zip(
+                run.paths, run.calls, run.seconds.sum(axis=1), run.visits, strict=True
+            ):
                 self.seconds[path] += seconds / len(runs) * (call == "")
                 self.visits[path] += visits / len(runs) * (call == "")
         self.common = {path: path for path in self.seconds}

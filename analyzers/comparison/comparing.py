@@ -12,6 +12,8 @@ from tracetruth.analyzers.comparison.costs import Costs, profile_costs, trace_co
 from tracetruth.analyzers.comparison.differences import FASTER, SLOWER, Differences
 from tracetruth.analyzers.comparison.example import Example
 from tracetruth.analyzers.comparison.table import Table, table_of
+from tracetruth.data.columns import Floats
+from tracetruth.data.definitions import Location
 from tracetruth.data.finding import Finding
 from tracetruth.data.profile import Profile
 from tracetruth.data.trace import Trace
@@ -28,11 +30,16 @@ _NOTABLE_DRIFT, _SLOW_LOCATION = 0.03, 1.12
 
 
 class RegionTimes(NamedTuple):
-    """A region's own work on the location where it takes longest, in each run of each version, as measured."""
+    """A region's own work as measured, with the machine's speed left in."""
 
     region: str
     before_s: tuple[float, ...]
+    """In each run, on the location where it takes longest."""
     after_s: tuple[float, ...]
+    by_location_s: tuple[Floats, Floats]
+    """The median of each version's runs."""
+    by_iteration_s: tuple[Floats, Floats] | None
+    """In the typical runs, on each iteration's slowest location. Only for a trace's region that is a finding."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +58,7 @@ class Comparison:
     notes: tuple[str, ...]
     """What the machine did, and what these runs cannot show."""
     renamed: Mapping[str, str]
+    locations: tuple[Location, ...] = field(repr=False)
     regions: tuple[RegionTimes, ...] = field(repr=False)
     """Longest first."""
     typical_runs: tuple[Trace | Profile, Trace | Profile] = field(repr=False)
@@ -79,6 +87,10 @@ class Comparison:
     def unexplained_s(self) -> float:
         """The rest of the difference: noise, and changes that are too small to tell from it."""
         return self.after_s - self.before_s - self.code_s - self.machine_s
+
+    def fails(self, above: float) -> bool:
+        """Whether the code got slower by more than this share of the run, such as 0.05."""
+        return self.slowdown > above
 
     def to_json(self) -> dict[str, Any]:
         """What `compare --json` prints."""
@@ -147,7 +159,8 @@ def compare(
         machine_s=machine_s,
         notes=tuple(notes),
         renamed=alignment.renamed,
-        regions=_region_times(table),
+        locations=tuple(table.locations),
+        regions=_region_times(table, examples, {each.region for side in found.values() for each in side}),
         typical_runs=typical,
     )
 
@@ -247,14 +260,21 @@ def _limits(table: Table, can_price: bool) -> Iterator[str]:
         yield "All work is in one region, so a slower machine cannot be told from slower code."
 
 
-def _region_times(table: Table) -> tuple[RegionTimes, ...]:
-    longest_s = table.seconds.max(axis=2).T
+def _region_times(table: Table, examples: Sequence[Example], named: set[str | None]) -> tuple[RegionTimes, ...]:
+    def by_iteration_s(unit: int) -> tuple[Floats, Floats] | None:
+        if table.units[unit].region not in named or min(each.iterations for each in examples) < 2:
+            return None
+        return examples[0].by_iteration(unit)[:-1].max(axis=1), examples[1].by_iteration(unit)[:-1].max(axis=1)
+
+    longest_s, (before_s, after_s) = table.seconds.max(axis=2).T, table.sides(table.seconds)
     units = sorted(np.flatnonzero(table.is_work & longest_s.any(axis=1)), key=lambda unit: -longest_s[unit].max())
     return tuple(
         RegionTimes(
             table.units[unit].region,
             tuple(longest_s[unit, ~table.is_after].tolist()),
             tuple(longest_s[unit, table.is_after].tolist()),
+            (before_s[unit], after_s[unit]),
+            by_iteration_s(unit),
         )
         for unit in units
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -126,9 +126,12 @@ class Differences:
         kind = kind or ("degradation" if place["ranks"] is None and place["threads"] is None else "imbalance")
         name, where = short_name(self.table.units[unit].region), _where(place)
         if not before_s or not after_s:
-            text = f"{name} is {'new, and takes' if after_s else 'gone, and took'} {duration(before_s + after_s)}{where}."
+            text = (
+                f"{name} is {'new, and takes' if after_s else 'gone, and took'} {duration(before_s + after_s)}{where}."
+            )
         else:
-            text = f"{name} takes {duration(after_s)}{where}, and took {duration(before_s)} ({after_s / before_s - 1:+.0%})."
+            change = f"{after_s / before_s - 1:+.0%}"
+            text = f"{name} takes {duration(after_s)}{where}, and took {duration(before_s)} ({change})."
         sentences = [text, self._visits_text(unit), self._history(unit)]
         if 2 * cost_s < abs(after_s - before_s):
             sentences.append("Most of the difference falls in time that was spent waiting.")
@@ -145,18 +148,24 @@ class Differences:
         if ratios[table.is_after].min() <= ratios[~table.is_after].max():
             return []
         before, after = table.sides(table.repeats)
-        in_loop = np.flatnonzero((before != after) & table.is_work & (table.sides(table.visits)[0] > len(table.locations)))
+        in_loop = np.flatnonzero(
+            (before != after) & table.is_work & (table.sides(table.visits)[0] > len(table.locations))
+        )
         if not len(in_loop):
             return []
         share = table.usual_s[(before != after)].sum() / table.usual_s.sum()
         run, ratio = table.runs[self.before.number], float(np.divide(*table.sides(table.loop_ratios)[::-1]))
         cost_s = sign * (ratio - 1) * share * (run.runtime_s - run.start_up_s) * table.run_slowness[self.after.number]
         paths = [self._path(unit, SLOWER) for unit in in_loop]
-        around = tuple(commonprefix([path[:-1] or path for path in paths])) or paths[0][:1]
+        levels = takewhile(lambda names: len(set(names)) == 1, zip(*(path[:-1] for path in paths), strict=False))
+        around = tuple(names[0] for names in levels) or paths[0][:1]
         counts = self.before.iterations, self.after.iterations
         text = f"The loop in {short_name(around[-1])} runs {ratio:.3g} times as often"
         text += f": {counts[1]:,} iterations for {counts[0]:,}." if sign * (counts[1] - counts[0]) > 0 else "."
-        fields: dict[str, Any] = {"kind": "degradation" if sign == SLOWER else None, "evidence": {"visits_ratio": ratio}}
+        fields: dict[str, Any] = {
+            "kind": "degradation" if sign == SLOWER else None,
+            "evidence": {"visits_ratio": ratio},
+        }
         finding = Finding(region=around[-1], callpath="/".join(around), impact_s=cost_s, explanation=text, **fields)
         return [finding] if cost_s >= self.least_s else []
 
@@ -196,7 +205,9 @@ class Differences:
         levelled = table.levelled(table.seconds - table.waiting_s * ~are_more[:, None])
         extra_s, z, clearest = self._tested(levelled, ~table.is_work, sign)
         sent = [table.runs[each.number].sent_bytes for each in (self.before, self.after)[::sign]]
-        for unit in sorted(np.flatnonzero(~table.is_work & (clearest >= 2 * self._bar)), key=lambda u: -extra_s[u].max()):
+        for unit in sorted(
+            np.flatnonzero(~table.is_work & (clearest >= 2 * self._bar)), key=lambda u: -extra_s[u].max()
+        ):
             call, active = table.units[unit].call, levelled[:, unit].any(axis=0)
             columns = _affected(extra_s[unit], z[unit] >= self._bar)
             regions = (region for run in table.runs for name, region in run.regions.items() if name.startswith(call))
@@ -215,7 +226,9 @@ class Differences:
                 text += f"The ranks send {(sent[1] / sent[0]) ** sign:.3g} times as many bytes."
             elif is_mpi and not are_more[unit]:
                 kind, resource = "contention", "network"
-                text += "It may be the network." if sent[0] is None else "The traffic is the same, so it is the network."
+                text += (
+                    "It may be the network." if sent[0] is None else "The traffic is the same, so it is the network."
+                )
             fields = {"kind": kind if sign == SLOWER else None, "resource": resource, **self._place(unit, columns)}
             evidence = {"call": call, "before_s": before_s, "after_s": after_s}
             yield self._finding(unit, sign, cost_s, text.strip(), evidence=evidence, **fields)

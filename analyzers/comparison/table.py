@@ -144,7 +144,10 @@ def table_of(before: Sequence[Costs], after: Sequence[Costs], alignment: Alignme
     paths, unit_of_row = [], []
     for run, is_later in zip(runs, is_after, strict=True):
         paths.append([(alignment.after if is_later else alignment.before)[path] for path in run.paths])
-        own = (None if call is None else Unit(path[-1], stem(call)) for path, call in zip(paths[-1], run.calls, strict=True))
+        own = (
+            None if call is None else Unit(path[-1], stem(call))
+            for path, call in zip(paths[-1], run.calls, strict=True)
+        )
         unit_of_row.append(np.array([NONE if unit is None else units.setdefault(unit, len(units)) for unit in own]))
     ranks = [{each.rank for each in run.locations} for run in runs]
     is_pooled = any(own != ranks[0] for own in ranks)

@@ -10,7 +10,7 @@ from tracetruth.support.errors import unknown_name
 from tracetruth.support.text import Settings, as_word
 
 FIELDS = ("kind", "region", "resource", "ranks", "threads", "iterations", "between", "impact_s")
-INPUTS = ("trace", "profile", "measurements", "series", "table")
+INPUTS = ("trace", "profile", "measurements", "series", "table", "pair")
 
 _CHOICES = {"kinds": tuple(KINDS), "inputs": INPUTS, "fields": FIELDS}
 
