@@ -122,7 +122,7 @@ def compare(
         iteration_region: The region that begins each iteration. By default the loop is found from the traces.
 
     >>> before = simulate("halo-healthy", seed=1).data
-    >>> slower = {"kind": "delay", "region": "solve", "ranks": [2], "iteration": 9, "seconds": 0.2}
+    >>> slower = {"kind": "delay", "region": "solve", "ranks": [2], "iterations": [9, 9], "seconds": 0.2}
     >>> after = simulate("halo-healthy", seed=2, settings={"cause": [slower]}).data
     >>> first = compare(before, after).findings[0]
     >>> first.region, first.ranks, first.iterations, round(first.impact_s, 1)

@@ -125,9 +125,11 @@ class Table:
         squares = counts[0] * levelled[~self.is_after].var(axis=0) + counts[1] * levelled[self.is_after].var(axis=0)
         variance = squares / max(freedom, 1)
         mean = (counts[0] * before + counts[1] * after) / counts.sum()
+        # What all regions share is no scatter. It is left in `levelled` where the machine is the same.
+        shared = _common_ratio(_ratio(after, before), self.usual_s) if self.same_machine else 1
         per_second = max(
             float(_ratio(variance[among].sum(), mean[among].sum(), 0)),
-            _scatter(after[among] - before[among], level[among]) / weight,
+            _scatter((after / shared - before)[among], level[among]) / weight,
         )
         own = _ratio(variance.sum(axis=1), (mean**2).sum(axis=1), 0)[:, None] * mean**2
         own_freedom = freedom * np.count_nonzero(mean, axis=1)[:, None]

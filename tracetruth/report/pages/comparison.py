@@ -13,11 +13,11 @@ from tracetruth.data.trace import Trace
 from tracetruth.report import colours
 from tracetruth.report.comparison_text import findings_table, lengths_text, parts_text
 from tracetruth.report.figures import style
-from tracetruth.report.figures.breakdown import breakdown
+from tracetruth.report.figures.profile import breakdown
 from tracetruth.report.figures.timeline import timeline
 from tracetruth.report.pages.findings import add_findings
 from tracetruth.report.pages.page import Block, Page, Section, image, page_bytes
-from tracetruth.report.views.sources import location_names
+from tracetruth.report.sources import location_names
 from tracetruth.support.output import new_file
 from tracetruth.support.wording import duration
 
@@ -72,7 +72,7 @@ def _proof(comparison: Comparison, finding: Finding) -> list[Block]:
     return [image(_region(times, location_names(comparison.locations)), caption)]
 
 
-def _region(times: RegionTimes, locations: list[str]) -> Figure:
+def _region(times: RegionTimes, locations: tuple[str, ...]) -> Figure:
     figure, has_loop = style.new_figure(3.0), times.by_iteration_s is not None
     panels = [("by rank or thread", times.by_location_s)]
     panels += [("by iteration, on the slowest", times.by_iteration_s)] if times.by_iteration_s else []
