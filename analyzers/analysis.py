@@ -8,6 +8,7 @@ from tracetruth.data.experiment import Experiment
 from tracetruth.data.finding import Finding
 from tracetruth.data.measurements import Measurements
 from tracetruth.data.models import Models
+from tracetruth.data.pair import Pair
 from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.data.profile import Profile
 from tracetruth.data.trace import Trace
@@ -129,6 +130,12 @@ def _of_sweep(data: Measurements | Models, options: AnalysisOptions) -> list[Fin
     return scaling_findings(data, options.target)
 
 
+def _of_pair(pair: Pair, options: AnalysisOptions) -> tuple[Finding, ...]:
+    from tracetruth.analyzers.comparison.comparing import compare
+
+    return compare(pair.before, pair.after, iteration_region=options.iteration_region).findings
+
+
 def _of_table(experiment: Experiment, options: AnalysisOptions) -> NoReturn:
     raise InputError(
         f"This is a plain table, with the columns {', '.join(map(str, experiment.table.columns))}, and not a trace, "
@@ -142,3 +149,4 @@ ANALYZERS.add("profile", Analyzer("imbalance, serial code and remote memory in a
 ANALYZERS.add("scaling", Analyzer("algorithm switches and scalability bugs in a sweep", Measurements, _of_sweep))
 ANALYZERS.add("scaling-models", Analyzer("the same in saved models", Models, _of_sweep))
 ANALYZERS.add("table", Analyzer("nothing in a plain table, which `causal` takes", Experiment, _of_table))
+ANALYZERS.add("pair", Analyzer("the code that got slower between two versions", Pair, _of_pair))

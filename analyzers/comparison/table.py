@@ -126,7 +126,7 @@ class Table:
         variance = squares / max(freedom, 1)
         mean = (counts[0] * before + counts[1] * after) / counts.sum()
         # What all regions share is no scatter. It is left in `levelled` where the machine is the same.
-        shared = _common_ratio(_ratio(after, before), self.usual_s) if self.same_machine else 1
+        shared = _common_ratio(_ratio(after, before), before * self.is_work[:, None]) if self.same_machine else 1
         per_second = max(
             float(_ratio(variance[among].sum(), mean[among].sum(), 0)),
             _scatter((after / shared - before)[among], level[among]) / weight,
