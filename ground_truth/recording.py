@@ -219,10 +219,10 @@ class _Session:
 
         runs = self.pairs * (1 + len(causes))
         self.progress(f"Recording {name or 'the case'}" + (f" and its twins, in {runs} runs." if causes else "."))
-        ranks, differences_s = run_pairs(causes, run, self.pairs if causes else 1)
+        ranks, pairs = run_pairs(causes, run, self.pairs if causes else 1)
         kept = traced(ranks)
         truth = {
-            "causes": measured_causes(causes, ranks, kept.start_ns, differences_s),
+            "causes": measured_causes(causes, ranks, kept.start_ns, pairs),
             "runtime_s": kept.trace.runtime_s,
             "ranks": kept.trace.ranks,
             "threads": program.survey.threads,

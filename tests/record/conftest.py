@@ -22,6 +22,7 @@ ON_THIS_MACHINE = {
     "OMPI_MCA_mpi_yield_when_idle": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "OMP_NUM_THREADS": "2",
     "OMP_WAIT_POLICY": "passive",
 }
 

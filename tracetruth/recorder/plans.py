@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -75,18 +76,33 @@ def _lines(planting: Planting) -> list[str]:
     return lines
 
 
-def time_between_s(ranks: Sequence[Process], cause: int, first_row: int, end_row: int) -> float | None:
+class Timing(NamedTuple):
+    """Of some rows of a run. Work is that of each row's busiest rank, for each of its threads."""
+
+    elapsed_s: float
+    own_work_s: float
+    all_work_s: float
+    """With what was planted."""
+
+
+def timing(ranks: Sequence[Process], cause: int, first_row: int, end_row: int) -> Timing | None:
     """From when the last rank began one row until the last began another. None if a rank never had its plan."""
-    begins, ends = [], []
+    times_ns, own_ns, planted_ns = [], [], []
     for process in ranks:
         ticks, began, finished = (process.marks(mark) for mark in (Mark.TICK, Mark.BEGAN, Mark.FINISHED))
         if not len(began) or not len(finished):
             return None
-        row, time_ns = (ticks[name][ticks["ref"] == cause] for name in ("a", "time_ns"))
-        is_before = (row <= first_row) & (row > 0)
-        begins.append(process.epoch_ns + time_ns[is_before].max(initial=began["time_ns"][0]))
-        ends.append(process.epoch_ns + time_ns[row >= end_row].min(initial=finished["time_ns"][0]))
-    return float(max(ends) - max(begins)) / 1e9
+        ticks = np.sort(ticks[(ticks["ref"] == cause) & (ticks["a"] > 0)], order="a")
+        # A rank may skip rows. Its part then begins earlier, and ends later.
+        at = np.searchsorted(ticks["a"], np.arange(first_row, end_row + 1)) + 1
+        at[0] = np.searchsorted(ticks["a"], first_row, side="right")
+        marks = np.concatenate([began[:1], ticks, finished[:1]])[at]
+        times_ns.append(process.epoch_ns + marks["time_ns"][[0, -1]])
+        own_ns.append(np.diff(marks["c"]) / len(process.threads))
+        planted_ns.append(np.diff(marks["d"]) / len(process.threads))
+    begin_ns, end_ns = np.max(times_ns, axis=0)
+    own_s, all_s = (float(np.max(ns, axis=0).sum()) / 1e9 for ns in (own_ns, np.add(own_ns, planted_ns)))
+    return Timing(float(end_ns - begin_ns) / 1e9, own_s, all_s)
 
 
 def planted(ranks: Sequence[Process], cause: int) -> tuple[float, int, int] | None:

@@ -28,8 +28,8 @@ class Mark(IntEnum):
     NOTE = 64  # a piece of text
     STOPPED = 65  # a: errno, or -1 at the limit on records
     BEGAN = 66  # the plan is in force
-    FINISHED = 67
-    TICK = 68  # ref: cause; a: the row of its plan that begins
+    FINISHED = 67  # c and d: as in a TICK
+    TICK = 68  # ref: cause; a: the row of its plan that begins; c and d: the own and the planted work so far
     PLANTED = 69  # ref: cause; c: how much; d: since when
     EXITED = 70
 

@@ -54,6 +54,7 @@ static struct cause {
 
 static int cause_count;
 static bool is_running;
+static int64_t all_own_ns, all_planted_ns; /* the work of all threads since the plan came into force */
 static pthread_mutex_t switching = PTHREAD_MUTEX_INITIALIZER;
 
 static void arithmetic(void) {
@@ -160,10 +161,18 @@ void load_plan(struct thread *t, const char *name) {
     __atomic_store_n(&is_running, true, __ATOMIC_RELEASE);
 }
 
+void count_work(int64_t ns) {
+    if (__atomic_load_n(&is_running, __ATOMIC_RELAXED)) __atomic_add_fetch(&all_own_ns, ns, __ATOMIC_RELAXED);
+}
+
+static void emit_progress(struct thread *t, enum kind kind, int cause, int row) {
+    emit(t, kind, cause, row, 0, __atomic_load_n(&all_own_ns, __ATOMIC_RELAXED), __atomic_load_n(&all_planted_ns, __ATOMIC_RELAXED));
+}
+
 void finish_plan(struct thread *t) {
     if (!__atomic_exchange_n(&is_running, false, __ATOMIC_ACQ_REL)) return;
     for (int i = 0; i < cause_count; i++) set_neighbours(t, &causes[i], false);
-    emit(t, FINISHED, 0, 0, 0, 0, 0);
+    emit_progress(t, FINISHED, 0, 0);
 }
 
 static bool is_in_plan(struct site *site) {
@@ -195,7 +204,7 @@ void count_visit(struct thread *t, struct site *site) {
         struct cause *cause = &causes[i];
         int row = row_of(cause, t->visit[i] = __atomic_fetch_add(&cause->visits, 1, __ATOMIC_RELAXED));
         if (cause->first_visit[row] != t->visit[i]) continue;
-        emit(t, TICK, i, row, 0, 0, 0);
+        emit_progress(t, TICK, i, row);
         if (cause->neighbours) set_neighbours(t, cause, cause->lanes->extra[row] > 0);
     }
 }
@@ -216,6 +225,7 @@ void plant(struct thread *t, struct site *site) {
         while (clock_ns(CLOCK_MONOTONIC) < end_ns) arithmetic();
         t->owed_ns[i] = 0;
         stamp(t);
+        __atomic_add_fetch(&all_planted_ns, t->now.wall_ns - start_ns, __ATOMIC_RELAXED);
         emit(t, PLANTED, i, row, 0, t->now.wall_ns - start_ns, start_ns);
     }
 }

@@ -87,6 +87,7 @@ void close_work(struct thread *t, const void *address, const char *sort);
 
 /* planting.c */
 void load_plan(struct thread *t, const char *name);
+void count_work(int64_t ns);
 void count_visit(struct thread *t, struct site *site);
 void plant(struct thread *t, struct site *site);
 void finish_plan(struct thread *t);

@@ -94,6 +94,7 @@ struct site *end_work(struct thread *t, const void *address, const char *sort) {
     struct site *owner = t->top->owner, *named = NULL;
     if (!t->top->waits && !owner && address) owner = named = site_at(t, address, sort);
     stamp(t);
+    if (!t->top->waits) count_work(t->now.wall_ns - t->since.wall_ns);
     if (named) {
         bracket(t, ENTER, named, t->since);
         count_visit(t, named);
