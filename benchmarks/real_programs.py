@@ -46,7 +46,7 @@ def silicon(steps=120):
     """LAMMPS: a three-body potential under a thermostat, which reduces in each step."""
     forces = "mass 1 28.06", "pair_style sw", f"pair_coeff * * {POTENTIALS / 'Si.sw'} Si", "neighbor 1.0 bin"
     motion = "velocity all create 1000 1", "fix 1 all nvt temp 1000 1000 0.1", "thermo 10"
-    return lammps("silicon", steps, 9, "metal", "diamond 5.431", *forces, *motion)
+    return lammps("silicon", steps, 8, "metal", "diamond 5.431", *forces, *motion)
 
 
 def water(steps=120):

@@ -26,6 +26,8 @@ from tracetruth.support.text import Settings, as_word, validate
 from tracetruth.support.wording import numbered
 
 KINDS = ("imbalance", "delay", "degradation", "variability", "critical_path_imbalance", "contention")
+_LEAST_SHARE = 0.05
+"""Of the run, for a region that is to get an imbalance."""
 
 
 @dataclass(frozen=True)
@@ -69,19 +71,25 @@ def check_kinds(scenario: Scenario) -> None:
 def any_cause(survey: Survey) -> Scenario:
     """One cause of any kind that suits the program, for each seed to draw."""
     where = {"region": {"pick": "any"}, "ranks": {"pick": 1}}
-    stall = {"kind": "delay", "seconds": {"of_runtime": {"between": [0.06, 0.2]}}}
+    stall = where | {"kind": "delay", "seconds": {"of_runtime": {"between": [0.06, 0.2]}}}
     kinds: list[dict[str, Any]] = [stall]
     if survey.iterations:
         onset = {"start": {"between": [0.2, 0.5]}}
-        shape = {"choose": ["linear", "step"]}
+        for_a_while = {"iterations": onset | {"length": 0.3}}
+        rise = {"iterations": onset, "shape": {"choose": ["linear", "step"]}, "factor": {"between": [1.6, 3.0]}}
         kinds = [
-            stall | {"iterations": {"start": {"between": [0.1, 0.9]}, "length": 1}},
-            {"kind": "degradation", "iterations": onset, "shape": shape, "factor": {"between": [1.6, 3.0]}},
-            {"kind": "variability", "iterations": onset | {"length": 0.3}, "factor": {"between": [2.5, 5.0]}},
+            stall | {"iterations": {"start": {"between": [0.1, 0.9]}, "length": 1, "of": "region"}},
+            where | rise | {"kind": "degradation"},
+            where | for_a_while | {"kind": "variability", "factor": {"between": [2.5, 5.0]}},
+            for_a_while | {"kind": "contention", "resource": "cpu", "ranks": {"pick": 1}},
         ]
-    if survey.ranks > 1:
-        kinds.append({"kind": "imbalance", "factor": {"between": [1.3, 2.2]}})
-    return Scenario({"cause": [{"choose": [kind | where for kind in kinds]}]}, "The drawn case")
+    if shared := [
+        region
+        for region in sorted(survey.tallies)
+        if len(survey.ranks_in(region)) > 1 and survey.share_of_runtime(region) >= _LEAST_SHARE
+    ]:
+        kinds.append(where | {"kind": "imbalance", "region": {"choose": shared}, "factor": {"between": [1.3, 2.2]}})
+    return Scenario({"cause": [{"choose": kinds}]}, "The drawn case")
 
 
 def real_causes(scenario: Scenario, program: RealProgram) -> list[RealCause]:
