@@ -46,7 +46,7 @@ def test_a_receive_waits_until_the_send_begins_and_the_path_runs_through_the_sen
 def test_iterations_begin_where_the_sketch_has_them():
     run = Run(stalled_run())
     assert (timeline_view(run).iteration_ns // MS).tolist() == [0, 11, 22, 33, 44, 95, 106, 117]
-    assert iteration_span_ns(run, 4, 4, np.arange(2)) == (44 * MS, 95 * MS)
+    assert iteration_span_ns(run.iterations, 4, 4, np.arange(2)) == (44 * MS, 95 * MS)
 
 
 def test_a_chain_of_two_tasks_beside_four_short_ones():

@@ -52,7 +52,7 @@ def test_a_real_run_gets_a_page_without_the_truth_that_lies_beside_it(cli, brows
     assert (recordings / "mpi03" / "truth.json").exists()
     assert cli("analyze", recordings / "mpi03", "--html", tmp_path / "page.html").code == 0
     page = browse(tmp_path / "page.html")
-    assert page.texts("nav a") == ["Findings", "Timeline", "Iterations", "Call tree"]
+    assert page.texts("nav a") == ["Lost time", "Findings", "Timeline", "Iterations", "Call tree"]
 
 
 def test_a_series_keeps_its_own_iteration_numbers(cli, browse, tmp_path):

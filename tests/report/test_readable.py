@@ -4,6 +4,7 @@ import base64
 import re
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from report_helpers import stalled_run
 
@@ -14,6 +15,12 @@ from tracetruth.report.writing import write_report
 SIGNATURE = "void Mesh<3>::CalcKinematicsForElems(Domain&, Real_t, Index_t)"
 NAME = "Mesh::CalcKinematicsForElems"
 LEAST_PIXELS = 10
+CAUSES = {
+    "imbalance": {"factor": 2},
+    "delay": {"iterations": [12, 12], "seconds": 0.1},
+    "degradation": {"shape": "step", "iterations": [15, 29], "factor": 2},
+    "variability": {"iterations": [10, 19], "factor": 4},
+}
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +78,68 @@ def test_the_task_graph_names_its_boxes(browse, files):
     texts, _ = next(shown_pictures(browse(files / "tasks.html")))
     # Two in the chain, and one in the legend.
     assert texts.count("factor") == 3
+
+
+def test_the_account_heads_the_page_adds_up_and_leads_to_the_finding(browse, files):
+    page = browse(files / "trace.html")
+    assert page.texts("h2")[0] == "Where the time goes"
+    # 8 iterations of 10 ms of work and a message of 1 ms, and the stall of 40 ms.
+    assert page.texts(".parts .number") == ["80 ms", "62.5%", "40 ms", "31.2%", "8 ms", "6.2%"]
+    widths = page.driver.execute_script("return [...document.querySelectorAll('.account a')].map((a) => a.offsetWidth)")
+    assert [128 * width / sum(widths) for width in widths] == pytest.approx([80, 40, 8], abs=0.3)
+    page.find(".account a[href]").click()
+    assert page.texts(".finding:target .cost") == ["costs 40 ms (31.2% of the run)"]
+
+
+def test_a_stalls_card_has_the_numbers_of_its_chart_and_its_timeline(browse, files):
+    page = browse(files / "trace.html")
+    assert "50 ms instead of 10 ms" in page.texts(".finding p")[0]
+    assert {"at its height, 50 ms", "usual, 10 ms"} <= set(next(shown_pictures(page))[0])
+    waited = re.search(r"shows as (\S+ ms) of waiting", page.texts(".finding p")[0])[1]
+    page.find("#finding-1 canvas").send_keys("n")
+    assert page.texts("#finding-1 .reading")[0].startswith(f"MPI_Recv: late sender, {waited}")
+
+
+@pytest.mark.parametrize("kind", ["imbalance", "delay", "degradation", "variability"])
+def test_the_times_on_a_card_are_those_in_the_pages_data(browse, tmp_path, kind):
+    cause = {"kind": kind, "region": "solve", "ranks": [2]} | CAUSES[kind]
+    settings = {"program.ranks": 4, "program.iterations": 30, "cause": [cause]}
+    write_report(tracetruth.simulate("halo-healthy", settings=settings).data, tmp_path / "page.html")
+    page = browse(tmp_path / "page.html")
+    script = """const data = JSON.parse(document.getElementById("timeline-data").text), times = [];
+        const add = (state, from, to) => data.states[state].name === "solve" && times.push((to - from) * data.tickNs);
+        return unpackTimeline(data).then(() => (eachSegment(data, 2, 0, data.span, add), times));"""
+    times_ms = np.array(page.driver.execute_script(script)) / 1e6
+    card = dict(zip(page.texts("#card-1 dt"), page.texts("#card-1 dd"), strict=True))
+    quoted = card["its work in an iteration" if kind == "imbalance" else "time in an iteration at its worst"]
+    drawn = {"imbalance": times_ms.mean(), "degradation": times_ms[-10:].mean()}.get(kind, times_ms.max())
+    assert float(quoted.removesuffix(" ms")) == pytest.approx(drawn, rel=0.02)
+    assert any(text.endswith(quoted) for text in next(shown_pictures(page))[0])
+
+
+def test_a_scalability_bug_has_one_share_and_one_scale(browse, files):
+    page = browse(files / "sweep.html")
+    scale, card = page.texts(".cost")[0].partition(" at ")[2], page.texts(".finding p")[0]
+    share, time = re.search(rf"would take (\S+) at {scale}: (\S+ m?s)", card).groups()
+    below = page.texts("#finding-1 .chart p")[1]
+    assert below.startswith(f"At {scale.replace('=', ' = ')}: {time}")
+    assert below.endswith(f"{share} of all")
+    assert page.texts("#scaling td")[2:4] == [share, time]
+    assert len(page.texts("input[type=range]")) == 1
+
+
+def test_a_finding_that_has_only_a_time_is_shown_there(browse, tmp_path):
+    findings = [Finding(kind="delay", region="solve", ranks=[0], interval_s=(0.044, 0.094))]
+    write_report(stalled_run(), tmp_path / "page.html", findings=findings)
+    page = browse(tmp_path / "page.html")
+    assert page.texts("#finding-1 figcaption")[0].startswith("The view opens on iterations 3-5")
+    assert page.texts("#account") == []
+
+
+def test_the_diagnosis_of_another_trace_is_refused(tmp_path):
+    other = tracetruth.diagnose(tracetruth.simulate("halo-healthy", settings={"program.iterations": 2}).data)
+    with pytest.raises(tracetruth.InputError, match="another trace"):
+        write_report(stalled_run(), tmp_path / "page.html", findings=other)
 
 
 def test_evidence_and_results_are_in_words(browse, files, tmp_path):

@@ -58,8 +58,8 @@ def test_findings_come_first_costliest_first_and_then_the_truth(page):
     assert page.texts("#missed-1 h2") == ["Missed: degradation in nowhere, iterations 50-60"]
 
 
-def test_a_findings_timeline_is_zoomed_to_two_iterations_on_either_side(page):
-    assert span_ms(page, "#finding-1") == pytest.approx((22, 117), abs=2)
+def test_a_findings_timeline_is_zoomed_to_one_iteration_on_either_side(page):
+    assert span_ms(page, "#finding-1") == pytest.approx((33, 106), abs=2)
     assert span_ms(page) == (0, 128)
 
 
@@ -142,7 +142,9 @@ def test_the_words_below_a_timeline_follow_its_view(page):
     page.find("#finding-1 [name='Whole run']").click()
     assert span_ms(page, "#finding-1") == (0, 128)
     assert page.texts("#finding-1 .status")[0].startswith("The whole run, 128 ms, rank 0 to rank 1.")
-    assert page.texts("#finding-1 figcaption")[0].startswith("Reset shows iterations 2-6.")
+    assert page.texts("#finding-1 figcaption")[0].startswith(
+        "The view opens on iterations 3-5, and Reset returns there."
+    )
 
 
 def test_no_label_runs_over_the_edge(page):

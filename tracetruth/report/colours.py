@@ -13,6 +13,18 @@ HEAT = "viridis"
 MPI, RUNTIME, OTHER = "MPI calls", "OpenMP and other runtimes", "other regions"
 GROUPS = {OTHER: "#c9e0fb", MPI: "#bbbbbb", RUNTIME: "#4d4d4d"}
 """What has no colour of its own."""
+FINDINGS = ("#b34700", "#7a2e00")
+"""In the account of lost time, in turns. Their numbers tell them apart."""
+ACCOUNT = {
+    "useful": "#b9dcf2",
+    "slowdown": "#cc79a7",
+    "growth": "#009e73",
+    "transfer": GROUPS[MPI],
+    "threads": GROUPS[RUNTIME],
+    "device": "#332288",
+    "start_and_end": BLUE,
+    "unexplained": "#f3d27a",
+}
 DARK = (*REGIONS[2:5], GROUPS[RUNTIME], WAITING)
 """The fills that need white text."""
 

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import numpy as np
+
 from tracetruth.analyzers.analysis import analyze, most_costly_first
 from tracetruth.analyzers.causal.graph.discovery import discover
-from tracetruth.analyzers.diagnosis.pipeline import diagnose
+from tracetruth.analyzers.diagnosis.pipeline import Diagnosis, diagnose
 from tracetruth.data.causal_graph import CausalGraph
 from tracetruth.data.experiment import Experiment
 from tracetruth.data.finding import Finding
@@ -28,7 +30,7 @@ from tracetruth.report.pages.benchmark import fill_benchmark_page
 from tracetruth.report.pages.experiments import fill_causal_page, fill_sweep_page
 from tracetruth.report.pages.page import Page, page_bytes
 from tracetruth.report.pages.profile import fill_profile_page, fill_series_page
-from tracetruth.report.pages.trace import fill_plain_timeline, fill_trace_page
+from tracetruth.report.pages.trace import add_account, fill_plain_timeline, fill_trace_page
 from tracetruth.report.sources import run_of
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import new_file
@@ -38,7 +40,7 @@ def write_report(
     source: object,
     path: str | Path,
     *,
-    findings: Iterable[Finding] | None = None,
+    findings: Diagnosis | Iterable[Finding] | None = None,
     truth: Truth | str | Path | None = None,
     title: str | None = None,
     notes: Iterable[str] = (),
@@ -48,14 +50,26 @@ def write_report(
 ) -> None:
     """Write the page for a trace, profile, series, sweep, table, causal graph or benchmark, or its file or folder.
 
-    It shows what `analyze` finds, or else `findings`, which may be any detector's, and `truth` beside them. Warnings
-    about the data go on the page, after your own `notes`.
+    Args:
+        source: The data, or its file or folder.
+        path: The HTML file to write.
+        findings: Any detector's, or the `Diagnosis` of this trace. By default the data is analysed. Only a diagnosis
+            has an account of lost time.
+        truth: A truth, or its file, to show beside the findings.
+        title: By default the last two names of the source's path.
+        notes: For the top of the page, before the warnings about the data.
+        iteration_region: For a trace, the region that begins each time step. A `Diagnosis` has its own.
+        target: For a sweep, the scale to predict, such as `{"p": 4096}`.
+        force: Replace an existing file.
+
+    >>> case = simulate("halo-imbalance")
+    >>> write_report(case.data, "report.html", findings=diagnose(case.data), truth=case.truth)
     """
     page = Page(title or (title_of(Path(source)) if isinstance(source, str | Path) else "Report"))
     with new_file(Path(path), force=force) as draft:
         known = read_truth(truth) if isinstance(truth, str | Path) else truth
         with noted_warnings(shown=False) as noted:
-            _fill(page, source, None if findings is None else list(findings), known, iteration_region, target)
+            _fill(page, source, findings, known, iteration_region, target)
         page.notes = list(dict.fromkeys([*notes, *page.notes, *noted]))
         if isinstance(source, str | Path):
             page.notes = without_folders(page.notes, Path(source))
@@ -83,7 +97,7 @@ def without_folders(notes: Iterable[str], source: Path) -> list[str]:
 def _fill(
     page: Page,
     source: object,
-    findings: list[Finding] | None,
+    findings: Diagnosis | Iterable[Finding] | None,
     truth: Truth | None,
     iteration_region: str | None,
     target: Mapping[str, float] | None,
@@ -99,9 +113,9 @@ def _fill(
     if truth is not None and true_graph(truth) is not None:
         raise InputError("This truth is a causal graph, which belongs to a table of runs and not to this data.")
     if isinstance(data, Trace | Run):
-        run = run_of(data, "A report", iteration_region)
-        findings = list(diagnose(run).findings) if findings is None else most_costly_first(findings)
-        return fill_trace_page(page, run, findings, truth)
+        return _fill_for_trace(page, run_of(data, "A report", iteration_region), findings, truth)
+    if isinstance(findings, Diagnosis):
+        raise InputError(f"A diagnosis belongs to a trace, and this is a {type(data).__name__}. Give its `findings`.")
     findings = analyze(data, target=target) if findings is None else most_costly_first(findings)
     match data:
         case Profile():
@@ -111,3 +125,14 @@ def _fill(
         case Measurements() | Models():
             return fill_sweep_page(page, models_from(data), findings, truth, target)
     raise InputError(f"There is no report for a {type(data).__name__}.")
+
+
+def _fill_for_trace(page: Page, run: Run, findings: Diagnosis | Iterable[Finding] | None, truth: Truth | None) -> None:
+    found = diagnose(run) if findings is None else findings
+    if not isinstance(found, Diagnosis):
+        return fill_trace_page(page, run, most_costly_first(found), truth)
+    if not np.array_equal(found.run.recorded.events.time_ns, run.recorded.events.time_ns):
+        raise InputError("This diagnosis is of another trace. To show its findings on this one, give its `findings`.")
+    page.notes += found.caveats
+    add_account(page, found.lost_time, found.findings)
+    return fill_trace_page(page, found.run, found.findings, truth)

@@ -66,7 +66,7 @@ def analyze(
 
         with noted_warnings(shown=True) as doubts:
             found = diagnose(data, iteration_region=iteration_region, thresholds=thresholds)
-        write_page(found.run, html, path, reading + doubts, findings=found.findings, truth=truth, force=force)
+        write_page(found.run, html, path, reading + doubts, findings=found, truth=truth, force=force)
         return print_json(found.document()) if json else print_diagnosis(found)
     with noted_warnings(shown=True) as doubts:
         findings = analysis.analyze(data, target=scale, thresholds=thresholds)

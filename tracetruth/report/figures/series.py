@@ -20,7 +20,7 @@ from tracetruth.report import colours
 from tracetruth.report.figures import style
 from tracetruth.report.sources import TraceSource, location_names, main_metric, required_rows, rows_of
 from tracetruth.support.errors import InputError, known_name
-from tracetruth.support.wording import numbered
+from tracetruth.support.wording import duration, numbered
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +80,15 @@ def pooled(values: Floats, most: int, axis: int) -> Floats:
 
 # So that every cell is at least a pixel or two.
 _MOST_ROWS, _MOST_COLUMNS = 128, 400
-_NEIGHBOURS = 16
+_NEIGHBOURS, _LONGEST_WHO = 16, 30
 _LEAST_RANGE = 1.5
 """In medians, so that the brightest colour is kept for values that stand out."""
+_LEVELS = {
+    "peak_s": ("at its height", "--"),
+    "usual_s": ("usual", ":"),
+    "work_per_iteration_s": ("its level", "--"),
+    "others_work_per_iteration_s": ("the others' level", ":"),
+}
 
 
 def heat_map(
@@ -95,8 +101,8 @@ def heat_map(
 ) -> Figure:
     """A region's time, or another metric, by rank and iteration; without a region, that of all the application's code.
 
-    `mark` adds a panel that sets a finding's ranks against the others, with its iterations shaded. Of very
-    many ranks, the map then shows those around them.
+    `mark` adds a panel that sets a finding's ranks against the others, with its iterations shaded and the times of
+    its evidence as lines. Of very many ranks, the map then shows those around them.
     """
     phases = phases_from(source, iteration_region)
     series = series_view(phases, region, metric)
@@ -106,7 +112,7 @@ def heat_map(
     near = _rows_near(blamed, len(values))
     rows, columns = values[near].shape
     height = min(1.2 + 0.17 * rows, 4.0)
-    figure = style.new_figure(height + (2.0 if mark else 0.4))
+    figure = style.new_figure(height + (2.3 if mark else 0.4))
     heights = [height, 1.6] if mark else [height]
     panels = figure.subplots(len(heights), squeeze=False, sharex=True, height_ratios=heights)
     axes = panels[0, 0]
@@ -122,8 +128,12 @@ def heat_map(
     style.name_ticks(axes.yaxis, location_names(phases.locations)[near], 16, bold)
     if mark:
         _compare(panels[1, 0], values, blamed, mark)
+        if series.metric == TIME:
+            _draw_levels(panels[1, 0], mark, size)
         _shade(panels[1, 0], phases, mark)
         panels[1, 0].set_ylabel(label)
+        lines, names = panels[1, 0].get_legend_handles_labels()
+        style.add_legend(figure, {}, dict(zip(names, lines, strict=True)))
     style.iteration_ticks(panels[-1, 0], phases.iterations)
     return figure
 
@@ -180,12 +190,19 @@ def _compare(axes: Axes, values: Floats, blamed: Ints, mark: Finding) -> None:
         axes.fill_between(at, others.min(axis=0), others.max(axis=0), step="mid", color=colours.BLUE, alpha=0.2, lw=0)
         axes.plot(np.median(others, axis=0), color=colours.BLUE, drawstyle="steps-mid", label="the others")
     if len(blamed):
-        who = numbered("rank", mark.ranks) + ("" if mark.threads is None else f", {numbered('thread', mark.threads)}")
-        label = style.plain(who, 30) + (", largest" if len(blamed) > 1 else "")
+        members = {"rank": mark.ranks, "thread": mark.threads}
+        who = ", ".join(numbered(noun, own) for noun, own in members.items() if own is not None) or "all"
+        label = ("the finding's ranks" if len(who) > _LONGEST_WHO else who) + (", largest" if len(blamed) > 1 else "")
         axes.plot(values[blamed].max(axis=0), color=colours.WAITING, linewidth=2, drawstyle="steps-mid", label=label)
     axes.set_ylim(min(values.min(), 0), max(1.1 * values.max(), 0) or 1)
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.95), ncols=2, frameon=False, fontsize="small", borderpad=0)
     style.open_frame(axes)
+
+
+def _draw_levels(axes: Axes, mark: Finding, unit_s: float) -> None:
+    """The times that the finding's words quote, taken from its evidence."""
+    for key, (name, line) in _LEVELS.items():
+        if isinstance(seconds := mark.evidence.get(key), int | float):
+            axes.axhline(seconds / unit_s, color=colours.INK, ls=line, lw=1, label=f"{name}, {duration(seconds)}")
 
 
 def _shade(axes: Axes, phases: PhaseProfile, mark: Finding) -> None:

@@ -20,7 +20,7 @@ WIDTH_INCHES = 10.0
 PHONE_INCHES = 3.6
 ONLY_IF_WIDE = "only-if-wide"
 """The `gid` of a text that needs the room of a wide figure."""
-_LEAST_PANEL_SHARE = 0.4
+_LEAST_PANEL_SHARE, _SQUARE_PANEL_SHARE = 0.4, 0.85
 _LONGEST_LABEL = 48
 _LEGEND_LETTERS_PER_INCH, _HANDLE_LETTERS = 15, 8
 _PHONE_TITLE_LETTERS, _PHONE_TICKS, _LEGEND_ROW_INCHES = 34, 5, 0.19
@@ -122,6 +122,8 @@ def fit_to_phone(figure: Figure) -> bool:
         handles = [handle for handle in legend.legend_handles if handle]
         rows = _place_legend(figure, handles, [text.get_text() for text in legend.get_texts()])
         figure.set_figheight(figure.get_figheight() + _LEGEND_ROW_INCHES * rows)
+    if panels[0].get_aspect() != "auto":
+        figure.set_figheight(PHONE_INCHES * _SQUARE_PANEL_SHARE)
     if title := panels[0].get_title("left"):
         panels[0].set_title("", loc="left")
         figure.suptitle(textwrap.fill(title, _PHONE_TITLE_LETTERS), x=0, ha="left", size="medium", weight="bold")

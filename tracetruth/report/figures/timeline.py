@@ -17,6 +17,7 @@ from tracetruth.analyzers.waits.critical_path import CriticalPath, critical_path
 from tracetruth.data.columns import NONE, Columns, Flags, Floats, Ints
 from tracetruth.data.definitions import Paradigm
 from tracetruth.data.region_names import short_name
+from tracetruth.model.iterations import Iterations
 from tracetruth.model.run import Run
 from tracetruth.model.waits import WaitState
 from tracetruth.report import colours
@@ -89,7 +90,7 @@ class Timeline:
 
 def timeline_view(run: Run, first_regions: Iterable[str] = (), *, analysed: bool = True) -> Timeline:
     """`first_regions` get a colour of their own however small they are. Only `analysed` has waits and a path."""
-    trace, zero_ns = run.trace, origin_ns(run)
+    trace, zero_ns = run.trace, int(run.trace.events.time_ns.min())
     span_ns = max(int(trace.events.time_ns.max(initial=zero_ns)) - zero_ns, 1)
     states, state = _activities(run, work_colours(run, first_regions))
     plain = Segments(trace.events.location, trace.events.time_ns - zero_ns, state).merged()
@@ -108,10 +109,6 @@ def timeline_view(run: Run, first_regions: Iterable[str] = (), *, analysed: bool
     )
 
 
-def origin_ns(run: Run) -> int:
-    return int(run.trace.events.time_ns.min())
-
-
 def work_colours(run: Run, first_regions: Iterable[str] = ()) -> dict[str, str]:
     work = run.work
     totals_ns = np.bincount(work.of_stretch + 1, run.trace.events.until_next_ns(), len(work.names) + 1)[1:]
@@ -119,14 +116,14 @@ def work_colours(run: Run, first_regions: Iterable[str] = ()) -> dict[str, str]:
     return colours.region_colours(ranked, first_regions)
 
 
-def iteration_span_ns(run: Run, first: int, last: int, rows: Ints) -> tuple[int, int] | None:
+def iteration_span_ns(loop: Iterations, first: int, last: int, rows: Ints) -> tuple[int, int] | None:
     """From when the first of these locations begins iteration `first` until the last of them ends `last`."""
-    events, iteration = run.trace.events, run.iterations.of_event
+    events, iteration = loop.trace.events, loop.of_event
     inside: Flags = (iteration >= max(first, 0)) & (iteration <= last) & np.isin(events.location, rows)
     if not inside.any():
         return None
-    begin_ns = events.time_ns[inside] - origin_ns(run)
-    busy_ns = np.where(run.trace.running == NONE, 0, events.until_next_ns())[inside]
+    begin_ns = events.time_ns[inside] - events.time_ns.min()
+    busy_ns = np.where(loop.trace.running == NONE, 0, events.until_next_ns())[inside]
     return int(begin_ns.min()), max(int((begin_ns + busy_ns).max()), int(begin_ns.min()) + 1)
 
 
@@ -247,7 +244,7 @@ def _span_ns(
         if not (np.isfinite(seconds).all() and seconds[1] - seconds[0] >= 1e-9):
             raise InputError(f"seconds should be a start and a later end, not {seconds}.")
         return round(seconds[0] * 1e9), round(seconds[1] * 1e9)
-    span_ns = iteration_span_ns(run, *iterations, rows) if iterations else None
+    span_ns = iteration_span_ns(run.iterations, *iterations, rows) if iterations else None
     if iterations and span_ns is None:
         last = run.iterations.count - 1
         raise InputError(f"The run has the iterations 0 to {last}, and none from {iterations[0]} to {iterations[1]}.")

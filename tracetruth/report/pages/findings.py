@@ -8,6 +8,7 @@ from tracetruth.data.finding_wording import cost_text, headline, place_text
 from tracetruth.data.measurements import describe_scale
 from tracetruth.data.region_names import short_name
 from tracetruth.data.truth import Truth
+from tracetruth.data.wait_states import WaitState
 from tracetruth.ground_truth.scoring import Level, Score, score
 from tracetruth.ground_truth.scoring.outcome import Weight
 from tracetruth.harness.results.tables import TextTable, score_table
@@ -46,18 +47,36 @@ _EVIDENCE = {
     "share_at_target": "share at the target scale",
     "shows_as": "its wait state",
     "jump": "factor of the jump",
+    "factor": "times as long",
+    "shape": "its course",
+    "loop": "it is in the loop with",
+    "loop_iterations": "in that loop's iterations",
+    "also_in": "the same shows in",
+    "serial_s": "time outside parallel regions",
+    "longest_chain_s": "their longest chains",
+    "lock_wait_s": "waiting for the lock, summed",
+    "execution_s": "the tasks' own work",
+    "management_s": "creating and starting them",
+    "slowest_over_mean": "slowest thread over the team's mean",
+    "slowdown": "times as long as a message alone",
+    "remote_share": "share of loads from another socket",
+    "stalled_share": "share of cycles that stall",
+    "share_of_runtime": "share of the run",
 }
 """Words for those keys of the built-in analyzers' evidence that do not speak for themselves."""
+_SAID_ELSEWHERE = ("lead", "target", "prediction")
+"""A scaling finding's explanation has these, with their units."""
 _RESULTS = {
     "quantified": "its kind, place and cost are right",
     "located": "its kind and place are right",
-    "detected": "only its kind is right",
+    "detected": "its kind is right",
     "missed": "no finding has its kind",
     "decoy": "it costs too little to report",
     "counts neither way": "it is too small to demand, and too large to forbid",
     "false positive": "the truth has no such cause",
     "not judged": "the truth may be incomplete",
 }
+_WAIT_STATES = {state.metric: state.label for state in WaitState}
 
 Prover = Callable[[Finding], Sequence[Block]]
 
@@ -74,10 +93,12 @@ def add_findings(
         anchor = f"finding-{index + 1}" if blocks else ""
         page.cards.append(_card(finding, runtime_s, _verdict(graded, index) if graded else ("", False), anchor))
         if blocks:
-            page.sections.append(Section(anchor, f"{index + 1}. {_headline(finding)}", blocks, is_proof=True))
+            page.sections.append(Section(anchor, f"{index + 1}. {short_headline(finding)}", blocks, is_proof=True))
     for number, miss in enumerate(graded.misses[:MOST_PROVED] if graded else (), 1):
         if blocks := prove(miss.cause):
-            page.sections.append(Section(f"missed-{number}", f"Missed: {_headline(miss.cause)}", blocks, is_proof=True))
+            page.sections.append(
+                Section(f"missed-{number}", f"Missed: {short_headline(miss.cause)}", blocks, is_proof=True)
+            )
 
 
 def truth_section(graded: Score, *pictures: Block) -> Section:
@@ -100,7 +121,7 @@ def _kind_in_words(text: str) -> str:
 
 
 def _explained(result: str) -> str:
-    level, comma, rest = result.replace("impact_s", "cost").partition(", ")
+    level, comma, rest = result.replace("impact_s", "cost").replace("interval_s", "time").partition(", ")
     return f"{level}: {_RESULTS[level]}{comma}{rest}" if level in _RESULTS else result
 
 
@@ -110,7 +131,7 @@ def named_regions(findings: Sequence[Finding], truth: Truth | None) -> list[str]
     return [name for finding in everything for name in (finding.region, finding.blames) if name]
 
 
-def _headline(finding: Finding) -> str:
+def short_headline(finding: Finding) -> str:
     return _shortened(_kind_in_words(headline(finding)), finding)
 
 
@@ -132,12 +153,14 @@ def _card(finding: Finding, runtime_s: float | None, verdict: tuple[str, bool], 
     cost = cost_text(finding, runtime_s)
     if cost and isinstance(target := finding.evidence.get("target"), dict):
         cost += f" at {describe_scale(target)}"
-    signature = finding.region if finding.region and short_name(finding.region) != finding.region else None
-    evidence = {"signature": signature, "confidence": finding.confidence, **finding.evidence}
-    entries = dict(_entry(key, value) for key, value in evidence.items() if value is not None and key != "lead")
+    evidence = {"confidence": finding.confidence, **finding.evidence}
+    said = _SAID_ELSEWHERE if finding.kind == "scalability_bug" and finding.explanation else ()
+    entries = dict(_entry(key, value) for key, value in evidence.items() if value is not None and key not in said)
+    if finding.region and short_name(finding.region) != finding.region:
+        entries = {"signature": finding.region} | entries
     explanation, advice = _shortened(finding.explanation, finding), _shortened(finding.advice, finding)
     place = place_text(finding.model_copy(update={"callpath": finding.callpath and _short_path(finding.callpath)}))
-    return Card(_headline(finding), cost, explanation, place, advice, entries, *verdict, anchor)
+    return Card(short_headline(finding), cost, explanation, place, advice, entries, *verdict, anchor)
 
 
 def _short_path(callpath: str) -> str:
@@ -152,7 +175,11 @@ def _entry(key: str, value: Any) -> tuple[str, str]:
         return label, duration(value)
     if is_number and (key == "confidence" or "share" in key.split("_")):
         return label, f"{value:.0%}" if key == "confidence" else f"{value:.1%}"
-    return label, _text(value).replace("_", " ") if key == "shows_as" else _text(value)
+    if key == "loop_iterations" and isinstance(value, list):
+        return label, " to ".join(map(str, value))
+    if key in ("shows_as", "shape"):
+        return label, _WAIT_STATES.get(str(value), _text(value).replace("_", " "))
+    return label, _text(value)
 
 
 def _text(value: Any) -> str:
@@ -168,4 +195,4 @@ def _text(value: Any) -> str:
         return "; ".join([*map(_text, value[:_MOST_LISTED]), *rest])
     if isinstance(value, float):
         return f"{value:,.0f}" if value.is_integer() else f"{value:.4g}"
-    return str(value)
+    return short_name(str(value))

@@ -89,6 +89,7 @@ class Part:
     """One line of the account of lost time."""
 
     label: str
+    meaning: str
     seconds: float
     share: float
     colour: str

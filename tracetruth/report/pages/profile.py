@@ -21,7 +21,7 @@ _MOST_PATHS, _MOST_CELLS = 2000, 40_000
 
 def fill_profile_page(page: Page, profile: Profile, findings: Sequence[Finding], truth: Truth | None) -> None:
     page.facts = {**size_facts(profile.locations), "call paths": f"{len(profile.callpaths):,}"}
-    add_findings(page, findings, truth, partial(_proof, profile))
+    add_findings(page, findings, truth, partial(profile_proof, profile))
     caption = "Each bar is one rank or thread. Grey is spent in MPI or OpenMP, and is mostly waiting."
     page.sections.append(Section("locations", "Ranks and threads", [image(breakdown(profile), caption)]))
     add_call_tree(page, profile)
@@ -60,7 +60,7 @@ def add_call_tree(page: Page, profile: Profile, title: str = "Call tree") -> Non
     page.sections.append(Section("call-tree", title, [Widget("tree", caption)]))
 
 
-def _proof(profile: Profile, finding: Finding) -> list[Block]:
+def profile_proof(profile: Profile, finding: Finding) -> list[Block]:
     if finding.region not in profile.region_names:
         return []
     caption = f"{short_name(finding.region)} is at the bottom of each bar."

@@ -25,6 +25,10 @@ widgets.scaling = (host, sweeps, options) => {
     return { value: shown(value), interval: `${shown(low)} to ${shown(high)}`, share: `${(100 * share).toFixed(1)}%` };
   }
 
+  function formula(curve) {
+    return element("span", {}, element("code", {}, curve.formula), curve.unit && ` (in ${curve.unit})`);
+  }
+
   function chart(curve, target, rivals, size) {
     const { value, interval, share } = words(curve, target);
     return element(
@@ -33,7 +37,7 @@ widgets.scaling = (host, sweeps, options) => {
       element("p", { title: curve.callpath.join(" / ") }, element("b", {}, curve.callpath.slice(-2).join(" / "))),
       element("p", {}, `At ${sweep.parameter} = ${sweep.scales[target]}: ${value} (90% interval ${interval}), ${share} of all`),
       scalingChart(sweep, curve, target, rivals, size),
-      isSingle ? element("p", {}, element("code", {}, curve.formula)) : "",
+      isSingle ? element("p", {}, formula(curve)) : "",
     );
   }
 
@@ -42,8 +46,8 @@ widgets.scaling = (host, sweeps, options) => {
     const rows = ranked.map((curve) => {
       const { value, interval, share } = words(curve, target);
       const doubts = curve.warnings.length ? element("div", { className: "status" }, curve.warnings.join("; ")) : "";
-      const formula = element("div", {}, element("code", {}, curve.formula), doubts);
-      return tableRow("td", [curve.callpath.join(" / "), bar(0, curve.outlook[target][3]), share, value, interval, formula], [2, 3, 4], headings);
+      const model = element("div", {}, formula(curve), doubts);
+      return tableRow("td", [curve.callpath.join(" / "), bar(0, curve.outlook[target][3]), share, value, interval, model], [2, 3, 4], headings);
     });
     const head = tableRow("th", headings, [2, 3, 4]);
     return element("table", { className: "stacks" }, element("thead", {}, head), element("tbody", {}, ...rows));

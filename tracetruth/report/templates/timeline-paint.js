@@ -173,8 +173,8 @@ class Painter {
 
   iterationAxis() {
     const { pen, view, data: { iterations } } = this;
-    if (!iterations.length) return;
     const [first, last] = [lastUpTo(iterations, view.from - 1) + 1, lastUpTo(iterations, view.to)];
+    if (last < first) return;
     const step = roundStep(Math.max(((last - first) * 45) / this.width, 1));
     Object.assign(pen, { fillStyle: "#57616c", strokeStyle: "#57616c", textAlign: "right" });
     pen.fillText("iteration", MARGIN.left - 6, 10);
