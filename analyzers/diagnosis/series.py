@@ -15,7 +15,7 @@ from tracetruth.data.phase_profile import TIME, PhaseProfile
 from tracetruth.formats.tables import name_key
 from tracetruth.support.errors import InputError
 
-SEARCHES = (slow_spells, slow_ranks, changes_over_time, steady_imbalances, moving_imbalances)
+SEARCHES = (changes_over_time, slow_spells, slow_ranks, steady_imbalances, moving_imbalances)
 _TOTALS = frozenset({"total", "totaltime", "time", "walltime", "steptime", "sum", "all", "overall"})
 _SUM_TOLERANCE = 0.02
 

@@ -56,7 +56,7 @@ def watch_dynamics(batches: Iterable[PhaseProfile]) -> Iterator[OnlineFinding]:
 
 def _findings(profile: PhaseProfile) -> list[Finding]:
     runtime_s = runtime_of(profile) * max(SHORTEST_RUN / len(profile.iterations), 1)
-    return diagnose_series(profile, Thresholds(), runtime_s, (slow_spells, changes_over_time))
+    return diagnose_series(profile, Thresholds(), runtime_s, (changes_over_time, slow_spells))
 
 
 class _Summary:

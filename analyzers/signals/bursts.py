@@ -76,7 +76,7 @@ def find_bursts(values: Floats, bars: Bars) -> list[Pattern]:
         failures += pattern is None
         scores[rows, max(first - 1, 0) : last + 2] = -values.shape[1]
         suspicion[rows] = best_runs(scores[rows])[2]
-    return patterns
+    return [each for each in patterns if each.evidence >= bars.evidence]
 
 
 def _add(patterns: list[Pattern], new: Pattern) -> None:

@@ -15,6 +15,7 @@ from tracetruth.analyzers.signals.trends import find_trends
 from tracetruth.data.columns import Flags, Floats, Ints
 
 FEWEST_ITERATIONS = 3
+_MOST_BY_CHANCE = 0.75
 
 
 def find_patterns(values: Floats, bars: Bars, others: Sequence[Floats] = ()) -> list[Pattern]:
@@ -51,13 +52,9 @@ def _peel(values: Floats, bars: Bars, others: Sequence[Floats]) -> list[Pattern]
         return patterns
 
     take_off([hot_spot] if (hot_spot := find_hot_spot(left, noise)) else [])
-    periodic = take_off(find_periodic_stalls(left, noise, bars.least_cost))
-    bursts = [burst for burst in find_bursts(left, bars) if burst.evidence >= bars.evidence]
-    # Among many erratic values, some look like stalls with a period by chance.
-    for pattern in (each for each in periodic if _is_within(each, bursts)):
-        left[pattern.rows] += pattern.excess
-        found.remove(pattern)
-        bursts = [burst for burst in find_bursts(left, bars) if burst.evidence >= bars.evidence]
+    bursts = find_bursts(left, bars)
+    if take_off([each for each in find_periodic_stalls(left, noise, bars.least_cost) if not _is_chance(each, bursts)]):
+        bursts = find_bursts(left, bars)
     take_off(bursts)
     stalls = find_stalls(left, noise, bars.least_cost)
     least = ALIKE * interruption(others) if stalls else 0.0
@@ -69,6 +66,16 @@ def _peel(values: Floats, bars: Bars, others: Sequence[Floats]) -> list[Pattern]
         for each in found
         if not _is_within(each, bursts) and _shows_in(values, each)
     ]
+
+
+def _is_chance(periodic: Pattern, bursts: list[Pattern]) -> bool:
+    """Among many erratic values some keep a period, but they are only a part of the burst."""
+    for burst in bursts:
+        _, own, same = np.intersect1d(periodic.rows, burst.rows, return_indices=True)
+        inside = periodic.excess[own, burst.first : burst.last + 1].sum()
+        if periodic.excess.sum() / 2 < inside < _MOST_BY_CHANCE * burst.excess[same].sum():
+            return True
+    return False
 
 
 def _is_within(pattern: Pattern, bursts: list[Pattern]) -> bool:

@@ -53,7 +53,8 @@ def _suspensions(account: Account) -> Iterator[Loss]:
     for series, savings in account.losing(saving_ns, BETTER_SCHEDULE):
         delayed, delaying = _by_code(series, "delayed"), _by_code(series, "delaying")
         code, blamed = account.chief(delayed), account.chief(delaying)
-        if code and blamed:
+        # Where tasks hold up their own like, as in a recursion, only hindsight tells which should have come first.
+        if code and blamed and (code.region, code.parameter) != (blamed.region, blamed.parameter):
             facts = _facts(account, series) | {
                 "suspension_s": series.rows["suspension"].sum() / 1e9,
                 "delayed": account.itemized(delayed),

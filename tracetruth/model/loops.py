@@ -29,6 +29,8 @@ _ALIKE = 1.5
 """A time step usually takes within this factor of the one before it."""
 _MOST_STAGES = 4
 """A time step has up to this many like stages, as in a Runge-Kutta method. Work that is rarer is occasional."""
+_MANY_STEPS = 24
+"""A level with this many iterations is the time step, if what it holds could be its stages."""
 _MOST_WARM_UP = 3
 _MOST_NESTS = 8
 
@@ -110,7 +112,7 @@ class Marker:
 @dataclass(frozen=True, eq=False)
 class Nest:
     levels: list[Marker]
-    """The heaviest marker of each, outermost first."""
+    """The most typical marker of each, outermost first."""
     spans_ns: list[tuple[int, int]]
     step: Marker
     begin_ns: int
@@ -239,7 +241,7 @@ def _covered(marker: Marker, by: Marker) -> float:
 
 
 def _levels(own: RankCalls, markers: list[Marker]) -> list[list[Marker]]:
-    """The markers that take turns are one level. The outermost level comes first, and in each the heaviest marker."""
+    """The markers that take turns are one level. The outermost comes first, and in each the most typical marker."""
 
     def take_turns(one: Marker, other: Marker) -> bool:
         is_near = min(one.count, other.count) >= _MOST * _MOST * max(one.count, other.count)
@@ -251,18 +253,20 @@ def _levels(own: RankCalls, markers: list[Marker]) -> list[list[Marker]]:
             level.append(marker)
         else:
             levels.append([marker])
+    for level in levels:
+        # A call that is also made in the set-up or for output has a count of its own.
+        counts = [each.count for each in level]
+        level.sort(key=lambda each: (not own.calls.is_users[each.path], -counts.count(each.count)))
     return sorted(levels, key=lambda level: level[0].count)
 
 
 def _down_to_time_step(own: RankCalls, levels: list[list[Marker]]) -> list[list[Marker]]:
     """The levels of occasional work, and then the time step."""
-    passed = levels[:1]
-    for inner in levels[1:]:
-        if _could_be_step(own, inner[0], passed[-1][0]):
-            if not _is_occasional(own, passed[-1], inner[0]):
-                break
-            passed.append(inner)
-    return passed
+    likely = [levels[0], *(level for level in levels[1:] if _could_be_step(own, level[0], levels[0][0]))]
+    for place, level in enumerate(likely):
+        if not any(_is_occasional(own, level, inner[0]) for inner in likely[place + 1 :]):
+            return likely[: place + 1]
+    return likely
 
 
 def _could_be_step(own: RankCalls, marker: Marker, outer: Marker) -> bool:
@@ -273,11 +277,15 @@ def _could_be_step(own: RankCalls, marker: Marker, outer: Marker) -> bool:
     calls = own.calls
     if own.share_with(marker, calls.synchronises) < _MOST <= own.share_with(outer, calls.synchronises):
         return False
+    return _share_of_work(own, marker, outer) >= 1 - _MOST and _are_alike(own, marker)
+
+
+def _share_of_work(own: RankCalls, marker: Marker, outer: Marker) -> float:
+    """Of the work in the outer marker's iterations, that in calls which come as often as the inner one, or more."""
     inside = np.s_[outer.at[0] : outer.at[-1]]
     paths = own.path[inside]
-    work_ns = calls.trace.visits.exclusive_ns[own.visits[inside]] * calls.is_users[paths]
-    in_each_ns = work_ns[own.counts[paths] >= _MOST * marker.count].sum()
-    return bool(in_each_ns >= (1 - _MOST) * work_ns.sum()) and _are_alike(own, marker)
+    work_ns = own.calls.trace.visits.exclusive_ns[own.visits[inside]] * own.calls.is_users[paths]
+    return float(work_ns[own.counts[paths] >= _MOST * marker.count].sum() / work_ns.sum()) if work_ns.any() else 1.0
 
 
 def _are_alike(own: RankCalls, marker: Marker) -> bool:
@@ -296,16 +304,19 @@ def _is_occasional(own: RankCalls, level: list[Marker], inner: Marker) -> bool:
     opens, closes = (any(each[end] == 0 for each in rounds) for end in (0, -1))
     each_time, count = int(np.median(rounds[0][1:-1])), level[0].count
     is_rare = each_time > _MOST_STAGES
-    if not (opens or closes):
-        return is_rare
-    if np.mean(rounds[0][1:-1] == each_time) < _MOST:
-        # A solver that runs until it converges.
+    if each_time < 2 or (count >= _MANY_STEPS and not is_rare):
         return False
-    if all(each[0] + each[-1] < each_time for each in rounds):
+    if np.mean(rounds[0][1:-1] == each_time) < _MOST:
+        # A solver runs until it converges, and its step has a call before it or after it.
+        return is_rare and not (opens or closes)
+    # An outer loop's own calls come before or after whole rounds of the inner one.
+    is_amid = [sorted(each[[0, -1]]) != [0, each_time] for each in rounds]
+    is_slight = _share_of_work(own, inner, level[0]) > (1 + _MOST) / 2
+    if (is_rare and all(is_amid)) or (is_slight and any(is_amid)):
         return True
     if not opens or all(each[-1] == 0 for each in rounds):
-        return is_rare or count <= 2 * each_time
+        return is_rare or is_slight or (closes and count <= 2 * each_time)
     lengths_ns = own.lengths(inner)[0]
     is_last = np.diff(np.searchsorted(level[0].at, inner.at)) > 0
-    own_share = (lengths_ns[is_last].mean() - lengths_ns[~is_last].mean()) * is_last.sum() / lengths_ns.sum()
+    own_share = (np.median(lengths_ns[is_last]) / max(np.median(lengths_ns[~is_last]), 1) - 1) / each_time
     return is_rare and bool(own_share < _LEAST_SHARE_OF_RUN or (not closes and count < each_time))

@@ -1,6 +1,6 @@
 """What slows all the code of a location alike: a slow or shared core, a slower machine, or a larger problem.
 
-A location is judged as a whole before its regions are, so that one slow core is one finding.
+Each region has been judged against its location's pace, and that pace is judged here: one slow core is one finding.
 """
 
 from collections.abc import Iterator
