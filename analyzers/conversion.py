@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+from tracetruth.analyzers.dynamics.phases import phase_profile
 from tracetruth.analyzers.profiling import profile
+from tracetruth.data.phase_profile import PhaseProfile
 from tracetruth.data.profile import Profile
 from tracetruth.formats.registry import FORMATS, loaded, write, write_into, writers_named
 from tracetruth.support.errors import InputError
@@ -14,6 +16,7 @@ def convert(source: object, out: str | Path, *, format: str | None = None, force
 
     `out` is a folder, or a file if its name has the ending of the format's only file, such as `run.cubex`. That ending
     can stand for `format`. A trace that is written as a profile is analysed first, so that it has its wait states.
+    As `iterations-csv` it is summed by iteration.
     """
     out = Path(out)
     asked = (format or out.suffix.removeprefix(".")).strip().lower()
@@ -26,6 +29,8 @@ def convert(source: object, out: str | Path, *, format: str | None = None, force
     name = next((name for name in names if isinstance(data, FORMATS[name].holds)), None)
     if name is None and (name := next((name for name in names if FORMATS[name].holds is Profile), None)):
         data = profile(data)
+    if name is None and (name := next((name for name in names if FORMATS[name].holds is PhaseProfile), None)):
+        data = phase_profile(data)
     name = name or names[0]
     if out.suffix and not out.is_dir():
         _write_by_ending(data, out, name, force)
