@@ -178,7 +178,7 @@ def _generated(variant: _Variant, folder: Path, earlier: int) -> Iterator[Genera
     beside = folder / variant.scenario
     is_path = beside.is_file() or beside.suffix == ".toml"
     scenario = load_scenario(beside if is_path else variant.scenario)
-    settings, each = dict(_dotted(variant.changes)), dict(_dotted(variant.each))
+    settings, each = dict(_dotted(variant.changes)), dict(_lists_in(variant.each))
     name = variant.name or Path(scenario.name).stem + "".join(f",{key}={value}" for key, value in settings.items())
     for key, values in each.items():
         if not isinstance(values, list) or not values:
@@ -194,6 +194,15 @@ def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
         is_table = sum(not part.isdecimal() for part in f"{prefix}{key}".split(".")) == 1
         if is_table and isinstance(value, Mapping) and "choose" not in value:
             yield from _dotted(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _lists_in(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """As `_dotted`, at any depth: the values of `each` are lists, and never tables."""
+    for key, value in table.items():
+        if isinstance(value, Mapping) and value and "choose" not in value:
+            yield from _lists_in(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
 
