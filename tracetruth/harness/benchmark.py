@@ -238,6 +238,8 @@ def merge_results(
     if missing := len(results.run.cases) - len(results.cases):
         message = f"{missing} of the {len(results.run.cases)} planned cases are in none of these results."
         warnings.warn(message, TracetruthWarning, stacklevel=2)
+    else:
+        results.require_cases()
     if out is not None:
         save_results(results, out, force=force, finish=finish)
     return results

@@ -5,10 +5,11 @@ import pickle
 import shlex
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib import import_module
-from importlib.metadata import version
+from importlib.metadata import entry_points, version
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,6 +24,7 @@ from tracetruth.ground_truth.case import simulate
 from tracetruth.ground_truth.cases.recorded import STEPS, recorded_truth
 from tracetruth.ground_truth.fingerprint import fingerprint
 from tracetruth.ground_truth.scoring import Coverage
+from tracetruth.harness.detectors.identity import Sources
 from tracetruth.model.time_profile import time_profile
 from tracetruth.scenarios.draws import drawn
 from tracetruth.scenarios.own_files import data_files, named_paths, own_package
@@ -150,7 +152,8 @@ class ReadyCase:
 
     def for_detector(self, coverage: Coverage, format: str | None) -> "ReadyCase":
         """A trace is summed for a detector that takes only series or profiles, or that reads a format of series."""
-        inputs = inputs_in(format) if format else coverage.inputs or ("trace",)
+        held = inputs_in(format) if format else coverage.inputs or ("trace",)
+        inputs = [name for name in held if name in (coverage.inputs or held)] or held
         if not isinstance(self.data, Trace) or "trace" in inputs:
             return self
         if "profile" in inputs:
@@ -230,6 +233,7 @@ _GENERATING_PACKAGES = (
     *("data", "formats", "ground_truth"),
     *("scenarios", "simulator", "assembly", "model", "support"),
 )
+_PLUG_INS = ("cases", "causes", "effects", "experiments", "formats", "programs")
 
 
 def cached(generate: Callable[[Scenario], Made], scenario: Scenario, folder: Path) -> Made:
@@ -239,22 +243,29 @@ def cached(generate: Callable[[Scenario], Made], scenario: Scenario, folder: Pat
     if own_package(resolved) or named_paths(resolved):
         return generate(scenario)
     path = folder / f"{content_hash([scenario.tables, _generator_hash()])}.pickle"
-    try:
-        case: Made = pickle.loads(path.read_bytes())
-    except (OSError, pickle.UnpicklingError, EOFError):
-        case = generate(scenario)
-        with new_file(path, force=True) as draft:
-            draft.write_bytes(pickle.dumps(case, pickle.HIGHEST_PROTOCOL))
+    with suppress(OSError, pickle.UnpicklingError, EOFError), path.open("rb") as file:
+        # Loading a pickle runs code, so another user's file is never loaded.
+        if os.fstat(file.fileno()).st_uid == os.getuid():
+            stored: Made = pickle.load(file)
+            return stored
+    case = generate(scenario)
+    with new_file(path, force=True) as draft:
+        draft.write_bytes(pickle.dumps(case, pickle.HIGHEST_PROTOCOL))
+        draft.chmod(0o644)
     return case
 
 
 @cache
 def _generator_hash() -> str:
-    """Changes with the code and presets that make cases, and with the libraries whose objects a cached case holds."""
+    """Changes with the code, plug-ins and presets that make cases, and the libraries whose objects a case holds."""
     folders = [Path(import_module(f"tracetruth.{name}").__path__[0]) for name in _GENERATING_PACKAGES]
     files = [path for folder in folders for pattern in ("*.py", "*.toml") for path in sorted(folder.rglob(pattern))]
     files.append(Path(__file__))
-    return content_hash([*map(file_hash, files), *map(version, ("tracetruth", "numpy", "pandas", "pydantic"))])
+    plug_ins, offered = Sources(), entry_points()
+    for entry in (entry for name in _PLUG_INS for entry in offered.select(group=f"tracetruth.{name}")):
+        plug_ins.add_package(entry.module.partition(".")[0], own=True)
+    libraries = map(version, ("tracetruth", "numpy", "pandas", "pydantic"))
+    return content_hash([*map(file_hash, files), plug_ins.hash(), *libraries])
 
 
 def scenario_files(scenario: Scenario) -> Iterator[tuple[Path, Path]]:

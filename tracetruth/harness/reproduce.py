@@ -38,18 +38,20 @@ def reproduce(
     settings: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     timeout_s: float = defaults.TIMEOUT_S,
+    weak_causes_count: bool = False,
     force: bool = False,
 ) -> Results:
     """Run detectors on one scenario at one seed, or on one recorded run.
 
-    `out` gets `truth.json`, and `data/` in the format that the first detector reads, if it reads files. The rest
-    is as in `bench`.
+    `out` gets `truth.json`, and `data/` in the format that the first detector reads, if it reads files. With
+    `weak_causes_count` a planted cause must be found however little it costs. The rest is as in `bench`.
 
     >>> reproduce("any-delay", detectors="silent", seed=3).graded()[0].score.recall
     0.0
     """
     changes, parameters = split_settings(settings)
     suite = load_suite(scenario).changed(changes)
+    suite = replace(suite, weak_causes_count=weak_causes_count or suite.weak_causes_count)
     entry, *others = suite.entries
     if others:
         raise InputError(f"{suite.name} has many cases. Name one scenario or one recorded run, or use `bench`.")

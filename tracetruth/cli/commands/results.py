@@ -73,6 +73,9 @@ def reproduce(
     detector: shared.Detectors = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write the case's files here.")] = None,
     timeout: shared.Timeout = defaults.TIMEOUT_S,
+    weak_causes: Annotated[
+        bool, typer.Option("--weak-causes", help="Count a planted cause however little it costs, as a curve does.")
+    ] = False,
     force: Force = False,
 ) -> None:
     """Run a detector on one case, and show the truth beside its findings."""
@@ -81,7 +84,14 @@ def reproduce(
 
     settings = settings_of(changes)
     results = reproduce.reproduce(
-        scenario, detectors=detector, seed=seed, settings=settings, out=out, timeout_s=timeout, force=force
+        scenario,
+        detectors=detector,
+        seed=seed,
+        settings=settings,
+        out=out,
+        timeout_s=timeout,
+        weak_causes_count=weak_causes,
+        force=force,
     )
     [case] = results.cases
     print(f"{case.id}, hash {case.hash}")

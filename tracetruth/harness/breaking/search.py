@@ -77,10 +77,10 @@ def search(
     options = hypothesis.settings(max_examples=tries, database=None, deadline=None, derandomize=False, phases=phases)
     detectors = load_detectors([detector] if reference is None else [detector, reference], parameters)
     with Runner() as runner:
-        judge = _Judge(runner, detectors, timeout_s, time.monotonic() + budget_s)
+        judge = _Judge(runner, detectors, timeout_s, time.monotonic() + budget_s, exam.weak_causes_count)
         try:
             smallest = hypothesis.find(space, judge.is_wrong, settings=options, random=Random(seed))
-        except hypothesis.errors.NoSuchExample:
+        except (hypothesis.errors.NoSuchExample, _NothingInTime):
             smallest = None
     judge.require_judged_cases()
     if smallest is None:
@@ -91,12 +91,17 @@ def search(
     return found
 
 
+class _NothingInTime(BaseException):
+    """Ends the search. Hypothesis would take an ordinary exception for a failure, and shrink it."""
+
+
 @dataclass
 class _Judge:
     runner: Runner
     detectors: list[Detector]
     timeout_s: float
     deadline: float
+    weak_causes_count: bool
     seen: dict[str, Graded | None] = field(default_factory=dict)
     """By scenario, its result if that shows the fault."""
     fault: str | None = None
@@ -114,6 +119,8 @@ class _Judge:
         if key not in self.seen:
             if self.seen and time.monotonic() > self.deadline:
                 self.out_of_time = True
+                if self.fault is None:
+                    raise _NothingInTime
                 return False
             self.seen[key] = self._failure(scenario)
         return self.seen[key] is not None
@@ -124,7 +131,8 @@ class _Judge:
         if isinstance(record, InputError):
             self.refusal = record
             return None
-        results = Results(run_record(Suite(scenario.name, (planned.entry,)), [planned], self.detectors), (record,))
+        suite = Suite(scenario.name, (planned.entry,), weak_causes_count=self.weak_causes_count)
+        results = Results(run_record(suite, [planned], self.detectors), (record,))
         ours, *references = map(results.graded, results.detectors)
         self.judged += len(ours)
         if not ours or ours[0].score.correct or not all(one and one[0].score.correct for one in references):

@@ -49,7 +49,8 @@ def _errors(outcome: CauseOutcome, graded: Graded, coverage: Coverage) -> dict[s
     """What a level does not show, each the lower the better.
 
     `rank` is the finding's place, not counting costlier causes before it; `impact_s` the relative error of its cost;
-    `ranks` and `threads` how many are missing or extra; `iterations` and `interval_s` how far off its ends are.
+    `ranks` and `threads` how many are missing or extra; `iterations` and `interval_s` how far off its ends are;
+    `confidence` how far it is from 1.
     """
     if outcome.finding is None or outcome.level < Level.LOCATED or graded.score.graph:
         return {}
@@ -70,6 +71,7 @@ def _errors(outcome: CauseOutcome, graded: Graded, coverage: Coverage) -> dict[s
     if finding.interval_s and cause.interval_s and truth.runtime_s and coverage.has_field("iterations"):
         errors["interval_s"] = _apart(finding.interval_s, cause.interval_s) / truth.runtime_s
     judged = {key: error for key, error in errors.items() if key == "interval_s" or coverage.has_field(key)}
+    judged["confidence"] = None if finding.confidence is None else abs(1 - finding.confidence)
     rounded = {key: round(error, 3) for key, error in judged.items() if error is not None}
     return {"rank": outcome.finding + 1 - len(rightly_before), **rounded}
 

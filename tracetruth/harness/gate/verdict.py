@@ -16,11 +16,12 @@ from tracetruth.harness.results.tables import faults
 from tracetruth.support.errors import InputError
 
 _REFRESH = "If that is intended, store a new baseline with --update-baseline."
-# How much an error may grow: 2% of the true cost or the runtime, and for ranks and iterations not at all.
+# How much an error may grow: 2% of the true cost, of the runtime or of certainty; for ranks and iterations not at all.
 SLACK = 0.02
 _ERRORS = {
     "rank": "its rank among the findings went from {:g} to {:g}",
     "impact_s": "the error of its cost rose from {:.0%} to {:.0%}",
+    "confidence": "the doubt in it, which is 1 - confidence, rose from {:.2f} to {:.2f}",
     "ranks": "its wrong ranks rose from {:g} to {:g}",
     "threads": "its wrong threads rose from {:g} to {:g}",
     "iterations": "its ends are off by {1:g} iterations, where they were by {0:g}",
@@ -156,8 +157,8 @@ def _pairs(results: Results, name: str, stored: Baseline, source: str) -> list[_
     pairs = []
     for now in results.shown(name):
         before = stored.cases[now.case.id].results.get(known)
-        if before is None and not now.covered:
-            continue  # Older baselines hold only the cases of the detector's own kinds.
+        if before is None and (not now.covered or (now.case.input == "trace" and "series" in (coverage.inputs or ()))):
+            continue  # Older baselines lack the cases of other kinds, and the traces of a detector of series.
         if before is None or len(before.levels) != len(now.score.required):
             raise InputError(f"{source} does not hold the same causes for {now.case.id} as this run. {_REFRESH}")
         pairs.append(_Pair(before, StoredResult.of(now, coverage), now))
@@ -202,8 +203,9 @@ def _change(pair: _Pair) -> tuple[str, str]:
 def _grown(before: StoredResult, now: StoredResult) -> Iterator[tuple[int, str]]:
     """The number of each cause that is located in both and whose finding is now further off, and how."""
     for number, (old, new) in enumerate(zip(before.errors or (), now.errors or (), strict=False)):
-        if new and "impact_s" in old and "impact_s" not in new:
-            yield number, "its cost is no longer given"
+        for key in ("impact_s", "confidence"):
+            if new and key in old and key not in new:
+                yield number, f"its {key} is no longer given"
         for key, wording in _ERRORS.items():
             if key in old and key in new and new[key] > old[key] + SLACK:
                 yield number, wording.format(old[key], new[key])

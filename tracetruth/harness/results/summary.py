@@ -101,6 +101,7 @@ class Results:
         entry = self.run.detectors[name]
         settings = set_options({f"detector.{key}": value for key, value in entry.parameters.items()})
         options = f" {shlex.join(['--detector', entry.spec, *settings])}" if entry.spec else ""
+        options += " --weak-causes" * self.run.weak_causes_count
         for case in self.cases:
             if (attempt := case.attempts.get(name)) and coverage.has_input(case.input):
                 result = self._score(name, case, attempt.findings, coverage)
@@ -118,10 +119,19 @@ class Results:
 
 
 def _with_weak_causes_required(truth: Truth) -> Truth:
-    """Planted causes must be found however weak they are, and any others count neither way."""
+    """Planted causes must be found however weak they are, and any others count neither way.
+
+    Where none is planted, the program's own take their place. One that the truth itself excuses stays excused.
+    """
     tables = (truth.model_extra or {}).get("scenario", {}).get("cause") or []
-    planted = {table.get("kind") for table in tables} & {cause.kind for cause in truth.causes}
-    causes = (cause.model_copy(update={"required": cause.kind in planted or not planted}) for cause in truth.causes)
+    planted = [
+        any(table.get("kind") == cause.kind and table.get("region") in (None, cause.region) for table in tables)
+        for cause in truth.causes
+    ]
+    causes = (
+        cause.model_copy(update={"required": getattr(cause, "required", True) and (is_planted or not any(planted))})
+        for cause, is_planted in zip(truth.causes, planted, strict=True)
+    )
     return truth.model_copy(update={"causes": tuple(causes)})
 
 
@@ -137,8 +147,15 @@ def _summarise(results: Results) -> dict[str, Any]:
         "confidence": statistics.CONFIDENCE,
         "detectors": {name: _detector(results, name) for name in results.detectors},
         "common": _common(results) if len(results.detectors) > 1 else None,
-        "comparisons": [compare_detectors(results, *pair) for pair in combinations(results.detectors, 2)],
+        "comparisons": [compare_detectors(results, *pair) for pair in _rivals(run)],
     }
+
+
+def _rivals(run: RunRecord) -> Iterable[tuple[str, str]]:
+    """Each pair of detectors, but for the many pairs among the values of one detector's parameters."""
+    for (first, ours), (second, theirs) in combinations(run.detectors.items(), 2):
+        if ours.spec != theirs.spec or ours.parameters == theirs.parameters:
+            yield first, second
 
 
 def _detector(results: Results, name: str) -> dict[str, Any]:

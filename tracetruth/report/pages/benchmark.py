@@ -1,5 +1,7 @@
 """The page for a benchmark's results."""
 
+from collections.abc import Iterator
+
 from tracetruth.harness.breaking.curves import Curves, curve_tables
 from tracetruth.harness.results.summary import Results
 from tracetruth.harness.results.tables import TextTable, faults, summary_tables
@@ -20,25 +22,28 @@ def fill_benchmark_page(page: Page, results: Results, curves: Curves | None) -> 
     run = results.run
     cases = f"{len(results.cases):,}" + (f" of {len(run.cases):,}" if len(results.cases) < len(run.cases) else "")
     page.facts = {"suite": f"{run.suite}, version {run.suite_version}", "hash": run.suite_hash, "cases": cases}
-    if curves:
-        page.sections.append(_curves(curves))
+    # Scores that are pooled over the values of a sweep mean nothing.
+    page.sections += [_curves(curves)] if curves else _scores(results)
+    misses = [block for name in results.detectors for block in _misses(results, name)]
+    page.sections.append(Section("misses", "Misses", misses))
+
+
+def _scores(results: Results) -> Iterator[Section]:
     first, *others = summary_tables(results)
     board = image(leaderboard(results), "Causes located, with 95% intervals.")
-    page.sections.append(Section("leaderboard", "Leaderboard", [board, TextTable("", first.headings, first.rows)]))
+    yield Section("leaderboard", "Leaderboard", [board, TextTable("", first.headings, first.rows)])
     caption = "Rows are shaded by their shares. The column (none) holds causes with no finding; that row, the reverse."
     confused = [name for name, figures in results.summary["detectors"].items() if figures["confusion"]]
     if confused:
         pictures = [image(confusion_matrix(results, detector=name), f"Kinds reported by {name}.") for name in confused]
-        page.sections.append(Section("confusion", "Confusion", [caption, *pictures]))
-    if not curves and any(len(points) > 1 for points in rates_by_impact(results).values()):
+        yield Section("confusion", "Confusion", [caption, *pictures])
+    if any(len(points) > 1 for points in rates_by_impact(results).values()):
         caption = "Causes in classes of cost that double, with 95% intervals."
-        page.sections.append(Section("curves", "Detection curves", [image(detection_curves(results), caption)]))
-    if not curves and any(figures["precision_recall"] for figures in results.summary["detectors"].values()):
+        yield Section("curves", "Detection curves", [image(detection_curves(results), caption)])
+    if any(figures["precision_recall"] for figures in results.summary["detectors"].values()):
         picture = image(precision_recall(results), "Keeping only the findings above a confidence that falls.")
-        page.sections.append(Section("confidence", "Precision and recall", [picture]))
-    page.sections.append(Section("tables", "Details", others))
-    misses = [block for name in results.detectors for block in _misses(results, name)]
-    page.sections.append(Section("misses", "Misses", misses))
+        yield Section("confidence", "Precision and recall", [picture])
+    yield Section("tables", "Details", others)
 
 
 def _curves(curves: Curves) -> Section:
