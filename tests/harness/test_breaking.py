@@ -14,6 +14,7 @@ from tracetruth.harness.breaking.search import search
 from tracetruth.harness.breaking.strategies import case_strategy
 from tracetruth.harness.detectors.detector import detector
 from tracetruth.harness.reproduce import reproduce
+from tracetruth.support.errors import TracetruthWarning
 
 DRAWN = """
 program = {name = "halo", ranks = 12, iterations = 30}
@@ -44,10 +45,14 @@ def test_a_curve_finds_the_known_limit(tmp_path):
     assert load_curves(out) == curves
 
 
-def test_the_curve_command_gives_no_limit_from_one_case(cli, tmp_path):
-    command = ["curve", small_suite(tmp_path), "--out", tmp_path / "out", "-d", SAYS_NOTHING, "--workers", 1]
-    assert "No limit is given" in cli(*command, "--vary", "program.ranks=4, 6", "--seeds", 1).out
-    assert cli(*command, "--vary", "program.ranks", "--force").code == 2
+@pytest.mark.parametrize("vary", ["program.ranks", "program.ranks=4", "noise.level=1,nan", "detector.x=1, 2"])
+def test_a_wrong_sweep_is_refused(cli, tmp_path, vary):
+    assert cli("curve", small_suite(tmp_path), "--out", tmp_path / "out", "-d", SAYS_NOTHING, "--vary", vary).code == 2
+
+
+def test_the_budget_ends_a_search_of_endless_tries():
+    with pytest.warns(TracetruthWarning, match="time budget"):
+        assert search("any-small-control", detector=SAYS_NOTHING, tries=10**9, budget_s=0.01) is None
 
 
 def test_the_search_shrinks_a_miss_and_saves_it(tmp_path):

@@ -1,9 +1,11 @@
 """Cases for a tool that runs elsewhere, and the score of its findings."""
 
 import json
+import subprocess
+import time
 
 import pytest
-from harness_helpers import small_suite
+from harness_helpers import TRACETRUTH, small_suite
 
 from tracetruth import InputError, analyze, export_blind, score_folder
 from tracetruth.formats.findings import findings_document
@@ -23,6 +25,26 @@ def test_findings_made_elsewhere_are_scored_with_the_key(cli, tmp_path):
     assert score_folder(found, key).summary["detectors"]["found"]["failures"]["crash"] == 1
     with pytest.raises(InputError, match="has no findings for the cases"):
         score_folder(tmp_path, key)
+
+
+def test_each_export_has_other_cases_and_a_private_key(tmp_path):
+    suite, key = small_suite(tmp_path), tmp_path / "key.json"
+    for _ in range(2):
+        export_blind(suite, tmp_path / "cases", key, seeds=1, force=True)
+    keys = [key, tmp_path / "key.old-1.json"]
+    first, second = ({entry["case"]["hash"] for entry in json.loads(path.read_text())["entries"]} for path in keys)
+    assert not first & second
+    assert [path.stat().st_mode & 0o077 for path in keys] == [0, 0]
+
+
+def test_an_export_that_was_terminated_can_be_repeated(tmp_path):
+    suite, out, key = small_suite(tmp_path), tmp_path / "cases", tmp_path / "key.json"
+    with subprocess.Popen([*TRACETRUTH, "export", suite, "--seeds", "5000", "--out", out, "--key", key]) as export:
+        while export.poll() is None and not any(out.glob(".tracetruth-*")):
+            time.sleep(0.05)
+        export.terminate()
+    assert export.returncode == 143
+    assert len(export_blind(suite, out, key, seeds=1)) == 2
 
 
 def test_the_key_is_never_written_among_the_cases(tmp_path):

@@ -1,10 +1,15 @@
+import json
+import runpy
+import sys
 from dataclasses import replace
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
+import robust_z
 from harness_helpers import FINDS_IT, SAYS_NOTHING, SLOW, STALL, small_suite, written
 
-from tracetruth import InputError
+from tracetruth import InputError, bench, load_suite, pytest_plugin
 from tracetruth.harness.gate.baseline import write_baseline
 from tracetruth.harness.gate.ci_reports import junit_text
 from tracetruth.harness.gate.verdict import check_baseline
@@ -36,6 +41,50 @@ def test_the_gate_names_each_case_that_got_worse(baseline, now, worse):
     verdict = check_baseline(written(TRUTHS, d=now), baseline)
     assert [change.case for change in verdict.regressions] == worse
     assert verdict.passed == (not worse)
+
+
+TIMED = STALL | {"iterations": [4, 9], "ranks": [0, 1, 2], "impact_s": 2.0}
+
+
+@pytest.mark.parametrize(
+    ("now", "complaint"),
+    [
+        ([TIMED | {"impact_s": 2.2, "confidence": 0.9}, SLOW], "the error of its cost rose from 0% to 10%"),
+        ([SLOW, TIMED | {"confidence": 0.9}], "its rank among the findings went from 1 to 2"),
+        ([TIMED | {"ranks": [1, 2], "confidence": 0.9}, SLOW], "its wrong ranks rose from 0 to 1"),
+        ([TIMED | {"iterations": [4, 10], "confidence": 0.9}, SLOW], "its ends are off by 1 iterations"),
+        ([TIMED | {"confidence": 0.1}, SLOW], "rose from 0.10 to 0.90"),
+    ],
+)
+def test_the_gate_sees_what_changes_no_level(tmp_path, now, complaint):
+    truth = {"causes": [TIMED, SLOW], "runtime_s": 10.0, "ranks": 8, "iterations": 20}
+    write_baseline(written([truth], d=[[TIMED | {"confidence": 0.9}, SLOW]]), tmp_path / "baseline.json")
+    [change] = check_baseline(written([truth], d=[now]), tmp_path / "baseline.json").regressions
+    assert complaint in change.what
+
+
+def test_a_baseline_without_errors_still_gates_by_level(baseline):
+    stored = json.loads(baseline.read_text())
+    for case in stored["cases"].values():
+        case["results"]["d"].pop("errors", None)
+    baseline.write_text(json.dumps(stored))
+    assert "--update-baseline adds them" in str(verdict := check_baseline(written(TRUTHS, d=BEFORE), baseline))
+    assert verdict.passed
+    assert not check_baseline(written(TRUTHS, d=[[], [], []]), baseline).passed
+
+
+def test_the_steps_show_a_tripled_threshold_and_milliseconds(tmp_path):
+    suite = load_suite("ci-steps")
+    suite = replace(suite, entries=tuple(entry for entry in suite.entries if entry.name.startswith("imbalance/")))
+    changes = {"same": {}, "duller": {"least_excess": 0.15}, "milliseconds": {"unit": 1000}}
+    detectors = [replace(robust_z.detect, name=name, parameters=values) for name, values in changes.items()]
+    results = bench(suite, detectors=detectors, workers=1)
+
+    def only(name):
+        return replace(results, run=results.run.model_copy(update={"detectors": {name: results.run.detectors[name]}}))
+
+    write_baseline(only("same"), tmp_path / "baseline.json")
+    assert [check_baseline(only(name), tmp_path / "baseline.json").passed for name in changes] == [True, False, False]
 
 
 def test_a_time_out_fails_the_gate_but_is_no_regression(baseline):
@@ -99,6 +148,11 @@ def test_the_command_exits_with_0_1_or_2(cli, tmp_path, monkeypatch):
     assert "slow@2" in worse.out
     assert "The gate fails" in (tmp_path / "step.md").read_text()
     assert ElementTree.parse(tmp_path / "out" / "junit.xml").getroot().get("failures") == "2"
+
+
+def test_the_pytest_plugin_loads_in_a_pytest_that_has_only_fixtures(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pytest", SimpleNamespace(fixture=lambda function: function))
+    assert "pytest_addoption" in runpy.run_path(pytest_plugin.__file__)
 
 
 def test_the_pytest_plugin_checks_a_detector_defined_in_the_test(pytester):

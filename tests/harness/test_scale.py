@@ -98,13 +98,14 @@ def test_a_dask_cluster_gives_the_local_results_though_a_worker_is_killed(tmp_pa
     with ExitStack() as stack:
 
         def start(*arguments):
-            process = subprocess.Popen([*dask, *arguments, *common], cwd="elsewhere", stderr=subprocess.DEVNULL)
+            process = subprocess.Popen([*arguments, *common], cwd="elsewhere", stderr=subprocess.DEVNULL)
             stack.enter_context(process)
             stack.callback(process.kill)
             return process
 
-        start("scheduler", "--port", "0")
-        workers = [start("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
+        without_us = "import sys, dask.__main__ as dask; sys.modules['tracetruth'] = None; dask.main()"
+        start(sys.executable, "-c", without_us, "scheduler", "--port", "0")
+        workers = [start(*dask, "worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
         wait_until(lambda: contact.exists() and contact.read_text().endswith("}"))
 
         def kill_midway(done, count):

@@ -35,6 +35,14 @@ def test_each_multiplies_a_scenario_and_own_seeds_keep_the_copies_apart(tmp_path
     assert cg.arguments() == f"any-delay --seed {cg.seed} --set program.name=cg --set program.ranks=4"
 
 
+def test_each_reaches_into_a_value_that_is_a_table(tmp_path):
+    (tmp_path / "mine.toml").write_text(
+        'scenarios = [{scenario = "any-delay", each = {cause.seconds.of_runtime = [0.5]}}]'
+    )
+    [case] = plan(load_suite(tmp_path / "mine.toml"), 1)
+    assert case.scenario().tables["cause"][0]["seconds"] == {"of_runtime": 0.5}
+
+
 def test_the_hash_follows_the_values_and_not_the_wording(tmp_path):
     path = small_suite(tmp_path)
     before = load_suite(path).content_hash()
