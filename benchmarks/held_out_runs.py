@@ -34,7 +34,7 @@ NAMED = {
         "neighbour": {"kind": "contention", "resource": "cpu", "ranks": [1], "iterations": [100, 199]},
     },
     "water": {
-        "stall": KERNEL | {"kind": "delay", "iterations": {"start": 0.6, "length": 1}, "seconds": 0.06},
+        "stall": KERNEL | {"kind": "delay", "iterations": [70, 70], "seconds": 0.06},
         "imbalance": KERNEL | {"kind": "imbalance", "factor": 2.0},
     },
     "chain": {

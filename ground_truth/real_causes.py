@@ -3,13 +3,11 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from tracetruth.data.columns import Floats
-from tracetruth.data.finding import Members, Span, Word
 from tracetruth.data.truth import TrueCause
 from tracetruth.ground_truth.real_survey import RealProgram
 from tracetruth.recorder.plans import ANY_THREAD, MOST_CAUSES, Lane, Means, Plan, Planting
@@ -17,15 +15,19 @@ from tracetruth.scenarios.draws import drawn
 from tracetruth.scenarios.picks import with_picks
 from tracetruth.scenarios.scenario import Scenario
 from tracetruth.simulator.cause import InRegion, parse_cause
+from tracetruth.simulator.causes.core_and_file_contention import CoreContention
+from tracetruth.simulator.causes.memory_contention import MemoryContention
+from tracetruth.simulator.causes.victims import check_place
 from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.engine.survey import Survey
 from tracetruth.simulator.engine.work import OUTSIDE_LOOP, Site, Work, WorkChange
 from tracetruth.support.errors import InputError
 from tracetruth.support.randomness import Stream
-from tracetruth.support.text import Settings, as_word, validate
-from tracetruth.support.wording import numbered
+from tracetruth.support.text import as_word
 
 KINDS = ("imbalance", "delay", "degradation", "variability", "critical_path_imbalance", "contention")
+_MOST_NEIGHBOURS = 64
+"""Threads, for each rank."""
 _LEAST_SHARE = 0.05
 """Of the run, for a region that is to get an imbalance."""
 
@@ -37,17 +39,6 @@ class RealCause:
     entry: TrueCause
     present: Plan
     fixed: Plan
-
-
-class _Neighbour(Settings):
-    """`flows` threads that compute on each of these ranks' core, or that stream memory on its node's idle cores."""
-
-    kind: Word
-    resource: Literal["cpu", "memory"]
-    pattern: Literal["neighbour"] = "neighbour"
-    ranks: Members | None = None
-    iterations: Span | None = None
-    flows: int = Field(1, ge=1, le=1024)
 
 
 def check_kinds(scenario: Scenario) -> None:
@@ -110,9 +101,11 @@ def real_causes(scenario: Scenario, program: RealProgram) -> list[RealCause]:
 
 
 def _real_cause(table: Mapping[str, Any], program: RealProgram, seed: int) -> RealCause:
-    if as_word(str(table["kind"])) == "contention":
-        return RealCause(table, *_with_neighbour(validate(_Neighbour, table, "Its table"), program))
     cause = parse_cause(table, "Its table")
+    if isinstance(cause, CoreContention | MemoryContention):
+        return RealCause(table, *_with_neighbour(cause, program))
+    if cause.kind == "contention":
+        raise InputError("The resource of contention in a real program must be 'cpu' or 'memory'.")
     if not isinstance(cause, InRegion):
         raise InputError(f"This sort of {cause.kind} cannot be planted in a real program.")
     cause.check(program.survey)
@@ -196,16 +189,23 @@ def _longer_tasks(cause: Any, program: RealProgram) -> tuple[Plan, Plan]:
     return present, fixed
 
 
-def _with_neighbour(cause: _Neighbour, program: RealProgram) -> tuple[TrueCause, Plan, Plan]:
+def _with_neighbour(cause: CoreContention | MemoryContention, program: RealProgram) -> tuple[TrueCause, Plan, Plan]:
+    """Threads that compute on the core of each of the ranks, or that stream memory on the idle cores of its node."""
     survey = program.survey
-    if cause.ranks is not None and not (cause.ranks and max(cause.ranks) < survey.ranks):
-        raise InputError(f"It needs some of the program's {numbered('rank', range(survey.ranks))}.")
-    if cause.iterations and cause.iterations[1] >= survey.iterations:
-        raise InputError(f"There is no iteration {cause.iterations[1]}: the program has {survey.iterations}, from 0.")
+    check_place(cause.ranks, cause.iterations, survey)
+    if isinstance(cause, MemoryContention):
+        means, flows = Means.MEMORY_NEIGHBOUR, cause.flows
+        if cause.pattern != "neighbour" and "pattern" in cause.model_fields_set:
+            raise InputError("A real program's own streams cannot be changed. Use pattern = 'neighbour'.")
+    else:
+        means, flows = Means.CPU_NEIGHBOUR, max(1, round(cause.factor - 1))  # a core is shared evenly
+        if cause.threads is not None:
+            raise InputError("In a real program, a neighbour shares one core of a rank. Leave `threads` out.")
+    if flows > _MOST_NEIGHBOURS:
+        raise InputError(f"It would take {flows:,} threads beside each rank, and the limit is {_MOST_NEIGHBOURS}.")
     ranks = sorted(set(cause.ranks or range(survey.ranks)))
     span = cause.iterations or ((0, survey.iterations - 1) if survey.iterations else None)
-    means = Means.CPU_NEIGHBOUR if cause.resource == "cpu" else Means.MEMORY_NEIGHBOUR
-    fixed = [Planting(program.clock(rank, None), (), {}, means, cause.flows) for rank in range(survey.ranks)]
+    fixed = [Planting(program.clock(rank, None), (), {}, means, flows) for rank in range(survey.ranks)]
     present = [
         replace(own, lanes=_during(span, program, 1)) if rank in ranks else own for rank, own in enumerate(fixed)
     ]

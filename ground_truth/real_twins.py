@@ -14,7 +14,8 @@ from tracetruth.recorder.plans import Plan, Timing, planted, timing
 from tracetruth.recorder.raw import Process
 from tracetruth.support.errors import InputError
 
-Runner = Callable[[Sequence[Plan]], list[Process]]
+Runner = Callable[[Sequence[Plan], int | None], list[Process]]
+"""Runs the program with these plans. With a number, it keeps that run's records."""
 _CONFIDENCE = 0.95
 _AFTERMATH_SHARE, _LEAST_AFTERMATH = 0.05, 2
 """A cause's effect takes some iterations to reach all ranks, or to be absorbed by their slack."""
@@ -46,24 +47,27 @@ class Pair:
         return self.twin.all_work_s * (self.present.own_work_s / self.twin.own_work_s - 1)
 
 
-def run_pairs(causes: Sequence[RealCause], run: Runner, count: int) -> tuple[list[Process], list[list[Pair]]]:
-    """The run with all causes whose costs are nearest to their medians, and each cause's pairs.
+def run_pairs(causes: Sequence[RealCause], run: Runner, count: int) -> tuple[int, list[list[Pair]]]:
+    """The number of the run with all causes whose costs are nearest to their medians, and each cause's pairs.
 
     That run is the one to keep: the truth would not fit one that the machine happened to disturb.
     """
-    runs, pairs = [], [list[Pair]() for _ in causes]
-    for _ in range(count):
-        runs.append(run([cause.present for cause in causes]))
-        for number, cause in enumerate(causes):
-            if not planted(runs[-1], number):
+    pairs = [list[Pair]() for _ in causes]
+    for turn in range(count):
+        ranks = run([cause.present for cause in causes], turn)
+        for number in range(len(causes)):
+            if not planted(ranks, number):
                 raise InputError(f"Cause {number + 1} was never planted: the run did not get there. {_NOT_THE_SAME}")
-            twin = run([other.fixed if other is cause else other.present for other in causes])
-            pairs[number].append(Pair(_affected(cause, number, runs[-1]), _affected(cause, number, twin)))
+        present = [_affected(cause, number, ranks) for number, cause in enumerate(causes)]
+        del ranks  # so that one run is in memory at a time
+        for number, cause in enumerate(causes):
+            plans = [other.fixed if other is cause else other.present for other in causes]
+            pairs[number].append(Pair(present[number], _affected(cause, number, run(plans, None))))
     distance_s = np.zeros(count)
     for cause, own in zip(causes, pairs, strict=True):
         each_s = np.array(costs_s(cause.entry.kind, own))
         distance_s += np.abs(each_s - np.median(each_s))
-    return runs[int(distance_s.argmin())], pairs
+    return int(distance_s.argmin()), pairs
 
 
 def measured_causes(

@@ -33,6 +33,8 @@ from tracetruth.support.text import read_toml
 
 RAW = f"{OWN_PREFIX}.records"
 """The subfolder that the program writes to. It stays if we are killed before the trace is written."""
+_KEPT = "kept"
+"""In RAW: the runs of a case, until one of them is chosen."""
 _OUTPUTS = ("data", "truth.json", "case-[0-9]*")
 _CONTROL_SHARE = 0.25
 _MOST_SEEDS = 100_000
@@ -157,9 +159,8 @@ def _new_raw_folder(out: Path, force: bool) -> Path:
             f"{out} holds the records of a run that was cut off. Make a trace of them with "
             f"`tracetruth record --out {shlex.quote(str(out))}`, or pass --force to drop them."
         )
-    raw.mkdir(exist_ok=True)
-    for plan in raw.glob("*.plan"):
-        plan.unlink()
+    shutil.rmtree(raw, ignore_errors=True)
+    raw.mkdir()
     return raw
 
 
@@ -170,6 +171,15 @@ def _recovered(output: _Output) -> Recording:
     output.write(traced(read_ranks(raw)).trace)
     shutil.rmtree(raw)
     return Recording(0, output.written)
+
+
+def _loop_of(program: RealProgram) -> str:
+    """Shown because the truth numbers its iterations by this loop."""
+    if not (count := program.survey.iterations):
+        return (
+            "No main loop was found. If it has one, name a region that begins each iteration with --iteration-region."
+        )
+    return f"Its main loop has {count:,} iterations. If not, name a region that begins each with --iteration-region."
 
 
 class _RunFailedError(Exception):
@@ -199,6 +209,7 @@ class _Session:
         program = RealProgram(Run(healthy.trace), healthy.sites)
         if loop:
             program = RealProgram(Run(healthy.trace, program.region_meant_by(loop)), healthy.sites)
+        self.progress(_loop_of(program))
         scenario = scenario or any_cause(program.survey)
         if seeds is None:
             self._record_case(program, real_causes(scenario.changed({"seed": first_seed}), program), first_seed, "")
@@ -212,14 +223,22 @@ class _Session:
 
     def _record_case(self, program: RealProgram, causes: Sequence[RealCause], seed: int, name: str) -> None:
         is_aloud = iter([not name])  # the output of a single case shows, once
+        raw = self.launcher.folder
 
-        def run(plans: Sequence[Plan]) -> list[Process]:
-            write_plans(self.launcher.folder, plans, with_mpi=program.with_mpi)
-            return self._whole_run(aloud=next(is_aloud, False))
+        def run(plans: Sequence[Plan], keep_as: int | None) -> list[Process]:
+            write_plans(raw, plans, with_mpi=program.with_mpi)
+            ranks = self._whole_run(aloud=next(is_aloud, False))
+            if keep_as is not None:
+                (folder := raw / _KEPT / str(keep_as)).mkdir(parents=True)
+                for path in raw.glob("*.events"):
+                    path.rename(folder / path.name)
+            return ranks
 
         runs = self.pairs * (1 + len(causes))
         self.progress(f"Recording {name or 'the case'}" + (f" and its twins, in {runs} runs." if causes else "."))
-        ranks, pairs = run_pairs(causes, run, self.pairs if causes else 1)
+        typical, pairs = run_pairs(causes, run, self.pairs if causes else 1)
+        ranks = read_ranks(raw / _KEPT / str(typical))
+        shutil.rmtree(raw / _KEPT)
         kept = traced(ranks)
         truth = {
             "causes": measured_causes(causes, ranks, kept.start_ns, pairs),

@@ -6,10 +6,10 @@ import pytest
 import tracetruth
 from tracetruth.ground_truth.real_causes import real_causes
 from tracetruth.ground_truth.real_survey import RealProgram
-from tracetruth.ground_truth.real_twins import impact_of
+from tracetruth.ground_truth.real_twins import Pair, costs_s, impact_of
 from tracetruth.ground_truth.recording import record
 from tracetruth.model.run import Run
-from tracetruth.recorder.plans import ANY_THREAD
+from tracetruth.recorder.plans import ANY_THREAD, Timing
 from tracetruth.recorder.sites import Site
 from tracetruth.scenarios.scenario import Scenario
 from tracetruth.support.errors import InputError
@@ -56,7 +56,7 @@ def test_a_late_task_is_one_task_on_any_thread(tasks, recorded):
         ({"kind": "delay", "region": "solve", "ranks": [2], "seconds": 1}, "does not run on rank 2"),
         ({"kind": "variability", "region": "solve", "factor": 2, "least_factor": 0.1}, "not taken away"),
         ({"kind": "contention", "resource": "network"}, "'cpu' or 'memory'"),
-        ({"kind": "contention", "resource": "cpu", "iterations": [3, 12]}, "no iteration 12"),
+        ({"kind": "contention", "resource": "cpu", "iterations": [3, 12]}, "iteration"),
     ],
 )
 def test_what_cannot_be_planted_is_refused(two_ranks, table, message):
@@ -70,6 +70,24 @@ def test_a_cause_in_the_noise_says_so_and_need_not_be_found():
         impact_of([0.09, 0.1, 0.11]).items() >= {"impact_s": 0.1, "impact_spread_s": 0.01, "above_noise": True}.items()
     )
     assert impact_of([0.0, 0.1, 0.2]).items() >= {"above_noise": False, "required": False}.items()
+
+
+def test_a_twin_on_slower_or_faster_cores_is_brought_to_the_pace_of_its_pair():
+    # 1 s of own work and 0.1 s in MPI. The cause adds 0.8 of the work, and its twin 0.4.
+    present = Timing(1.9, 1.0, 1.8)
+    twins = [Timing(0.1 + 1.4 * pace, pace, 1.4 * pace) for pace in (1.0, 1.4, 0.7)]
+    assert costs_s("imbalance", [Pair(present, twin) for twin in twins]) == pytest.approx([0.4, 0.4, 0.4])
+
+
+@pytest.mark.parametrize(("kind", "own_s"), [("contention", (1.1, 1.2, 2.0)), ("delay", (1.29, 1.3, 1.31))])
+def test_own_work_that_the_cause_slows_or_shifts_is_part_of_its_cost(kind, own_s):
+    pairs = [Pair(Timing(each, each, each), Timing(1.0, 1.0, 1.0)) for each in own_s]
+    assert costs_s(kind, pairs) == pytest.approx([each - 1 for each in own_s])
+
+
+def test_a_core_is_shared_with_one_neighbour_less_than_the_factor(two_ranks):
+    cause = planned(two_ranks, kind="contention", resource="cpu", ranks=[1], factor=3)
+    assert [(each.flows, bool(each.lanes)) for each in cause.present] == [(2, False), (2, True)]
 
 
 def test_a_stall_lands_where_the_truth_says_and_leaves_no_other_mark(ring, recorded, tmp_path, capfd):

@@ -71,11 +71,21 @@ def test_collectives_keep_their_communicator_and_root(built, recorded, mpi):
 
 
 @both_libraries
+def test_a_non_blocking_collective_ends_in_its_wait(built, recorded, mpi):
+    trace = recorded(f"mpirun{mpi}", "-np", "3", built(f"mpicc{mpi}", "calls.c"))
+    table, name_of = trace.collectives, np.array([each.name for each in trace.definitions.regions])[trace.visits.region]
+    scatter = table.operation == 4
+    assert name_of[table.visit[scatter]].tolist() == ["MPI_Waitall"] * 3
+    assert (table.root[scatter].tolist(), table.sent_bytes[scatter].tolist()) == ([1, 1, 1], [0, 24, 0])
+    assert np.count_nonzero(table.operation == 0) == 3
+
+
+@both_libraries
 def test_calls_that_are_not_modelled_are_still_mpi(built, recorded, mpi):
     trace = recorded(f"mpirun{mpi}", "-np", "3", built(f"mpicc{mpi}", "calls.c"))
     visited = Counter(trace.definitions.regions[each] for each in trace.visits.region.tolist())
     counts = {region.name: count for region, count in visited.items() if region.paradigm is Paradigm.MPI}
-    assert [counts[f"MPI_{name}"] for name in ("Ibarrier", "Win_allocate", "Win_fence", "Cancel")] == [3, 3, 3, 3]
+    assert [counts[f"MPI_{name}"] for name in ("Win_allocate", "Win_fence", "Cancel")] == [3, 3, 3]
 
 
 @both_libraries

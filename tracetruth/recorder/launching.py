@@ -91,22 +91,21 @@ def prepare(command: Sequence[str], folder: Path, mpicc: str | None = None) -> L
     """Check the command, and build what it needs. `folder` must exist, and be visible to all nodes."""
     if sys.platform != "linux":
         raise InputError("Recording needs Linux.")
-    if not (first := shutil.which(command[0])):
+    if not shutil.which(command[0]):
         raise InputError(f"There is no program {command[0]!r} to run, or it is not executable.")
     programs = {word: _libraries_of(path) for word in command if (path := shutil.which(word))}
     libraries = "".join(filter(None, programs.values()))
-    uses_mpi = "libmpi" in libraries or bool(_MPIRUN.fullmatch(Path(first).name))
-    library = _library(first, mpicc, uses_mpi=uses_mpi)
+    # It may follow `env`, `time` and the like.
+    mpirun = next((word for word in programs if _MPIRUN.fullmatch(Path(word).name)), None)
+    library = _library(mpirun, mpicc, uses_mpi="libmpi" in libraries or bool(mpirun))
     if not re.search("[ :]", str(folder)):  # which LD_PRELOAD takes for separators
         library = Path(shutil.copy(library, folder))
-    preloads, hints = (
-        [str(library)],
-        [
-            f"{word} is linked statically, so nothing can be preloaded into it. Link it dynamically."
-            for word, linked in programs.items()
-            if linked is None
-        ],
-    )
+    preloads = [str(library)]
+    hints = [
+        f"{word} is linked statically, so nothing can be preloaded into it. Link it dynamically."
+        for word, linked in programs.items()
+        if linked is None
+    ]
     if not re.search(r"libi?omp5?\.", libraries) and (runtime := llvm_openmp()):
         preloads.append(runtime)
     elif "libgomp" in libraries:
@@ -117,7 +116,9 @@ def prepare(command: Sequence[str], folder: Path, mpicc: str | None = None) -> L
         "TRACETRUTH_RECORD_INTO": str(folder),
         "TRACETRUTH_RECORD_AT_MOST": str(RECORDS.value),
     }
-    words, environment = _exported(list(command), first, {**os.environ, **ours}, list(ours))
+    words, environment = list(command), {**os.environ, **ours}
+    if mpirun:
+        words, environment = _exported(words, mpirun, environment, list(ours))
     return Launcher(tuple(words), environment, folder, _stdin_position(), tuple(hints))
 
 
@@ -130,12 +131,12 @@ def _libraries_of(program: str) -> str | None:
     return ""
 
 
-def _library(launcher: str, mpicc: str | None, *, uses_mpi: bool) -> Path:
+def _library(mpirun: str | None, mpicc: str | None, *, uses_mpi: bool) -> Path:
     if mpicc and not shutil.which(mpicc):
         raise InputError(f"There is no MPI compiler {mpicc!r}.")
     # `mpirun.mpich` goes with the `mpicc.mpich` beside it.
-    named = _MPIRUN.fullmatch(Path(launcher).name)
-    beside = str(Path(launcher).with_name(f"mpicc{named[1]}")) if named else None
+    launcher = Path(shutil.which(mpirun or "") or "")
+    beside = str(launcher.with_name(_MPIRUN.sub(r"mpicc\1", launcher.name))) if mpirun else None
     if compiler := next(filter(None, map(shutil.which, filter(None, (mpicc, beside, "mpicc")))), None):
         return built_library(compiler, with_mpi=True)
     if uses_mpi:
@@ -152,10 +153,9 @@ def _exported(
     command: list[str], launcher: str, environment: dict[str, str], names: Sequence[str]
 ) -> tuple[list[str], dict[str, str]]:
     """MPICH and Slurm pass the whole environment to other nodes. Open MPI must be told, in one of two ways only."""
-    if not _MPIRUN.fullmatch(Path(launcher).name):
-        return command, environment
     if "-x" in command and _OPEN_MPI_EXPORTS not in environment and _is_open_mpi(launcher):
-        return [command[0], *(word for name in names for word in ("-x", name)), *command[1:]], environment
+        at = command.index(launcher) + 1
+        return [*command[:at], *(word for name in names for word in ("-x", name)), *command[at:]], environment
     exports = filter(None, (environment.get(_OPEN_MPI_EXPORTS), *names))
     return command, {**environment, _OPEN_MPI_EXPORTS: ";".join(exports)}
 

@@ -58,7 +58,8 @@ int main(int argc, char **argv) {
     MPI_Gather(rank ? data : MPI_IN_PLACE, rank ? 1 : 0, rank ? MPI_INT : MPI_DATATYPE_NULL, into, 1, MPI_INT, 0, world);
 
     MPI_Ibarrier(world, &r[0]);
-    MPI_Wait(&r[0], MPI_STATUS_IGNORE);
+    MPI_Iscatter(data, 2, MPI_INT, into, 2, MPI_INT, 1, world, &r[1]);
+    MPI_Waitall(2, r, MPI_STATUSES_IGNORE);
     int *shared;
     MPI_Win_allocate(sizeof(int), 1, MPI_INFO_NULL, world, &shared, &window);
     MPI_Win_fence(0, window);

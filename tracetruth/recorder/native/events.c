@@ -65,7 +65,9 @@ static int map_window(struct thread *t) {
     if (!error && pwrite(file, zeros, WINDOW_BYTES, start) < 0) error = errno;
     void *window = error ? MAP_FAILED : mmap(NULL, WINDOW_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, start);
     if (!error && window == MAP_FAILED) error = errno;
-    close(file);
+    /* NFS sends a file's pages when it is closed. One descriptor stays open, so that even a kill closes it. */
+    if (!error && !t->window) t->held_file = file;
+    else close(file);
     if (error) return error;
 #ifdef MADV_POPULATE_WRITE
     madvise(window, WINDOW_BYTES, MADV_POPULATE_WRITE);
@@ -125,7 +127,10 @@ void share_limit(int ranks) { records_left /= ranks; }
 
 static void release_thread(void *thread) {
     struct thread *t = thread;
-    if (t->window && !is_off) munmap(t->window, WINDOW_BYTES);
+    if (t->window && !is_off) {
+        munmap(t->window, WINDOW_BYTES);
+        close(t->held_file);
+    }
     t->window = t->next = t->end = t->after_idle_poll = NULL;
     t->stopped = true;
 }

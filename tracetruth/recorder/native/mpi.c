@@ -43,6 +43,9 @@ struct handle {
     bool is_send, is_persistent;
     int peer, tag;
     int64_t bytes, request; /* `request` is 0 while a persistent one is inactive */
+    bool is_collective;
+    int operation, root;
+    int64_t received_bytes;
     struct handle *next;
 };
 
@@ -201,6 +204,11 @@ static void completed(struct thread *t, MPI_Request request, const MPI_Status *s
     struct handle r;
     int cancelled = 0;
     if (request == MPI_REQUEST_NULL || !look_up(REQUEST, (uintptr_t)request, COMPLETE, &r) || !r.request) return;
+    if (r.is_collective) {
+        emit(t, ICOLLECTIVE_COMPLETE, 0, 0, 0, 0, r.request);
+        emit(t, COLLECTIVE_END, r.comm.id, r.operation, r.root, r.bytes, r.received_bytes);
+        return;
+    }
     PMPI_Test_cancelled(status, &cancelled);
     if (cancelled || r.is_send) emit(t, cancelled ? REQUEST_CANCELLED : ISEND_COMPLETE, 0, 0, 0, 0, r.request);
     else received(t, r.comm.id, status, r.request);
@@ -320,13 +328,25 @@ static int64_t mixed_total(int size, const int *counts, const MPI_Datatype *type
     return sum;
 }
 
+static int64_t begin_collective(struct thread *t) {
+    int64_t request = __atomic_add_fetch(&last_request, 1, __ATOMIC_RELAXED);
+    emit(t, ICOLLECTIVE_REQUEST, 0, 0, 0, 0, request);
+    return request;
+}
+
 /* `out` and `in` are bytes, and may use the communicator `c`. Between two groups, the call alone is recorded. */
 #define COLLECTIVE_THEN(name, parameters, arguments, operation, root, out, in, then)             \
     WRAP(name, parameters, arguments,                                                            \
          struct communicator c = known(t, comm); if (!c.is_inter) emit(t, COLLECTIVE_BEGIN, 0, 0, 0, 0, 0), \
          if (!c.is_inter) emit(t, COLLECTIVE_END, c.id, operation, root, out, in); then)
-#define COLLECTIVE(name, parameters, arguments, operation, root, out, in) \
-    COLLECTIVE_THEN(name, (UNPACKED parameters, MPI_Comm comm), (UNPACKED arguments, comm), operation, root, out, in, )
+#define IMMEDIATE(name, parameters, arguments, its_operation, its_root, out, in)                                  \
+    WRAP(name, (UNPACKED parameters, MPI_Request *pending), (UNPACKED arguments, pending),                        \
+         struct communicator c = known(t, comm); int64_t id = c.is_inter ? 0 : begin_collective(t),               \
+         if (id) remember((struct handle){REQUEST, (uintptr_t)*pending, c, .bytes = out, id, true, its_operation, \
+                                          its_root, in}))
+#define COLLECTIVE(blocking, immediate, parameters, arguments, operation, root, out, in)                                    \
+    COLLECTIVE_THEN(blocking, (UNPACKED parameters, MPI_Comm comm), (UNPACKED arguments, comm), operation, root, out, in, ) \
+    IMMEDIATE(immediate, (UNPACKED parameters, MPI_Comm comm), (UNPACKED arguments, comm), operation, root, out, in)
 
 #define NO_ROOT -1
 #define AT_ROOT(bytes) (c.rank == root ? (bytes) : 0)
@@ -343,35 +363,36 @@ static int64_t mixed_total(int size, const int *counts, const MPI_Datatype *type
 #define OWN_IN bytes_of(into_counts[c.rank], into_type)
 
 COLLECTIVE_THEN(Barrier, (MPI_Comm comm), (comm), BARRIER, NO_ROOT, 0, 0, )
-COLLECTIVE(Bcast, (void *data, int count, MPI_Datatype type, int root), (data, count, type, root),
+IMMEDIATE(Ibarrier, (MPI_Comm comm), (comm), BARRIER, NO_ROOT, 0, 0)
+COLLECTIVE(Bcast, Ibcast, (void *data, int count, MPI_Datatype type, int root), (data, count, type, root),
            BCAST, root, AT_ROOT(c.size * OUT), OUT)
-COLLECTIVE(Gather, (FROM, INTO, int root), (data, count, type, into, into_count, into_type, root),
+COLLECTIVE(Gather, Igather, (FROM, INTO, int root), (data, count, type, into, into_count, into_type, root),
            GATHER, root, OUT_OR(IN), AT_ROOT(c.size * IN))
-COLLECTIVE(Gatherv, (FROM, INTO_EACH, int root), (data, count, type, into, into_counts, into_places, into_type, root),
+COLLECTIVE(Gatherv, Igatherv, (FROM, INTO_EACH, int root), (data, count, type, into, into_counts, into_places, into_type, root),
            GATHERV, root, OUT_OR(OWN_IN), AT_ROOT(ALL_IN))
-COLLECTIVE(Scatter, (FROM, INTO, int root), (data, count, type, into, into_count, into_type, root),
+COLLECTIVE(Scatter, Iscatter, (FROM, INTO, int root), (data, count, type, into, into_count, into_type, root),
            SCATTER, root, AT_ROOT(c.size * OUT), IN_OR(OUT))
-COLLECTIVE(Scatterv, (FROM_EACH, INTO, int root), (data, counts, places, type, into, into_count, into_type, root),
+COLLECTIVE(Scatterv, Iscatterv, (FROM_EACH, INTO, int root), (data, counts, places, type, into, into_count, into_type, root),
            SCATTERV, root, AT_ROOT(total(c.size, counts, type)), IN_OR(bytes_of(counts[c.rank], type)))
-COLLECTIVE(Allgather, (FROM, INTO), (data, count, type, into, into_count, into_type), ALLGATHER, NO_ROOT, c.size * IN, c.size * IN)
-COLLECTIVE(Allgatherv, (FROM, INTO_EACH), (data, count, type, into, into_counts, into_places, into_type),
+COLLECTIVE(Allgather, Iallgather, (FROM, INTO), (data, count, type, into, into_count, into_type), ALLGATHER, NO_ROOT, c.size * IN, c.size * IN)
+COLLECTIVE(Allgatherv, Iallgatherv, (FROM, INTO_EACH), (data, count, type, into, into_counts, into_places, into_type),
            ALLGATHERV, NO_ROOT, c.size * OWN_IN, ALL_IN)
-COLLECTIVE(Alltoall, (FROM, INTO), (data, count, type, into, into_count, into_type), ALLTOALL, NO_ROOT, c.size * IN, c.size * IN)
-COLLECTIVE(Alltoallv, (FROM_EACH, INTO_EACH), (data, counts, places, type, into, into_counts, into_places, into_type),
+COLLECTIVE(Alltoall, Ialltoall, (FROM, INTO), (data, count, type, into, into_count, into_type), ALLTOALL, NO_ROOT, c.size * IN, c.size * IN)
+COLLECTIVE(Alltoallv, Ialltoallv, (FROM_EACH, INTO_EACH), (data, counts, places, type, into, into_counts, into_places, into_type),
            ALLTOALLV, NO_ROOT, data == MPI_IN_PLACE ? ALL_IN : total(c.size, counts, type), ALL_IN)
-COLLECTIVE(Alltoallw,
+COLLECTIVE(Alltoallw, Ialltoallw,
            (const void *data, const int counts[], const int places[], const MPI_Datatype types[], void *into,
             const int into_counts[], const int into_places[], const MPI_Datatype into_types[]),
            (data, counts, places, types, into, into_counts, into_places, into_types), ALLTOALLW, NO_ROOT,
            data == MPI_IN_PLACE ? mixed_total(c.size, into_counts, into_types) : mixed_total(c.size, counts, types),
            mixed_total(c.size, into_counts, into_types))
-COLLECTIVE(Allreduce, (REDUCING), (data, into, count, type, op), ALLREDUCE, NO_ROOT, c.size * OUT, c.size * OUT)
-COLLECTIVE(Reduce, (REDUCING, int root), (data, into, count, type, op, root), REDUCE, root, OUT, AT_ROOT(c.size * OUT))
-COLLECTIVE(Reduce_scatter, (const void *data, void *into, const int into_counts[], MPI_Datatype into_type, MPI_Op op),
+COLLECTIVE(Allreduce, Iallreduce, (REDUCING), (data, into, count, type, op), ALLREDUCE, NO_ROOT, c.size * OUT, c.size * OUT)
+COLLECTIVE(Reduce, Ireduce, (REDUCING, int root), (data, into, count, type, op, root), REDUCE, root, OUT, AT_ROOT(c.size * OUT))
+COLLECTIVE(Reduce_scatter, Ireduce_scatter, (const void *data, void *into, const int into_counts[], MPI_Datatype into_type, MPI_Op op),
            (data, into, into_counts, into_type, op), REDUCE_SCATTER, NO_ROOT, ALL_IN, c.size * OWN_IN)
-COLLECTIVE(Reduce_scatter_block, (REDUCING), (data, into, count, type, op), REDUCE_SCATTER_BLOCK, NO_ROOT, c.size * OUT, c.size * OUT)
-COLLECTIVE(Scan, (REDUCING), (data, into, count, type, op), SCAN, NO_ROOT, (c.size - c.rank) * OUT, (c.rank + 1) * OUT)
-COLLECTIVE(Exscan, (REDUCING), (data, into, count, type, op), EXSCAN, NO_ROOT, (c.size - c.rank - 1) * OUT, c.rank * OUT)
+COLLECTIVE(Reduce_scatter_block, Ireduce_scatter_block, (REDUCING), (data, into, count, type, op), REDUCE_SCATTER_BLOCK, NO_ROOT, c.size * OUT, c.size * OUT)
+COLLECTIVE(Scan, Iscan, (REDUCING), (data, into, count, type, op), SCAN, NO_ROOT, (c.size - c.rank) * OUT, (c.rank + 1) * OUT)
+COLLECTIVE(Exscan, Iexscan, (REDUCING), (data, into, count, type, op), EXSCAN, NO_ROOT, (c.size - c.rank - 1) * OUT, c.rank * OUT)
 
 /* Making and freeing communicators. One that is made in another way is defined when it is first used. */
 

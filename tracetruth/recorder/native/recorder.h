@@ -12,6 +12,7 @@ enum kind {
     ENTER = 0, LEAVE, COLLECTIVE_BEGIN, FORK, JOIN, TEAM_BEGIN, TEAM_END,
     SEND = 16, ISEND, ISEND_COMPLETE, IRECV_REQUEST, RECV, IRECV, REQUEST_CANCELLED, COLLECTIVE_END,
     ACQUIRE_LOCK, RELEASE_LOCK, TASK_CREATE, TASK_DEPENDS, TASK_SWITCH, TASK_COMPLETE,
+    ICOLLECTIVE_REQUEST = 31, ICOLLECTIVE_COMPLETE,
     NOTE = 64, STOPPED, BEGAN, FINISHED, TICK, PLANTED, EXITED,
 };
 
@@ -50,7 +51,7 @@ struct frame {
 #define SITE_BUCKETS 4096
 
 struct thread {
-    int number;
+    int number, held_file;
     struct record *window, *next, *end;
     int64_t windows;
     bool stopped, in_mpi;
