@@ -136,3 +136,10 @@ def test_exact_functions_of_a_knob_are_all_its_effects(formulas):
 def test_too_many_resamples_are_refused(chain, method, limit):
     with pytest.raises(InputError, match=f"the limit is {limit}\\."):
         discover(chain, method=method, resamples=10**9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_two_noisy_effects_of_a_knob_are_no_chain(seed):
+    n, (a, b) = Stream("n", seed).uniforms(300, 500, 5000), (Stream(name, seed).normals(300) for name in "ab")
+    table = pd.DataFrame({"n": n, "a": n * np.log(n) * (1 + 0.03 * a), "b": (n + 500) * (1 + 0.02 * b)})
+    assert edges(discover(table, knobs=["n"], resamples=5)) == {"n -> a", "n -> b"}

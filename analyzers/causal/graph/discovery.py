@@ -50,6 +50,13 @@ def discover(
     `knobs` are the columns that were set rather than measured. `forbid` and `require` are (cause, effect) pairs.
     `derived` says which column of a definition such as E = S / p is the calculated one. `method` is "search", or "pc"
     for the PC algorithm on conditional mutual information.
+
+    `ignore` names columns to leave out, and `resamples` is the size of the bootstrap that gives the confidences.
+
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"n": range(10, 60)}).eval("ops = n * n")
+    >>> print(*discover(table, knobs=["n"]).edges)
+    n -> ops
     """
     if (method := method.strip().lower()) not in _METHODS:
         raise unknown_name("method", method, _METHODS)

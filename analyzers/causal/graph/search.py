@@ -31,6 +31,9 @@ _DOUBT_IN_SHAPES = 0.7
 _DENOISING_ROUNDS = 2
 # Searching without noise is worth its time if the first graph, so refitted, loses less than this many nats per row.
 _PROMISING_LOSS = 0.25
+# Without its noise, an effect of one cause predicts whatever that cause does, so a fork ties with a chain. The search
+# without noise must therefore win by the price of this many edges.
+_EDGES_TO_WIN_BY = 2
 
 
 def search_edges(table: pd.DataFrame, knowledge: Knowledge, resamples: int) -> list[Edge]:
@@ -82,7 +85,7 @@ def _with_noise_in_measurements(
     """The search on values without noise if that describes the table better, or else the given one."""
     columns = families.targets
     best = families, order
-    best_cost = _cost(families, order)
+    best_cost = _cost(families, order) - _EDGES_TO_WIN_BY * np.log(len(columns[0].values))
     for _ in range(_DENOISING_ROUNDS):
         parents = parents_in(families, order)
         clean, saved = without_noise(columns, {child: members(causes) for child, causes in parents.items()})

@@ -170,6 +170,11 @@ def fit_model(table: TableSource, *, knobs: Iterable[str] = (), graph: CausalGra
     """Fit a mechanism for each effect in `graph`, or else in the graph that `discover` finds.
 
     An undecided edge is taken the way round in which it is written.
+
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"n": range(10, 60)}).eval("ops = n * n")
+    >>> round(predict(fit_model(table, knobs=["n"]), "ops", set={"n": 20}).value)
+    400
     """
     experiment = as_experiment(table, knobs)
     graph = graph_in_columns(graph or discover(experiment), list(experiment.table.columns), experiment.knobs)
