@@ -115,7 +115,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     results = list(outcomes(arguments.seed, arguments.designs))
     table("Series", "With a switch", "Reported", "In the right place", "Without", "False alarms")
-    groups = {"all": results}
+    groups = {"all": results, "noise up to 5%": [one for one in results if one[3] <= 0.05]}
     for place, label in enumerate(("{}", "{} points", "{} repetitions", "{:.0%} noise")):
         values = SHAPES if place == 0 else sorted({result[place] for result in results})
         groups |= {label.format(value): [one for one in results if one[place] == value] for value in values}

@@ -126,6 +126,10 @@ def derive(profile: Profile, name: str, formula: str, *, unit: str = "") -> Prof
     """The profile with a metric such as `PAPI_TOT_INS / PAPI_TOT_CYC`; 0 where the formula has no value.
 
     It is worked out for each call path. Ratios cannot be summed, so `flatten` first to get them by region.
+
+    >>> profile = derive(tracetruth.simulate("alignment-static").data, "time_ms", "1000 * time", unit="ms")
+    >>> round(profile.values["time_ms"].sum() / profile.values["time"].sum())
+    1000
     """
     values = np.broadcast_to(_value(parse_formula(formula), profile), (len(profile.callpaths), len(profile.locations)))
     return _with_metric(profile, name, values, unit)

@@ -130,7 +130,12 @@ class Line:
 
 
 def regression(x: ArrayLike, y: ArrayLike) -> Line:
-    """The least-squares line through two columns, such as two of a `thread_table`. Rows with a NaN are left out."""
+    """The least-squares line through two columns, such as two of a `thread_table`. Rows with a NaN are left out.
+
+    >>> import pandas as pd
+    >>> round(regression(pd.Series([1, 2, 3]), pd.Series([3, 5, 7])).slope, 9)
+    2.0
+    """
     xs, ys = np.asarray(x, dtype=float).ravel(), np.asarray(y, dtype=float).ravel()
     if len(xs) != len(ys):
         raise InputError(f"A regression needs as many x values as y values, not {len(xs)} and {len(ys)}.")

@@ -99,7 +99,14 @@ _LIKENESS_OF_A_SLIP = 0.85
 
 
 def apply_rules(source: object, *, rules: RuleSet | str | Path | Sequence[str | Path] = ()) -> Inference:
-    """What rules conclude about a profile or a trace, or a file that holds one. By default, the paper's rules."""
+    """What rules conclude about a profile or a trace, or a file that holds one. By default, the paper's rules.
+
+    `rules` are files or names of shipped sets, which share their definitions and facts.
+
+    >>> profile = tracetruth.simulate("alignment-static").data
+    >>> len(apply_rules(profile, rules="load-imbalance").of_rule("new schedule"))
+    1
+    """
     if not isinstance(rules, RuleSet):
         rules = load_rules(rules) if isinstance(rules, str | Path) else load_rules(*rules)
     rounds = in_rounds(rules.rules)

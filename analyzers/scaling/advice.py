@@ -45,7 +45,16 @@ class NextPoint(NamedTuple):
 def next_points(
     models: Models, *, budget: float | None = None, at: Mapping[str, float] | None = None, most: int = 5
 ) -> list[NextPoint]:
-    """Points to measure, in order, that together cost no more than `budget` core-seconds."""
+    """Points to measure, in order, that together cost no more than `budget` core-seconds.
+
+    They first complete the design and narrow the switches. Then come those that cut the variance at the scale `at` most
+    for their cost, which is the predicted time by the ranks. There are at most `most`.
+
+    >>> import pandas as pd
+    >>> pd.DataFrame({"p": [2, 4, 8, 16, 32], "time": [7, 13, 25, 49, 97]}).to_csv("runs.csv", index=False)
+    >>> next_points(fit_models("runs.csv"), budget=1)
+    []
+    """
     if budget is not None and not budget > 0:
         raise InputError(f"The budget must be above 0 core-seconds, not {budget}.")
     measurements = models.measurements

@@ -25,7 +25,16 @@ def fit_models(
     space: SearchSpace | None = None,
     switches: bool = True,
 ) -> Models:
-    """A scaling model for each call path and metric of an experiment, or of the file or folder that holds one."""
+    """A scaling model for each call path and metric of an experiment, or of the file or folder that holds one.
+
+    `measure` is what is fitted of the repetitions: mean, median, minimum or maximum. `space` holds the powers and
+    logarithms to search. Without `switches`, one formula covers the whole range.
+
+    >>> import pandas as pd
+    >>> pd.DataFrame({"p": [2, 4, 8, 16, 32], "time": [7, 13, 25, 49, 97]}).to_csv("runs.csv", index=False)
+    >>> print(fit_models("runs.csv").models[0].text())
+    1 + 3 * p^(1)
+    """
     if measure not in get_args(Measure):
         raise unknown_name("measure", measure, get_args(Measure))
     measurements = _usable(source if isinstance(source, Measurements) else read_measurements(source, measure=measure))

@@ -38,6 +38,11 @@ def predict(models: Models, *, at: Mapping[str, float] | None = None) -> list[Pr
 
     `Measurements.target_scale` fills in what `at` leaves out. A series with no negative measurement gets no
     negative prediction.
+
+    >>> import pandas as pd
+    >>> pd.DataFrame({"p": [2, 4, 8, 16, 32], "time": [7, 13, 25, 49, 97]}).to_csv("runs.csv", index=False)
+    >>> round(predict(fit_models("runs.csv"), at={"p": 100})[0].value)
+    301
     """
     where = models.measurements.target_scale(at)
     point = np.array(list(where.values()))
@@ -171,7 +176,15 @@ class Cost(NamedTuple):
 
 
 def rank_callpaths(models: Models, *, at: Mapping[str, float] | None = None) -> list[Cost]:
-    """Every model's cost at a scale. Time comes first, then each other metric; within each, the costliest first."""
+    """Every model's cost at a scale. Time comes first, then each other metric; within each, the costliest first.
+
+    `at` is as for `predict`. Shares assume exclusive times, unless every caller's time covers its callees'.
+
+    >>> import pandas as pd
+    >>> pd.DataFrame({"p": [2, 4, 8, 16, 32], "time": [7, 13, 25, 49, 97]}).to_csv("runs.csv", index=False)
+    >>> rank_callpaths(fit_models("runs.csv"), at={"p": 100})[0].share
+    1.0
+    """
     predictions = predict(models, at=at)
     names = models.measurements.series
     is_counted, includes_callees = _nesting(names, summarise(models.measurements, models.measure).values)

@@ -170,3 +170,20 @@ def test_statistics_beside_a_region_and_regions_named_like_them(saved):
 @pytest.mark.parametrize("text", [",\t", "\t,\n", ";,\n,;", ", ,\t,"])
 def test_a_file_of_separators_is_bad_input(cli, saved, text):
     assert [cli(command, saved(text)).code for command in ("analyze", "model", "causal", "dynamics")] == [2] * 4
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("", "is empty"), ("p,time,bytes\n2,1 ms,8\n4,2 ms,16\n", "line 2: '1 ms' .* has its unit")]
+)
+def test_a_sweep_without_usable_times_is_refused_with_the_cause(saved, caplog, text, message):
+    with pytest.raises(InputError, match=message):
+        read_measurements(saved(text))
+    assert not caplog.records
+
+
+def test_a_stray_spelling_splits_no_series(saved):
+    lines = (
+        f'{{"params": {{"p": {p}}}, "metric": "{"time" if p > 1 else "TIME"}", "value": 1}}\n' for p in range(1, 9)
+    )
+    with pytest.warns(TracetruthWarning, match="'TIME' is read as 'time'"):
+        assert len(read_measurements(saved("".join(lines))).series) == 1

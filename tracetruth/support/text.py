@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Mapping
 from itertools import chain
 from pathlib import Path
@@ -26,6 +27,8 @@ _CONTAINERS = {"tuple_type": "list", "list_type": "list", "dict_type": "table", 
 
 def decode(raw: bytes) -> str:
     """UTF-8 with or without a BOM, UTF-16 with one, or else Windows-1252; every line ending becomes a newline."""
+    if raw in (b"", BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE):
+        return ""  # The library logs a failure to decode for these.
     # Latin-1 takes the five bytes that Windows-1252 lacks, so that nothing is left to guessing.
     text = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -10,7 +10,14 @@ import numpy as np
 import pandas as pd
 
 from tracetruth.data.phase_profile import TIME
-from tracetruth.formats.tables import SECONDS_IN, find_column, is_row_number, name_key, split_unit
+from tracetruth.formats.tables import (
+    SECONDS_IN,
+    find_column,
+    is_row_number,
+    name_key,
+    refuse_units_in_cells,
+    split_unit,
+)
 from tracetruth.support.errors import InputError, TracetruthWarning
 
 ITERATION = ("iteration", "iter", "step", "timestep", "cycle", "epoch")
@@ -37,7 +44,6 @@ _NO_TIME = re.compile(
 _CLOCK = re.compile(r"t|time|timestamp|elapsed|elapsedtime|wall|walltime|clock|simtime")
 _OF_RANK = re.compile(r"(?:(.*?)[ _.:/-]*(?:rank|process|proc)|r|p|)[ _-]*(\d+)", re.IGNORECASE)
 _OF_ITERATION = re.compile(rf"({'|'.join(ITERATION)}|it|i|)[ _-]*(\d+)", re.IGNORECASE)
-_TIME_WITH_UNIT = re.compile(rf"\d[\d.,e+-]*\s*(?:µs|{'|'.join(SECONDS_IN)})", re.IGNORECASE)
 _STATISTIC = re.compile(
     r"[ _.(\[-]*(?<![a-z])(?:(?P<max>max(?:imum)?)|(?P<mean>avg|average|mean)|(?P<median>med(?:ian)?)"
     r"|(?P<min>min(?:imum)?)|(?P<spread>st(?:d|d?[ _]?dev)|sd|sigma|var|imbalance|p\d\d|sum|total))"
@@ -93,7 +99,7 @@ def plan_columns(table: pd.DataFrame, source: str) -> Plan:
     keys = {key: found for key, aliases in KEYS.items() if (found := find_column(names, *aliases))}
     others = [name for name in names if name not in keys.values()]
     numeric = [name for name in others if table[name].dtype.kind in "if"]
-    _refuse_units_in_cells(table[[name for name in others if name not in numeric]], source)
+    refuse_units_in_cells(table[[name for name in others if name not in numeric]], source)
     numeric = [name for name in numeric if table[name].notna().any() and not _counts_rows(table[name], keys)]
     if not numeric:
         raise InputError(
@@ -172,17 +178,6 @@ def _check_likely_times(table: pd.DataFrame, values: list[Values], source: str) 
             f"{source}: as a time in seconds, {unlikely[0]!r} would be over an hour an iteration. "
             "To say which columns are times, give each its unit, as in `solve_ms` or `solve_s`."
         )
-
-
-def _refuse_units_in_cells(text: pd.DataFrame, source: str) -> None:
-    """Columns of text are passed over, which must not happen to one of times."""
-    for name in text.columns:
-        cells = text[name].dropna().astype(str)
-        if len(cells) and cells.str.fullmatch(_TIME_WITH_UNIT).all():
-            raise InputError(
-                f"{source}, line {cells.index[0]}: {cells.iloc[0]!r} in the column {name!r} has its unit beside it. "
-                "Leave the numbers bare, and put the unit in the column's name, as in `solve_ms`."
-            )
 
 
 def _iteration_columns(names: Iterable[str]) -> dict[str, int]:

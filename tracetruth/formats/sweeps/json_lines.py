@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from tracetruth.data.measurements import DEFAULT_METRIC, ROOT, Measurements, Record
 from tracetruth.formats.sweeps.common import fields, file_to_read, find_file, named_numbers, plain, repetitions
+from tracetruth.formats.tables import one_spelling
 from tracetruth.support.errors import InputError
 from tracetruth.support.text import parse_json, read_text
 
@@ -58,6 +61,9 @@ def read(path: Path) -> Measurements:
         callpath, metric = str(entry.get("callpath", ROOT)), str(entry.get("metric", DEFAULT_METRIC))
         values = repetitions(entry.get("value", entry.get("values")), place)
         records.append(Record(callpath.strip(), metric.strip(), tuple(point[name] for name in parameters), values))
+    table = pd.DataFrame(records, columns=list(Record._fields))
+    callpaths, metrics = (one_spelling(table[name]) for name in ("callpath", "metric"))
+    records = [one._replace(callpath=a, metric=b) for a, b, one in zip(callpaths, metrics, records, strict=True)]
     return Measurements.from_records(parameters, records, target, str(path))
 
 

@@ -27,6 +27,14 @@ def read_measurements(
 
     With `scaling="strong"` the values are summed over the ranks, so that ideal scaling gives a constant.
     `parameters` names the columns of a CSV table that were varied.
+
+    `format` overrides what the content suggests. In a folder of runs, a `measure` of minimum or maximum is taken over
+    the ranks too.
+
+    >>> import pandas as pd
+    >>> pd.DataFrame({"p": [2, 4, 8, 16, 32], "time": [7, 13, 25, 49, 97]}).to_csv("runs.csv", index=False)
+    >>> read_measurements("runs.csv").parameters
+    ('p',)
     """
     if scaling not in get_args(Scaling):
         raise unknown_name("scaling", scaling, get_args(Scaling))
@@ -56,6 +64,8 @@ def _recognise(path: Path, parameters: Sequence[str]) -> str:
         return "extrap-jsonl" if key[1] == "params" else "extrap-json"
     if path.is_file() and len(column_names(path)) > 1:
         return "scaling-csv"
+    if path.is_file() and not first_text(path).strip():
+        raise InputError(f"{path} is empty, or not a text file.")
     raise InputError(
         f"{path} holds no scaling experiment. That is measurements at several sizes: Extra-P's text, JSON or "
         "JSON Lines, Talpas, a CSV table, a folder of Caliper runs, or one of CUBE runs such as "

@@ -61,6 +61,7 @@ SECONDS_IN = {"s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "ms": 1e-3, "ms
 SECONDS_IN |= {"us": 1e-6, "μs": 1e-6, "usec": 1e-6, "microseconds": 1e-6, "ns": 1e-9, "nanoseconds": 1e-9, "min": 60.0}
 
 _UNIT_IN_BRACKETS = re.compile(r"(.+?)\s*[(\[]\s*(?:in )?([^()\[\]]+?)\s*[)\]]")
+_TIME_WITH_UNIT = re.compile(rf"\d[\d.,e+-]*\s*(?:µs|{'|'.join(SECONDS_IN)})", re.IGNORECASE)
 _LAST_WORD = re.compile(r"(.+?)[ _/-]+(?:in[ _])?([^\W_]+)")
 # Outside brackets, `min` is more often a minimum.
 _BARE_UNITS = SECONDS_IN.keys() - {"min"}
@@ -75,3 +76,14 @@ def split_unit(name: str) -> tuple[str, str]:
     if (last := _LAST_WORD.fullmatch(name)) and name_key(last[2]) in _BARE_UNITS:
         return last[1], name_key(last[2])
     return name, ""
+
+
+def refuse_units_in_cells(text: pd.DataFrame, source: str) -> None:
+    """Columns of text are passed over, which must not happen to one of times."""
+    for name in text.columns:
+        cells = text[name].dropna().astype(str)
+        if len(cells) and cells.str.fullmatch(_TIME_WITH_UNIT).all():
+            raise InputError(
+                f"{source}, line {cells.index[0]}: {cells.iloc[0]!r} in the column {name!r} has its unit beside it. "
+                "Leave the numbers bare, and put the unit in the column's name, as in `solve_ms`."
+            )
