@@ -9,6 +9,7 @@ import numpy as np
 from tracetruth.analyzers.analysis import Thresholds
 from tracetruth.analyzers.diagnosis.parts import Part
 from tracetruth.analyzers.diagnosis.table import Search, Table
+from tracetruth.analyzers.signals.noise import calm_noise
 from tracetruth.data.columns import Ints
 from tracetruth.data.finding import Finding
 from tracetruth.model.pricing import Change
@@ -39,7 +40,11 @@ class Unexplained:
 
     @cached_property
     def tables(self) -> dict[Part, Table]:
-        return {part: part.table(self.cost_ns, self.thresholds) for part in self.parts}
+        tables = [part.table(self.cost_ns, self.thresholds) for part in self.parts]
+        steps = [each[each.all(axis=1)] for table in tables[:1] for each in table.witnesses()]
+        noises = [np.median(calm_noise(np.log(each))) for each in steps if len(each) and each.shape[1] > 3]
+        noise = float(np.median(noises or 0))
+        return {part: replace(table, noise=noise) for part, table in zip(self.parts, tables, strict=True)}
 
     @property
     def loops(self) -> list[Part]:

@@ -24,12 +24,13 @@ MEANINGS = {
     "slowdown": "all code slower for a while, within a machine's ordinary drift",
     "growth": "all code slower because the problem grew",
     "transfer": "MPI calls, after their partners have come",
-    "threads": "the OpenMP runtime",
+    "threads": "forks, barriers and task management, without their waiting",
     "device": "waiting for a GPU's kernels and copies",
     "start_and_end": "launching, MPI_Init and MPI_Finalize",
     "tracer": "the tracer itself, and code that it does not measure",
     "unexplained": "waiting for noise, for a pipeline to fill, or for causes too small to report",
 }
+_LABELS = {"transfer": "MPI transfer", "threads": "OpenMP runtime", "start_and_end": "start and end"}
 _SORTS = {what: number for number, what in enumerate(MEANINGS)}
 _MOST_REGIONS = 3
 
@@ -48,7 +49,7 @@ class Share:
 
     @property
     def label(self) -> str:
-        return f"finding {self.finding}" if self.finding else self.what.replace("_", " ")
+        return f"finding {self.finding}" if self.finding else _LABELS.get(self.what, self.what)
 
     @property
     def meaning(self) -> str:

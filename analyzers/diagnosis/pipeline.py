@@ -8,10 +8,12 @@ from typing import Any
 from tracetruth.analyzers.analysis import Thresholds, added_findings
 from tracetruth.analyzers.diagnosis.causes.dynamics import changes_over_time
 from tracetruth.analyzers.diagnosis.causes.imbalance import moving_imbalances, steady_imbalances
-from tracetruth.analyzers.diagnosis.causes.machine import slow_ranks, slow_spells
+from tracetruth.analyzers.diagnosis.causes.machine import slow_machine, slow_ranks, slow_spells
 from tracetruth.analyzers.diagnosis.causes.memory import instruction_counter, memory_contention, remote_memory
 from tracetruth.analyzers.diagnosis.causes.network import network_contention
+from tracetruth.analyzers.diagnosis.causes.resources import with_resource
 from tracetruth.analyzers.diagnosis.causes.threads import thread_losses
+from tracetruth.analyzers.diagnosis.causes.unclear import unclear_losses
 from tracetruth.analyzers.diagnosis.claims import Claim, Stage, Unexplained, in_each_part
 from tracetruth.analyzers.diagnosis.lost_time import LostTime, account
 from tracetruth.analyzers.diagnosis.parts import find_parts
@@ -37,6 +39,8 @@ STAGES: tuple[Stage, ...] = (
     in_each_part(steady_imbalances),
     in_each_part(steady_imbalances, by_path=True),
     in_each_part(moving_imbalances),
+    in_each_part(unclear_losses),
+    in_each_part(slow_machine),
 )
 """Each sees only the work that those before it have not explained, so the most specific causes come first."""
 
@@ -104,7 +108,7 @@ def find_claims(run: Run, thresholds: Thresholds) -> list[Claim]:
     for stage in STAGES:
         claims += (new := list(stage(left)))
         left = left.without(new)
-    return claims
+    return [with_resource(run, claim) for claim in claims]
 
 
 def _caveats(run: Run, findings: list[Finding]) -> Iterator[str]:

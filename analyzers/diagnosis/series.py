@@ -7,7 +7,8 @@ import numpy as np
 from tracetruth.analyzers.analysis import Thresholds, most_costly_first
 from tracetruth.analyzers.diagnosis.causes.dynamics import changes_over_time
 from tracetruth.analyzers.diagnosis.causes.imbalance import moving_imbalances, steady_imbalances
-from tracetruth.analyzers.diagnosis.causes.machine import slow_ranks, slow_spells
+from tracetruth.analyzers.diagnosis.causes.machine import slow_machine, slow_ranks, slow_spells
+from tracetruth.analyzers.diagnosis.causes.unclear import unclear_losses
 from tracetruth.analyzers.diagnosis.table import Search, Suspect, Table
 from tracetruth.data.columns import Floats
 from tracetruth.data.finding import Finding
@@ -15,7 +16,15 @@ from tracetruth.data.phase_profile import TIME, PhaseProfile
 from tracetruth.formats.tables import name_key
 from tracetruth.support.errors import InputError
 
-SEARCHES = (changes_over_time, slow_spells, slow_ranks, steady_imbalances, moving_imbalances)
+SEARCHES = (
+    changes_over_time,
+    slow_spells,
+    slow_ranks,
+    steady_imbalances,
+    moving_imbalances,
+    unclear_losses,
+    slow_machine,
+)
 _TOTALS = frozenset({"total", "totaltime", "time", "walltime", "steptime", "sum", "all", "overall"})
 _SUM_TOLERANCE = 0.02
 

@@ -57,6 +57,8 @@ class Table:
     """By location and iteration: a measure of the problem's size that no slow core changes, such as bytes sent."""
     skipped: frozenset[int] = frozenset()
     """Codes that only serve as witnesses."""
+    noise: float = 0.0
+    """Of a large region's work in a time step, in the logarithm. It stands in where a code runs only once."""
 
     @property
     def codes(self) -> list[int]:

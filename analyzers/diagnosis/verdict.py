@@ -140,9 +140,10 @@ def _symptom(run: Run, claim: Claim, fixed_ns: Ints, saving_s: float) -> tuple[s
     name, who = trace.definitions.regions[region].name, numbered("rank", ranks)
     who = who if len(who) < 60 else f"{len(ranks)} ranks"
     where = f"summed over {who}" if len(ranks) > 1 else f"on {who}"
+    evidence = {"waits_in": name, "waiting_s": round(waiting_s, 9), "waiting_ranks": len(ranks)}
     if trace.definitions.regions[region].paradigm is Paradigm.OPENMP:
         where = "summed over the threads" + f" of {who}" * (trace.ranks > 1)
-    evidence = {"waits_in": name, "waiting_s": round(waiting_s, 9), "waiting_ranks": len(ranks)}
+        del evidence["waiting_ranks"]
     label, waits = "", run.waits.take(np.isin(run.waits.visit, calls[ended_s > 0]))
     if len(waits):
         by_state_s = np.bincount(waits.state, waits.duration_ns) / 1e9

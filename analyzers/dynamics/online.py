@@ -11,7 +11,7 @@ import numpy as np
 
 from tracetruth.analyzers.analysis import Thresholds
 from tracetruth.analyzers.diagnosis.causes.dynamics import changes_over_time
-from tracetruth.analyzers.diagnosis.causes.machine import slow_spells
+from tracetruth.analyzers.diagnosis.causes.machine import slow_machine, slow_spells
 from tracetruth.analyzers.diagnosis.series import diagnose_series, runtime_of, times_of
 from tracetruth.analyzers.signals.noise import running_median
 from tracetruth.analyzers.signals.stalls import LONGEST_STALL
@@ -56,7 +56,7 @@ def watch_dynamics(batches: Iterable[PhaseProfile]) -> Iterator[OnlineFinding]:
 
 def _findings(profile: PhaseProfile) -> list[Finding]:
     runtime_s = runtime_of(profile) * max(SHORTEST_RUN / len(profile.iterations), 1)
-    return diagnose_series(profile, Thresholds(), runtime_s, (changes_over_time, slow_spells))
+    return diagnose_series(profile, Thresholds(), runtime_s, (changes_over_time, slow_spells, slow_machine))
 
 
 class _Summary:

@@ -165,7 +165,10 @@ def _is_erratic(values: Floats, pattern: Pattern, noise: float) -> bool:
     inside = np.s_[:, pattern.first : pattern.last + 1]
     excess, own = pattern.excess[inside], values[pattern.rows][inside]
     sizes, moves = np.abs(excess), np.diff(excess)
-    unrest = np.sqrt(max((np.abs(moves).mean() / 1.13) ** 2 - (noise * own.mean()) ** 2, 0))
+    # What lasts to the end of the run is more likely a rise, so a spike or two must not make it erratic.
+    is_over = pattern.last < values.shape[1] - SHORTEST_BURST
+    move = np.abs(moves).mean() / 1.13 if is_over else min(np.abs(moves).mean() / 1.13, spread(moves.ravel()) / 1.7)
+    unrest = np.sqrt(max(move**2 - (noise * own.mean()) ** 2, 0))
     one_way = abs(np.median(moves)) > 3 * spread(moves.ravel())
     is_one_stall = np.median(sizes.max(axis=1) / np.maximum(sizes.sum(axis=1), 1e-18)) > _MOST_IN_ONE_ITERATION
     return bool(unrest > _LEAST_UNREST * sizes.mean() and not one_way and not is_one_stall)

@@ -20,6 +20,10 @@ _MEMORIES = [(0.0, 0.0), *((slow, white) for slow in (0.3, 0.5, 0.65, 0.78, 0.88
 """The slow part's correlation, and the white part's share of the variance."""
 _COMMON = np.array([1.0, 2.0, 4.0, 10.0, 30.0, 100.0, 1000.0])
 """The variance of the rows' mean, as a multiple of what their own noise gives it."""
+_SLOW, _WHITE = np.array(_MEMORIES).T
+_WANDERS = _SLOW > 0.7
+_USUAL_WANDER = 0.12
+"""The standard deviation of a location's slow noise. A core's speed varies by tens of per cent, not severalfold."""
 _TYPICAL_LIFT = 0.5
 """Of a cause, in the logarithm. The prior falls slowly beyond it, and quickly towards 0."""
 
@@ -69,12 +73,15 @@ class Rows:
         rows, count = self.logs.shape
         determinants = _precisions(count)[1]
         weights = (rows - 1) * determinants[:, None, None] + determinants[None, :, None] + (count - 1) * np.log(_COMMON)
-        # The common noise most likely has the same memory as the rows' own.
-        return np.asarray(-weights / 2 + np.log(1 + len(_MEMORIES) * np.eye(len(_MEMORIES)))[:, :, None])
+        # The common noise most likely has the same memory as the rows' own. In recordings, few regions wander.
+        prior = np.log(1 + len(_MEMORIES) * np.eye(len(_MEMORIES))) - _WANDERS[:, None]
+        return np.asarray(-weights / 2 + prior[:, :, None])
 
     def _likelihoods(self, squares: Floats) -> Floats:
         variances = np.maximum(squares / self._freedom, 0) + LEAST_NOISE**2
-        return np.asarray(self._weights - self._freedom / 2 * np.log(variances))
+        slow_share = _WANDERS * (1 - _WHITE) / (1 - (1 - _WHITE) * _SLOW) * (len(self.logs) > 1)
+        unusual = 3 * np.log1p(slow_share[:, None, None] * variances / _USUAL_WANDER**2)
+        return np.asarray(self._weights - unusual - self._freedom / 2 * np.log(variances))
 
     def evidence(self, rows: Ints, lift: Floats) -> float:
         """That these rows have a positive multiple of `lift` added. Picking the rows and the lift is not charged."""
@@ -91,8 +98,8 @@ class Rows:
         return log_sum(with_lift) - log_sum(self._likelihoods(self._squares))
 
     def scan(self, templates: Floats) -> "Scan":
-        """Every template on every row, under the likeliest noise."""
-        best = np.argmax(self._likelihoods(self._squares))
+        """Every template on every row, under the likeliest noise that does not wander, and so hides no curve."""
+        best = np.argmax(np.where(_WANDERS[:, None, None], -np.inf, self._likelihoods(self._squares)))
         own, common, size = np.unravel_index(best, self._squares.shape)
         variance = self._squares[own, common, size] / self._freedom + LEAST_NOISE**2
         precisions = _precisions(self.logs.shape[1])[0] / variance

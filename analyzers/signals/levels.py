@@ -42,7 +42,10 @@ def uneven_levels(work_s: Floats, bars: Bars) -> Levels | None:
         return None
     # What all rows do alike, such as a costlier phase of the run, is no noise between them.
     blocks_s = in_blocks(work_s[:, active], 4 * _BLOCKS)
-    blocks_s *= blocks_s.mean() / blocks_s.mean(axis=0)
+    common_s = blocks_s.mean(axis=0)
+    scaled_s, shifted_s = blocks_s * common_s.mean() / common_s, np.maximum(blocks_s + common_s.mean() - common_s, 0)
+    # Extra work may grow with the common work, or stay as it is.
+    blocks_s = scaled_s if scaled_s.std(axis=1).sum() <= 1.2 * shifted_s.std(axis=1).sum() else shifted_s
     level_s = np.median(in_blocks(blocks_s, _BLOCKS), axis=1)
     heavy = _upper_class(level_s)
     if not heavy.any():

@@ -10,7 +10,13 @@ from tracetruth.analyzers.signals.hot_spots import find_hot_spot
 from tracetruth.analyzers.signals.noise import calm_noise
 from tracetruth.analyzers.signals.pace import interruption, pace
 from tracetruth.analyzers.signals.pattern import TRENDS, Bars, Pattern, Shape
-from tracetruth.analyzers.signals.stalls import ALIKE, find_periodic_stalls, find_stalls, stall_heights
+from tracetruth.analyzers.signals.stalls import (
+    ALIKE,
+    PERIODIC_LENIENCE,
+    find_periodic_stalls,
+    find_stalls,
+    stall_heights,
+)
 from tracetruth.analyzers.signals.trends import find_trends
 from tracetruth.data.columns import Flags, Floats, Ints
 
@@ -60,7 +66,8 @@ def _peel(values: Floats, bars: Bars, others: Sequence[Floats]) -> list[Pattern]
     least = ALIKE * interruption(others) if stalls else 0.0
     found += [stall for stall in stalls if stall.excess.max() > least]
     left -= stall_heights(left, noise)
-    found += find_trends(left, bars)
+    # A dip is no problem, but it would pass for loud noise.
+    found += find_trends(1 / (1 / left - stall_heights(1 / left, noise * PERIODIC_LENIENCE)), bars)
     return [
         replace(each, excess=each.excess * slowed[each.rows])
         for each in found

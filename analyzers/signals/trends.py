@@ -19,7 +19,15 @@ from tracetruth.analyzers.signals.curves import (
     sawteeth,
 )
 from tracetruth.analyzers.signals.evidence import MOST_POINTS, Rows, cost_of_picking
-from tracetruth.analyzers.signals.noise import OUTLIER_SIGMAS, correlation, in_blocks, log_sum, running_median, spread
+from tracetruth.analyzers.signals.noise import (
+    LEAST_NOISE,
+    OUTLIER_SIGMAS,
+    correlation,
+    in_blocks,
+    log_sum,
+    running_median,
+    spread,
+)
 from tracetruth.analyzers.signals.pattern import Bars, Pattern, Shape
 from tracetruth.data.columns import Floats, Ints
 
@@ -28,6 +36,8 @@ _LONGEST_WARM_UP = 1 / 3
 _LONGEST_PAUSE = 0.1
 """A step that is over within this share of the run is a long stall."""
 _MOST_CURVES = 8
+_LOUD = 0.15
+"""From one iteration to the next. In calmer noise, the scale on which it is judged makes no difference."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +66,9 @@ def find_trends(values: Floats, bars: Bars) -> list[Pattern]:
     start = _warm_up(np.log(values).mean(axis=0)) if count >= FEWEST_ITERATIONS else 0
     if count - start < FEWEST_ITERATIONS:
         return []
+    pedestal = _pedestal(values)
+    least_rise = bars.least_rise * np.median(values) / (np.median(values) + pedestal)
+    values, bars = values + pedestal, replace(bars, least_rise=float(least_rise))
     left, trends = np.log(values[:, start:]), list[_Trend]()
     while len(trends) < _MOST_CURVES and (trend := _next_trend(left, bars.evidence / 3, bars.least_rise / 2)):
         left[trend.rows] -= trend.lifted
@@ -69,7 +82,18 @@ def find_trends(values: Floats, bars: Bars) -> list[Pattern]:
             left[again.rows] -= again.lifted
             if _is_a_rise(again, np.log(values[again.rows, start:]), bars):
                 patterns.append(_pattern(values, again, start, evidence))
+    patterns = [replace(each, usual=each.usual - pedestal, peak=each.peak - pedestal) for each in patterns]
     return _joined_by_onset(patterns[::-1], count)
+
+
+def _pedestal(values: Floats) -> float:
+    """What to add so that the noise is alike at all levels. A time slice that is lost does not grow with the work."""
+    sample = values[:: len(values) // 64 + 1]
+    pedestals = np.median(values) * np.array([0.0, 1.0, 4.0])
+    logs = np.log(sample + pedestals[:, None, None])
+    misfits = np.log(np.diff(logs).std(axis=(1, 2)) + LEAST_NOISE) + logs.mean(axis=(1, 2))
+    is_loud = spread(np.diff(logs[0]).ravel()) > _LOUD and misfits.min() < misfits[0] - 2 / sample.size
+    return float(pedestals[misfits.argmin()]) if is_loud else 0.0
 
 
 def _warm_up(logs: Floats) -> int:

@@ -122,6 +122,6 @@ def _sentence(loss: Loss) -> str:
     else:
         who = f"{numbered('thread', loss.threads).capitalize()} {'has' if len(loss.threads) == 1 else 'have'}"
     return (
-        f"{who} more work in {name}, up to {facts['slowest_over_mean']:.2f} times the team's mean; "
+        f"{who} more work in {name}, on average {facts['slowest_over_mean']:.2f} times the team's mean; "
         "the others wait at the barrier."
     )

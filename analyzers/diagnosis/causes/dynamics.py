@@ -21,9 +21,13 @@ from tracetruth.data.region_names import short_name
 
 def changes_over_time(table: Table) -> Iterator[Suspect]:
     for code in table.codes:
-        exposure = _without_growth(table, table.exposure(code))
-        for found in find_patterns(table.work_s[code] / exposure, table.bars, table.witnesses(but=code)):
-            pattern = replace(found.renumbered(table.numbers), excess=found.excess * exposure)
+        work_s, exposure = table.work_s[code], _without_growth(table, table.exposure(code))
+        # Extra work on one location need not come with each visit.
+        whole, each = (np.abs(np.diff(series)).sum(axis=1, keepdims=True) for series in (work_s, work_s / exposure))
+        exposure = np.where(each <= whole, exposure, 1.0)
+        for found in find_patterns(work_s / exposure, table.bars, table.witnesses(but=code)):
+            pattern = _as_recorded(replace(found, excess=found.excess * exposure[found.rows]), work_s)
+            pattern = pattern.renumbered(table.numbers)
             is_the_core = spreads_to_others(table, code, found)
             yield machine_suspect(table, pattern, code) if is_the_core else _suspect(table, code, pattern)
 
@@ -32,6 +36,17 @@ def _without_growth(table: Table, exposure: Floats) -> Floats:
     """A solver may need more rounds now and then, but one that needs ever more is degrading."""
     rises = find_trends(exposure[None], table.bars) if np.ptp(exposure) else []
     return np.asarray(exposure - sum(each.excess[0] for each in rises if each.evidence > 2 * table.bars.evidence))
+
+
+def _as_recorded(pattern: Pattern, work_s: Floats) -> Pattern:
+    """With the levels that a chart of the work shows. The search had taken the machine's pace out of them."""
+    own_s, is_high = work_s[pattern.rows], pattern.excess > pattern.excess.max() / 2
+    if pattern.shape is Shape.BURST:
+        return replace(pattern, peak=float(own_s[:, pattern.first : pattern.last + 1].max()))
+    if pattern.shape in (Shape.STALL, Shape.PERIODIC_STALL) and is_high.any():
+        usual, peak = (float(np.median(each[is_high])) for each in (own_s - pattern.excess, own_s))
+        return replace(pattern, usual=usual, peak=peak)
+    return pattern
 
 
 def _suspect(table: Table, code: int, pattern: Pattern) -> Suspect:

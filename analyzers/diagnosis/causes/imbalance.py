@@ -10,6 +10,7 @@ import numpy as np
 from tracetruth.analyzers.diagnosis.table import Suspect, Table
 from tracetruth.analyzers.roles import peer_groups
 from tracetruth.analyzers.signals.levels import FEWEST_FOR_NOISE, Levels, uneven_levels
+from tracetruth.analyzers.signals.pace import pace
 from tracetruth.analyzers.signals.wording import members
 from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.finding import Finding
@@ -18,11 +19,13 @@ from tracetruth.support.wording import numbered
 
 _ABOVE_NOISE = 3.0
 """A load that moves differs between the ranks by this many times more than their other work does."""
+_SIGMAS_ONCE = 4.5
+"""Of the noise, by which the slowest of a few ranks may exceed the others in a single visit."""
 _UNCLEAR = 0.6
 """The confidence where the noise cannot be measured."""
 
 
-def _by_role(table: Table) -> Iterator[tuple[int, Ints, list[Floats]]]:
+def codes_by_role(table: Table) -> Iterator[tuple[int, Ints, list[Floats]]]:
     """Each code with each group of peers, and all codes' work by rank."""
     by_rank = [table.by_rank(each) for each in table.work_s]
     roles = [ranks for ranks in peer_groups(np.array([each.sum(axis=1) for each in by_rank])) if len(ranks) > 1]
@@ -30,17 +33,24 @@ def _by_role(table: Table) -> Iterator[tuple[int, Ints, list[Floats]]]:
 
 
 def steady_imbalances(table: Table) -> Iterator[Suspect]:
-    for code, ranks, by_rank in _by_role(table):
-        found = uneven_levels(by_rank[code][ranks], table.bars)
+    for code, ranks, by_rank in codes_by_role(table):
+        found = uneven_levels(table.by_rank(_at_even_pace(table, code))[ranks], table.bars)
         if found is None:
             continue
         others = np.array([each[ranks].sum(axis=1) for index, each in enumerate(by_rank) if index != code])
         elsewhere = _usual_factor(others.reshape(-1, len(ranks)), found)
         least = (1 + table.bars.least_rise / 2) * max(elsewhere, 1)
         # What is seen too seldom to show its noise must be well beyond what a core's speed varies by.
-        if found.factor >= (least if found.shows_noise else 1 + 2 * table.thresholds.machine_drift):
+        once = max(1 + 2 * table.thresholds.machine_drift, np.exp(_SIGMAS_ONCE * table.noise))
+        if found.factor >= (least if found.shows_noise else once):
             is_one_off = len(found.active) == 1 and by_rank[code].shape[1] >= FEWEST_FOR_NOISE
             yield (_one_off if is_one_off else _steady)(table, code, ranks, found)
+
+
+def _at_even_pace(table: Table, code: int) -> Floats:
+    work_s = table.work_s[code]
+    has_gaps = not work_s.all() or work_s.shape[1] < FEWEST_FOR_NOISE
+    return work_s if has_gaps else work_s / pace(work_s, table.witnesses(but=code))
 
 
 def _usual_factor(totals_s: Floats, found: Levels) -> float:
@@ -106,7 +116,7 @@ def _one_off(table: Table, code: int, ranks: Ints, found: Levels) -> Suspect:
 
 def moving_imbalances(table: Table) -> Iterator[Suspect]:
     """Work that is even over the run but not in any iteration, beyond what the ranks' other work shows as noise."""
-    for code, ranks, by_rank in _by_role(table):
+    for code, ranks, by_rank in codes_by_role(table):
         work_s = by_rank[code][ranks]
         rest_s = table.by_rank(table.total_s)[ranks] - work_s
         noise = _scatter(rest_s) if rest_s.sum() > 0.01 * work_s.sum() else 0.0

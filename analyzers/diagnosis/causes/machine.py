@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from tracetruth.analyzers.diagnosis.table import Suspect, Table
 from tracetruth.analyzers.signals.levels import uneven_levels
@@ -22,23 +23,45 @@ _AGREEING = 0.75
 """The share of the large regions that must be slowed, by half as much as the typical one or more."""
 _FEWEST_HIT = 3
 """Other regions that must lose time to interruptions along with one, for it to be the core's doing."""
+_SMOOTHING = 7
 _CORE_ADVICE = "Look for another process on these cores, for missing pinning, or for a lower clock rate."
 _WORK_ADVICE = "Rebalance the domain, so that these ranks get less of it."
 
 
 def slow_spells(table: Table) -> Iterator[Suspect]:
     """Iterations in which each large region of some locations takes longer than it usually does."""
-    regions = table.witnesses()
-    if len(regions) < 2:
+    if len(regions := table.witnesses()) < 2:
         return
-    course = np.exp(shared_course(regions))
-    values = course * np.median(table.total_s / course, axis=1, keepdims=True)
+    course = shared_course(regions)
+    values = np.exp(course - _of_machine(course))
+    values *= np.median(table.total_s / np.exp(course), axis=1, keepdims=True)
     bars = replace(table.bars, least_rise=table.bars.least_rise / 2)
     for pattern in [*find_patterns(values, bars), *_slow_at_first(values, table)]:
         share = pattern.excess / values[pattern.rows]
         if pattern.shape not in (Shape.PERIODIC_STALL, Shape.SAWTOOTH) and _all_follow(regions, pattern.rows, share):
             pattern = replace(pattern.renumbered(table.numbers), excess=share * table.total_s[pattern.rows])
             yield machine_suspect(table, pattern)
+
+
+def slow_machine(table: Table) -> Iterator[Suspect]:
+    """A rise in each large region of all locations."""
+    if len(regions := table.witnesses()) < 2:
+        return
+    course, rows = np.exp(np.median(shared_course(regions), axis=0, keepdims=True)), np.arange(len(table.locations))
+    values = course * np.median(table.total_s / course)
+    for pattern in find_patterns(values, replace(table.bars, least_rise=table.bars.least_rise / 2)):
+        share = np.repeat(pattern.excess / values, len(rows), axis=0)
+        if pattern.shape in (Shape.STEP, Shape.RAMP, Shape.ACCELERATING) and _all_follow(regions, rows, share):
+            pattern = replace(pattern.renumbered(table.numbers), rows=rows, excess=share * table.total_s)
+            yield machine_suspect(table, pattern)
+
+
+def _of_machine(course: Floats) -> Floats:
+    """The slow course that the faster locations share."""
+    smooth = median_filter(course, size=(1, _SMOOTHING), mode="nearest")
+    # Each location's course is about its own median, which a long spell shifts. They are alike where they are fastest.
+    offsets = smooth - np.median(smooth, axis=0)
+    return np.asarray(np.quantile(smooth - np.quantile(offsets, 0.25, axis=1)[:, None], 0.25, axis=0, method="lower"))
 
 
 def _slow_at_first(values: Floats, table: Table) -> Iterator[Pattern]:
@@ -79,10 +102,11 @@ def spreads_to_others(table: Table, code: int, pattern: Pattern) -> bool:
 def machine_suspect(table: Table, pattern: Pattern, code: int | None = None) -> Suspect:
     """For a pattern in all the work of some locations. With `code`, its excess is that which was seen in one."""
     ranks, threads = members(pattern.rows.tolist(), table.locations)
-    is_high = pattern.excess > pattern.excess.max(axis=1, keepdims=True) / 2
+    share = pattern.excess / np.maximum(table.total_s[pattern.rows], 1e-18)
+    is_high = share > share.max(axis=1, keepdims=True) / 2
     factor, when = pattern.peak / pattern.usual, during(pattern.first, pattern.last)
     is_shared, has_grown = ranks is None and threads is None, _has_grown(table, pattern.rows, is_high, factor)
-    said = f"On {place(ranks, threads)}, all code takes up to {factor:.2g} times as long as usual in {when}"
+    said = f"On {place(ranks, threads)}, all code takes about {factor:.2g} times as long as usual in {when}"
     fields: dict[str, str] = {"kind": "contention", "resource": "cpu", "advice": _CORE_ADVICE}
     reason, part = "most likely the core is slow or shared", "finding"
     if is_shared and pattern.shape in TRENDS:
