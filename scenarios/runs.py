@@ -17,6 +17,7 @@ from tracetruth.simulator.cause import Cause, Effect, natural_causes, parse_caus
 from tracetruth.simulator.engine.flaws import Flaws
 from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.engine.survey import Survey
+from tracetruth.simulator.growing.program import grown_setup
 from tracetruth.simulator.machine.description import load_machine, machine_table
 from tracetruth.simulator.machine.noise import Noise
 from tracetruth.simulator.natural_contention import natural_contention
@@ -82,7 +83,7 @@ def setup_of(scenario: Scenario) -> Setup:
     if (table.name is None) == (table.trace is None):
         raise InputError(f"{scenario.name}: [program] needs either a name or a trace.")
     if table.trace is not None:
-        return replay_setup_of(scenario, trace_at(table.trace, scenario.folder))
+        return at_its_ranks(scenario, replay_setup_of(scenario, trace_at(table.trace, scenario.folder)))
     program = find_program(table.name or "", scenario.folder)
     setup = Setup(
         program,
@@ -100,12 +101,23 @@ def setup_of(scenario: Scenario) -> Setup:
 
 
 def replay_setup_of(scenario: Scenario, trace: Trace) -> Setup:
+    """On the recorded ranks."""
     tables = run_tables(scenario)
-    given = sorted(tables.program.model_fields_set - {"trace", "iteration_region"})
+    given = sorted(tables.program.model_fields_set - {"trace", "iteration_region", "ranks"})
     for key in given + ["[noise]"] * (tables.noise is not None) + ["counters"] * tables.output.counters:
         raise InputError(f"{scenario.name}: a replay takes {key} from its trace. Leave it out.")
-    setup = replay_setup(trace, machine_table(tables.machine, scenario.folder), tables.program.iteration_region)
+    # The machine of a grown replay need not fit the recorded ranks.
+    machine = machine_table(tables.machine, scenario.folder) if tables.program.ranks in (None, trace.ranks) else {}
+    setup = replay_setup(trace, machine, tables.program.iteration_region)
     return replace(setup, seed=scenario.seed, runtime=tables.runtime)
+
+
+def at_its_ranks(scenario: Scenario, replay: Setup) -> Setup:
+    """The replay, grown if the scenario asks for more ranks than were recorded."""
+    tables = run_tables(scenario)
+    if (ranks := tables.program.ranks or replay.ranks) == replay.ranks:
+        return replay
+    return grown_setup(replay, ranks, machine_table(tables.machine, scenario.folder))
 
 
 def trace_at(name: str, folder: Path) -> Trace:

@@ -10,7 +10,7 @@ from typing import Any
 
 import simpy
 
-from tracetruth.data.definitions import Location, Region
+from tracetruth.data.definitions import Region
 from tracetruth.data.events import Kind
 from tracetruth.simulator.engine.clock import Program, Steps, to_ns
 from tracetruth.simulator.engine.counters import counts
@@ -68,7 +68,7 @@ class Actor:
         self.simulation = simulation
         self.rank = rank
         self.thread = thread
-        self.location = Location(rank, thread, simulation.place_of(rank))
+        self.location = simulation.location(rank, thread)
         self.socket = simulation.placement.socket(rank, thread)
         self.now_ns = 0
         self.iteration = OUTSIDE_LOOP
@@ -170,6 +170,12 @@ class Actor:
         if self._counting:
             self.log.count(counts(work, (self.now_ns - start_ns) / 1e9, simulation.setup.machine))
         return work
+
+    def work_for(self, region: Region, seconds: float) -> Waiting:
+        """Work that counts for a region, which is not entered for it."""
+        self.open_scopes.append(self.region(region))
+        yield from self.work(Work(seconds))
+        self.open_scopes.pop()
 
     def move_to_iteration(self, iteration: int) -> None:
         simulation = self.simulation

@@ -91,7 +91,7 @@ def _main(rank: Rank, main: Region, launch_skew_ns: int) -> Program:
         body = setup.program(rank, **setup.parameters)
         if not hasattr(body, "gi_frame"):
             raise InputError("The program is not a generator. Write `yield from` before each call that takes time.")
-        yield from body if setup.recorded else _within_main(rank, main, body, launch_skew_ns)
+        yield from body if setup.copied else _within_main(rank, main, body, launch_skew_ns)
         rank.announce("")
     except WholeRunError:
         raise

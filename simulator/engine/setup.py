@@ -36,9 +36,16 @@ class Setup:
     counters: bool = False
     """Whether the trace records hardware counters."""
     recorded: Definitions | None = None
-    """For a replay: the trace's definitions, which keep their numbers. Its program records its own start and end."""
+    """For a replay: the recording's definitions. Its script is among the `parameters`."""
+    grown: str = ""
+    """For a replay on more ranks than were recorded: its pattern of communication, in words."""
     schedules: list[Any] = field(default_factory=list, compare=False, repr=False)
     """The engine's own: the program's calls as it has noted them. Changed copies share the list, and so its twins."""
+
+    @property
+    def copied(self) -> Definitions | None:
+        """For a replay that copies the recorded events, from the first to the last: their definitions."""
+        return None if self.grown else self.recorded
 
     def with_work_change(self, change: WorkChange) -> Self:
         return replace(self, work_changes=(*self.work_changes, change))

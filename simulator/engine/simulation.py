@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from tracetruth.data.definitions import Definitions, Region
+from tracetruth.data.definitions import Definitions, Location, Region
 from tracetruth.simulator.engine.clock import Clock
 from tracetruth.simulator.engine.counters import COUNTERS
 from tracetruth.simulator.engine.recorder import Recorder
@@ -31,9 +31,9 @@ class Simulation:
         self.placement = Placement(setup.machine, setup.ranks, setup.threads)
         self.hardware = Hardware(setup.machine, self.placement, self.clock, setup.bottlenecks)
         self.noise = NoiseSource(setup.noise, (setup.seed, setup.noise_draw), setup.ranks)
-        known = setup.recorded or Definitions((), (), counters=COUNTERS if setup.counters else ())
+        known = setup.copied or Definitions((), (), counters=COUNTERS if setup.counters else ())
         self.recorder = Recorder(known, bytearray() if records is None else records)
-        self._recorded_places = {each.rank: each.place for each in setup.recorded.locations} if setup.recorded else {}
+        self._recorded = {(each.rank, each.thread): each for each in known.locations}
         self.loads = [RunningLoad(load, self.hardware) for load in setup.background]
         self.work_changes: defaultdict[str, list[WorkChange]] = defaultdict(list)
         for change in setup.work_changes:
@@ -50,8 +50,11 @@ class Simulation:
         self.worst_noise_stall_ns = 0
         self._parts: dict[Callable[[Simulation], Any], Any] = {}
 
-    def place_of(self, rank: int) -> tuple[str, ...]:
-        return self._recorded_places.get(rank, self.placement.place(rank))
+    def location(self, rank: int, thread: int) -> Location:
+        if recorded := self._recorded.get((rank, thread)):
+            return recorded
+        first = self._recorded.get((rank, 0))
+        return Location(rank, thread, first.place if first else self.placement.place(rank))
 
     def part(self, make: Callable[["Simulation"], Part]) -> Part:
         """The one `make(simulation)` of this run, such as the state of MPI or of the OpenMP runtime."""

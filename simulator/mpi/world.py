@@ -91,7 +91,7 @@ class World:
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
         self.brackets = Brackets(simulation.recorder)
-        everyone, recorded = tuple(range(simulation.setup.ranks)), simulation.setup.recorded
+        everyone, recorded = tuple(range(simulation.setup.ranks)), simulation.setup.copied
         names = (
             (each.name for each in recorded.communicators if each == Communicator(each.name, everyone))
             if recorded

@@ -17,7 +17,10 @@ from tracetruth.data.events import Kind
 from tracetruth.support.compiled import compiled
 
 STEP = np.dtype([("kind", "i2"), ("context", "i2"), ("label", "i4"), ("peer", "i4"), ("tag", "i4"), ("amount", "i8")])
-"""`context` is a communicator, or -1 minus that for the messages inside its collectives. `label` is a region."""
+"""`label` is a region. `context` is a communicator, or -1 minus that for the messages inside its collectives.
+
+A step with a negative context leaves no event.
+"""
 STEP_BYTES = STEP.itemsize
 pack = Struct("=hhiiiq").pack
 pack_work = Struct("=hhiiid").pack
@@ -224,7 +227,7 @@ def time_steps(noted: Columns, costs: Costs, times: Times, done_ns: Ints, state:
 
 
 class Room(NamedTuple):
-    """For the columns of `Events`, and for the LEAVE event of each piece of work."""
+    """For the columns of `Events`, and for the event that follows each piece of work."""
 
     starts: Ints
     time_ns: Ints
@@ -254,6 +257,9 @@ def spell_out(  # noqa: C901
             kind = step.kind
             if kind == ISEND or kind == SEND:
                 last_send += 2
+            elif kind == WORK:
+                piece_ends[piece] = event + (step.context >= 0)
+                piece += 1
             if step.context < 0 or kind >= FIRST_USE:
                 continue
             is_whole_call = kind == WORK or kind == ISEND or kind == IRECV
@@ -263,9 +269,6 @@ def spell_out(  # noqa: C901
             if kind == BEGIN:
                 time_ns[event], kinds[event], refs[event] = start, _BEGIN, 0
                 event += 1
-            elif kind == WORK:
-                piece_ends[piece] = event
-                piece += 1
             elif kind == POST:
                 numbers[at] = 0
             elif kind >= ISEND:

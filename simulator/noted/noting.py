@@ -220,6 +220,11 @@ class NotedRank(Collectives):
         self.steps += pack_work(k.WORK, 0, label, self.iteration, row, seconds)
         return ()
 
+    def work_for(self, region: Region, seconds: float) -> Iterable[Any]:
+        label = (self._scopes.get(region.name) or self.region(region)).label
+        self.steps += pack_work(k.WORK, NONE, label, self.iteration, 0, seconds)
+        return ()
+
     def random(self, *key: int | str) -> Stream:
         return Stream(self._notes.setup.seed, "program", *key)
 

@@ -38,7 +38,7 @@ _EVENTS = {
 
 def compiled_run(setup: Setup) -> Run:
     """Raises NeedsSimPyError unless the run is one that ends, and in which no order depends on time."""
-    if setup.threads > 1 or setup.recorded or setup.background:
+    if setup.threads > 1 or setup.copied or setup.background:
         raise NeedsSimPyError
     hardware = Hardware(setup.machine, Placement(setup.machine, setup.ranks, 1), Clock(), setup.bottlenecks)
     if hardware.shares_links:

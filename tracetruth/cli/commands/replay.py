@@ -25,6 +25,7 @@ def _repeated(flag: str, metavar: str, words: str) -> Any:
 def replay(
     trace: Annotated[str, typer.Argument(metavar="TRACE", help="A trace, or a recording from `tracetruth list`.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the new trace and its truth here.")] = None,
+    ranks: Annotated[int | None, typer.Option(metavar="N", min=1, help="Grow it to N ranks (weak scaling).")] = None,
     inject: Annotated[Path | None, typer.Option(metavar="CAUSES.toml", help="A file of [[cause]] tables.")] = None,
     machine: Annotated[str | None, typer.Option(metavar="FILE", help="A machine file, or a preset.")] = None,
     remove: Annotated[
@@ -38,7 +39,7 @@ def replay(
     json: Json = False,
     force: Force = False,
 ) -> None:
-    """Run a real trace again: with injected causes, with a fix, or on another machine."""
+    """Run a real trace again: with injected causes, with a fix, on another machine, or on more ranks."""
     from tracetruth.cli.cases import checked_formats, print_case
     from tracetruth.cli.printing import print_json
     from tracetruth.cli.skipped import warn_about_skipped
@@ -49,6 +50,7 @@ def replay(
     fixes += map(_speed_up, speed_up or ())
     result = replaying.replay(
         trace,
+        ranks=ranks,
         inject=inject or (),
         machine=machine,
         remove=[choice for text in remove or () for choice in _choices(text)],
@@ -61,10 +63,14 @@ def replay(
         result.write(out, formats=names, force=force)
     if json:
         times = {name: round(getattr(result, name), 9) for name in ("recorded_runtime_s", "runtime_s", "saved_s")}
-        print_json({"format": _FORMAT, **times})
+        grown = {"ranks": result.truth.ranks, "scaling": "weak", "pattern": result.pattern} if result.pattern else {}
+        print_json({"format": _FORMAT, **times, **grown})
     else:
         if remove:
             _print_removed(result)
+        if result.pattern:
+            print(f"Pattern: {result.pattern}.")
+            print(f"This is weak scaling: each of the {result.truth.ranks:,} ranks has the work of a recorded one.")
         _print_times(result)
         print_case(result, out)
 
