@@ -1,17 +1,20 @@
 """The simulator's rows of `speed.py`: a halo exchange with allreduce, with noise on and the trace in memory."""
 
 import re
+import time
 from pathlib import Path
 
 import simgrid
 from speed_otf2 import in_new_process
 
+from tracetruth.simulator.engine.running import run
+from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.machine.description import load_machine
 from tracetruth.simulator.machine.noise import Noise
 
 CALLS_PER_ITERATION = 10
 NBYTES = 1024
-REPEATS = 5
+REPEATS = 3
 
 
 def our_cpu_s(ranks, iterations):
@@ -45,10 +48,27 @@ def ten_times(what, large, small):
 
 def rows(_folder, _events):
     our_cpu_s(16, 2)
-    yield beside_simgrid(256, 200, target=4)
-    yield beside_simgrid(1024, 50, target=8)
-    sizes = (1638, 10), (16384, 10), (1638, 100)
+    yield beside_simgrid(256, 200, target=10)
+    yield beside_simgrid(1024, 50, target=20)
+    sizes = (10_000, 10), (100_000, 10), (10_000, 100)
     small, wide, long = (in_new_process(cpu_s_and_peak_gb, *size) for size in sizes)
-    yield "Simulate 16,384 ranks, 10 iterations", f"{wide[0]:.1f} s", "", f"{wide[1]:.2f} GB", "2 GB", wide[1] < 2
-    yield ten_times("Simulate 16,384 ranks", wide, small)
-    yield ten_times("Simulate 100 iterations of 1,638 ranks", long, small)
+    is_met = wide[0] < 60 and wide[1] < 8
+    yield "Simulate 100,000 ranks, 10 iterations", f"{wide[0]:.1f} s", "", f"{wide[1]:.2f} GB", "60 s, 8 GB", is_met
+    yield ten_times("Simulate 100,000 ranks", wide, small)
+    yield ten_times("Simulate 100 iterations of 10,000 ranks", long, small)
+    small, large = (reversed_tags_cpu_s(count) for count in (20_000, 200_000))
+    cells = f"{large:.2f} s", f"{small:.2f} s", f"{large / small:.1f} times the time", "20"
+    yield "Match 200,000 tags in reverse under SimPy, beside a tenth", *cells, large <= 20 * small
+
+
+def reversed_tags_cpu_s(count):
+    def program(mpi):
+        tags = range(count)
+        requests = (
+            [mpi.irecv(tag=tag) for tag in tags[::-1]] if mpi.rank else [mpi.isend(1, 8, tag=tag) for tag in tags]
+        )
+        yield from mpi.waitall(requests)
+
+    start = time.process_time()
+    run(Setup(program, 2))
+    return time.process_time() - start

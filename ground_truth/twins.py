@@ -12,6 +12,8 @@ from tracetruth.simulator.engine.setup import Setup
 # Below this share of the runtime a stall would be a decoy, which no detector may report anyway.
 _REAL_STALL_SHARE = 0.005
 _MOST_NOISE_DRAWS = 20
+# Where one draw has this many stalls, as in a very large run, no draw will have none: only the last is worth making.
+_HOPELESS_STALLS = 40
 _REPEATED_PAIRS = 3
 
 
@@ -30,7 +32,9 @@ class Twins:
         self.run = plain if self.setup(self._all) == setup else run(self.setup(self._all))
         """With every cause present."""
         while self.noise_made_a_stall and self._setup.noise_draw + 1 < _MOST_NOISE_DRAWS:
-            self._setup = replace(self._setup, noise_draw=self._setup.noise_draw + 1)
+            is_hopeless = (self.run.noise_stalls_s >= _REAL_STALL_SHARE * self.run.runtime_s).sum() >= _HOPELESS_STALLS
+            draw = _MOST_NOISE_DRAWS - 1 if is_hopeless else self._setup.noise_draw + 1
+            self._setup = replace(self._setup, noise_draw=draw)
             self.run = run(self.setup(self._all))
         self._runtimes.append((self.setup(self._all), self.run.runtime_s))
 

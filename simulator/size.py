@@ -2,7 +2,8 @@
 
 Small trial runs raise the ranks, the threads and every whole-number parameter together, each geometrically from
 `_START` towards its value. Along that path the logarithm of a polynomial size is convex, so a straight line through
-the first and last trial does not overestimate it.
+the first and last trial does not overestimate it. That line can be far too low, so the size is also extended from the
+last trial by its degree in each parameter, which halving that parameter shows.
 """
 
 import inspect
@@ -28,6 +29,8 @@ _MOST_UNCHANGED = 16
 _MOST_TRIAL_BYTES = 1 << 20
 # An estimate this far below a limit needs no further trial.
 _SAFE_SHARE = 1e-3
+# Lower terms make a measured degree too low, by up to this much.
+_DEGREE_SLACK = 0.3
 _LIMITS = limits.EVENTS, STEPS
 
 
@@ -58,23 +61,40 @@ def _large(values: Mapping[str, Any]) -> dict[str, int]:
 def _estimated_sizes(setup: Setup, values: dict[str, int]) -> list[int]:
     """One for each of `_LIMITS`; none if the program does not run at a small size."""
     doublings = math.ceil(math.log2(max(values.values())) - math.log2(_START))
-    first, estimates = _trial(setup, dict.fromkeys(values, _START)), []
-    for step in range(1, doublings + 1 if first else 0):
+    point = dict.fromkeys(values, _START)
+    if not (first := _trial(setup, point)):
+        return []
+    last, estimates = first, first
+    for step in range(1, doublings + 1):
         way = step / doublings
-        smaller = {name: int(_START ** (1 - way) * math.exp(math.log(value) * way)) for name, value in values.items()}
-        if not (sizes := _trial(setup, values if way == 1 else smaller)):
+        larger = {name: int(_START ** (1 - way) * math.exp(math.log(value) * way)) for name, value in values.items()}
+        if not (sizes := _trial(setup, values if way == 1 else larger)):
             break
-        estimates = sizes if way == 1 else [_extended(*pair, way) for pair in zip(first, sizes, strict=True)]
+        if way == 1:
+            return sizes
+        point, last, estimates = larger, sizes, [_on_the_line(*pair, way) for pair in zip(first, sizes, strict=True)]
         if all(size < _SAFE_SHARE * limit.value for limit, size in zip(_LIMITS, estimates, strict=True)):
-            break
-    return estimates
+            return estimates
+    return list(map(max, estimates, _by_degrees(setup, values, point, last)))
 
 
-def _extended(first: int, last: int, way: float) -> int:
-    """The size at the end of the path, to one significant digit."""
-    if not first or not last:
-        return last
-    whole, fraction = divmod(math.log10(first) + math.log10(last / first) / way, 1)
+def _on_the_line(first: int, last: int, way: float) -> int:
+    """The size at the end of the path."""
+    return _one_digit(math.log10(first) + math.log10(last / first) / way) if first and last else last
+
+
+def _by_degrees(setup: Setup, values: dict[str, int], point: dict[str, int], sizes: list[int]) -> list[int]:
+    """The sizes at `values`, from those at `point`."""
+    digits = [math.log10(size or 1) for size in sizes]
+    for name, own in point.items():
+        for place, smaller in enumerate(_trial(setup, {**point, name: own // 2})):
+            degree = math.log((sizes[place] or 1) / (smaller or sizes[place] or 1), own / (own // 2))
+            digits[place] += math.floor(degree + _DEGREE_SLACK) * (math.log10(values[name]) - math.log10(own))
+    return list(map(_one_digit, digits))
+
+
+def _one_digit(logarithm: float) -> int:
+    whole, fraction = divmod(logarithm, 1)
     size: int = int(10**fraction) * 10 ** max(int(whole), 0)
     return size
 

@@ -9,7 +9,7 @@ from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import CAUSES, Cause, InRegion
 from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.engine.survey import Survey
-from tracetruth.simulator.engine.work import Site, Work
+from tracetruth.simulator.engine.work import Site, SiteChange
 from tracetruth.support.errors import InputError
 
 _SYNONYMS = {"ramp": "linear", "quadratic": "accelerating"}
@@ -63,16 +63,20 @@ class Degradation(InRegion, Cause):
 
 
 @dataclass(frozen=True)
-class _Growth:
+class _Growth(SiteChange):
     region: str
     cause: Degradation
     first: int
     last: int
 
-    def apply(self, work: Work, site: Site) -> Work:
+    @property
+    def ranks_apart(self) -> tuple[int, ...]:
+        return self.cause.ranks or ()
+
+    def factor_at(self, site: Site) -> float:
         if site.iteration < self.first or not self.cause.covers(site):
-            return work
-        return work.scaled(1 + (self.cause.factor - 1) * self._progress(site.iteration))
+            return 1.0
+        return 1 + (self.cause.factor - 1) * self._progress(site.iteration)
 
     def _progress(self, iteration: int) -> float:
         cause, elapsed = self.cause, iteration - self.first

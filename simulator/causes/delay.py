@@ -8,7 +8,7 @@ from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import CAUSES, Cause, InRegion
 from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.engine.survey import Survey
-from tracetruth.simulator.engine.work import Site, Work
+from tracetruth.simulator.engine.work import Site, SiteChange
 from tracetruth.support.errors import InputError
 
 
@@ -38,13 +38,16 @@ class Delay(InRegion, Cause):
 
 
 @dataclass(frozen=True)
-class _Stall:
+class _Stall(SiteChange):
     region: str
     cause: Delay
     iterations: frozenset[int]
     """Empty for a region outside the main loop, which stalls once."""
 
-    def apply(self, work: Work, site: Site) -> Work:
-        if site.first and self.cause.covers(site) and (not self.iterations or site.iteration in self.iterations):
-            return work._replace(stall_s=work.stall_s + self.cause.seconds)
-        return work
+    @property
+    def ranks_apart(self) -> tuple[int, ...]:
+        return self.cause.ranks or ()
+
+    def stall_s_at(self, site: Site) -> float:
+        is_due = site.first and (not self.iterations or site.iteration in self.iterations)
+        return self.cause.seconds if is_due and self.cause.covers(site) else 0.0

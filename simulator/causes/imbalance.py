@@ -1,14 +1,17 @@
-"""Some ranks or threads steadily have more work than the others."""
+"""Some ranks or threads have more work than the others: steadily, or as a hot spot that drifts across them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
-from pydantic import Field
+import numpy as np
+from pydantic import Field, PositiveFloat
 
+from tracetruth.data.columns import Floats
 from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import CAUSES, Cause, InRegion
 from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.engine.survey import Survey
-from tracetruth.simulator.engine.work import Site, Work
+from tracetruth.simulator.engine.work import Site, SiteChange
 from tracetruth.support.errors import InputError
 
 
@@ -41,18 +44,86 @@ class Imbalance(InRegion, Cause):
 
 
 @dataclass(frozen=True)
-class _Shift:
+class _Shift(SiteChange):
     region: str
     cause: Imbalance
     others_factor: float
 
-    def apply(self, work: Work, site: Site) -> Work:
+    @property
+    def ranks_apart(self) -> tuple[int, ...]:
+        return self.cause.ranks or ()
+
+    def factor_at(self, site: Site) -> float:
         cause = self.cause
         if cause.covers(site):
-            return work.scaled(self.others_factor * cause.factor)
+            return self.others_factor * cause.factor
         # Those who share the work with a culprit: other threads of its rank, or else other ranks, at the same time.
         if cause.threads:
             culprit = site._replace(thread=cause.threads[0])
         else:
             culprit = site._replace(rank=cause.ranks[0] if cause.ranks else 0)
-        return work.scaled(self.others_factor) if cause.covers(culprit) else work
+        return self.others_factor if cause.covers(culprit) else 1.0
+
+
+@CAUSES.register("imbalance/hot_spot")
+class HotSpot(InRegion, Cause):
+    """A hot spot with `factor` times the work drifts along these ranks, in their order; the total stays the same."""
+
+    factor: float = Field(gt=1)
+    width: PositiveFloat = 1.5
+    """In ranks, where it is half as high."""
+
+    def check(self, survey: Survey) -> None:
+        super().check(survey)
+        first, last = self.span(survey) or (0, 0)
+        if len(self._path(survey)) < 2 or first == last or not survey.iterations_in(self.region):
+            raise InputError("A hot spot needs two or more ranks to drift across, and two or more iterations.")
+        if self.threads is not None:
+            raise InputError("A hot spot drifts across whole ranks. Leave `threads` out.")
+
+    def present(self, setup: Setup, survey: Survey) -> Setup:
+        first, last = self.span(survey) or (0, 0)
+        workers = len(survey.ranks_in(self.region))
+        return setup.with_work_change(
+            _Drift(self.region, self._path(survey), workers, first, last, self.factor, self.width)
+        )
+
+    def describe(self, survey: Survey) -> TrueCause:
+        return self.located(survey)
+
+    def _path(self, survey: Survey) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(self.ranks or survey.ranks_in(self.region)))
+
+
+@dataclass(frozen=True)
+class _Drift(SiteChange):
+    region: str
+    path: tuple[int, ...]
+    workers: int
+    first: int
+    last: int
+    factor: float
+    width: float
+
+    @property
+    def ranks_apart(self) -> tuple[int, ...]:
+        return self.path
+
+    def factor_at(self, site: Site) -> float:
+        if not self.first <= site.iteration <= self.last:
+            return 1.0
+        row = self._row_of.get(site.rank, len(self.path))
+        return float(self._factors[row, site.iteration - self.first])
+
+    @cached_property
+    def _row_of(self) -> dict[int, int]:
+        return {rank: row for row, rank in enumerate(self.path)}
+
+    @cached_property
+    def _factors(self) -> Floats:
+        """By rank of the path, then one row for all others, and by iteration."""
+        centre = np.linspace(0, len(self.path) - 1, self.last - self.first + 1)
+        distance = np.arange(len(self.path))[:, None] - centre
+        added = (self.factor - 1) * 0.5 ** ((2 * distance / self.width) ** 2)
+        factors: Floats = (1 + np.pad(added, [(0, 1), (0, 0)])) / (1 + added.sum(axis=0) / self.workers)
+        return factors

@@ -1,18 +1,19 @@
-"""Work that queues for a socket's memory bus. Its twin is the same program with that bus unshared."""
+"""Work that waits for memory: in the queue for its socket's bus, or because its data lies in another socket."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pydantic import Field, PositiveFloat
 
 from tracetruth.data.finding import Members, Span
 from tracetruth.data.truth import TrueCause
-from tracetruth.simulator.cause import CAUSES, Cause
+from tracetruth.simulator.cause import CAUSES, Cause, InRegion
 from tracetruth.simulator.causes.victims import check_place, dominant_region
 from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.engine.survey import Survey
+from tracetruth.simulator.engine.work import Site, Work
 from tracetruth.simulator.machine.background import MOST_FLOWS, ROOM_TO_SPARE, BackgroundLoad
-from tracetruth.simulator.machine.description import UNLIMITED
+from tracetruth.simulator.machine.description import UNLIMITED, Machine
 from tracetruth.simulator.machine.hardware import Bottleneck
 from tracetruth.support.errors import InputError
 
@@ -85,3 +86,37 @@ class MemoryContention(Cause):
 
 def _with_bus(setup: Setup, ranks: tuple[int, ...], bandwidth: float) -> Setup:
     return replace(setup, bottlenecks=(*setup.bottlenecks, Bottleneck("memory", ranks, bandwidth)))
+
+
+@CAUSES.register("remote_memory")
+class RemoteMemory(InRegion, Cause):
+    """On these ranks and threads, `share` of the region's memory traffic goes to another NUMA domain."""
+
+    share: float = Field(default=1.0, gt=0, le=1)
+    streaming: float = Field(default=1.0, gt=0, le=1)
+    """For work that states no traffic: the share of its time that local traffic takes. At 1, memory is its limit."""
+
+    def present(self, setup: Setup, survey: Survey) -> Setup:
+        if setup.machine.core_bandwidth == float("inf"):
+            raise InputError("Remote memory costs nothing on this machine. Set core_bandwidth under [machine].")
+        return setup.with_work_change(_Placed(self.region, self, setup.machine, self.share))
+
+    def fixed(self, setup: Setup, survey: Survey) -> Setup:
+        return setup.with_work_change(_Placed(self.region, self, setup.machine, 0.0))
+
+    def describe(self, survey: Survey) -> TrueCause:
+        return self.located(survey)
+
+
+@dataclass(frozen=True)
+class _Placed:
+    region: str
+    cause: RemoteMemory
+    machine: Machine
+    remote: float
+
+    def apply(self, work: Work, site: Site) -> Work:
+        # Every thread gets the traffic, so that only its placement sets the culprits apart.
+        machine = self.machine
+        nbytes = work.nbytes or machine.seconds_for(work) * self.cause.streaming * machine.core_bandwidth
+        return work._replace(nbytes=nbytes, remote=max(work.remote, self.remote * self.cause.covers(site)))

@@ -1,4 +1,4 @@
-"""A stretch of iterations with erratic work."""
+"""Work that is erratic for some iterations."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,7 +9,7 @@ from tracetruth.data.truth import TrueCause
 from tracetruth.simulator.cause import CAUSES, Cause, InRegion
 from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.engine.survey import Survey
-from tracetruth.simulator.engine.work import Site, Work
+from tracetruth.simulator.engine.work import Site, SiteChange
 from tracetruth.support.errors import InputError
 from tracetruth.support.randomness import Stream
 
@@ -39,21 +39,25 @@ class Variability(InRegion, Cause):
 
 
 @dataclass(frozen=True)
-class _Erratic:
+class _Erratic(SiteChange):
     region: str
     cause: Variability
     seed: int
     first: int
     last: int
 
-    def apply(self, work: Work, site: Site) -> Work:
+    @property
+    def ranks_apart(self) -> tuple[int, ...] | None:
+        return self.cause.ranks or (() if self.cause.together else None)
+
+    def factor_at(self, site: Site) -> float:
         cause = self.cause
         if site.iteration < self.first or not cause.covers(site):
-            return work
+            return 1.0
         location = (0, 0) if cause.together else (site.rank, site.thread)
         draws = _draws(self.seed, self.region, location, self.first, self.last)
         share = draws[site.iteration - self.first]
-        return work.scaled(cause.least_factor + share * (cause.factor - cause.least_factor))
+        return cause.least_factor + share * (cause.factor - cause.least_factor)
 
 
 @lru_cache(maxsize=1 << 15)

@@ -93,6 +93,8 @@ class Run:
     worst_noise_stall_s: float
     _trace: Callable[[], Trace]
     _survey: Callable[[], Survey]
+    noise_stalls_s: Floats = field(default_factory=lambda: np.empty(0), compare=False)
+    """Those of the stalls that are cheap to list, which may be none."""
 
     @cached_property
     def trace(self) -> Trace:

@@ -1,5 +1,6 @@
 """Pieces of work, which the machine prices, and the changes that causes make to them."""
 
+from collections.abc import Collection
 from typing import NamedTuple, Protocol
 
 OUTSIDE_LOOP = -1
@@ -44,3 +45,27 @@ class WorkChange(Protocol):
     def region(self) -> str: ...
 
     def apply(self, work: Work, site: Site) -> Work: ...
+
+
+class SiteChange:
+    """A `WorkChange` that depends on the site alone, not on the work: a factor on it, and a stall after it.
+
+    The compiled engine makes a table of these, with one row for all ranks that are alike. Any other change costs it
+    a call of `apply` for each piece of work.
+    """
+
+    @property
+    def ranks_apart(self) -> Collection[int] | None:
+        """All ranks but these are alike. None if any may differ."""
+        return None
+
+    def factor_at(self, site: Site) -> float:
+        return 1.0
+
+    def stall_s_at(self, site: Site) -> float:
+        return 0.0
+
+    def apply(self, work: Work, site: Site) -> Work:
+        factor, stall_s = self.factor_at(site), self.stall_s_at(site)
+        work = work if factor == 1 else work.scaled(factor)
+        return work._replace(stall_s=work.stall_s + stall_s) if stall_s else work

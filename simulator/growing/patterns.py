@@ -305,7 +305,7 @@ def _best_grid(sender: Ints, receiver: Ints, communicators: list[Shape], ranks: 
                 continue
             made = Counter(map(tuple, shifts.tolist()))
             if all(count == np.count_nonzero(grid.shifted(by) != NONE) for by, count in made.items()):
-                scores[grid] = len(made), np.abs(shifts).sum(), dimensions
+                scores[grid] = len(made), np.abs(shifts).max(initial=0), np.abs(shifts).sum(), dimensions
     if not scores:
         raise cannot_grow("its messages and communicators follow no ring, grid, all-to-all or rooted pattern")
     return min(scores, key=scores.__getitem__)

@@ -41,8 +41,9 @@ def grown_setup(replay: Setup, ranks: int, changes: Mapping[str, Any]) -> Setup:
     program = _Grown(script, ranks)
     table = fitted_table(script.trace)
     nodes = table.pop("placement")
-    table |= {"ranks_per_node": int(np.bincount(nodes).max()), "startup_s": program.parts.outside_s}
-    machine = load_machine(merged_tables(table, changes))
+    table |= {"ranks_per_node": int(np.bincount(nodes).max())}
+    # As in any replay, MPI_Init and MPI_Finalize keep their recorded cost.
+    machine = load_machine(merged_tables(table, changes) | {"startup_s": program.parts.outside_s})
     return replace(
         replay, program=program, ranks=ranks, parameters={"script": script}, machine=machine, grown=str(program.layout)
     )

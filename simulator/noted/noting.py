@@ -8,7 +8,7 @@ from array import array
 from collections import deque
 from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -147,6 +147,16 @@ class Notes:
             yield each
 
 
+@cache
+def _enter(label: int) -> bytes:
+    return pack(k.ENTER, 0, label, 0, 0, 0)
+
+
+@cache
+def _leave(label: int) -> bytes:
+    return pack(k.LEAVE, 0, label, 0, 0, 0)
+
+
 def _round(context: int, receiver: int | None, nbytes: int, sender: int | None) -> bytes:
     steps = [] if sender is None else [pack(k.POST, context, 0, sender, 0, 0)]
     steps += [] if receiver is None else [pack(k.SEND, context, 0, receiver, 0, nbytes)]
@@ -154,16 +164,17 @@ def _round(context: int, receiver: int | None, nbytes: int, sender: int | None) 
 
 
 class _Scope:
-    __slots__ = ("_steps", "label")
+    __slots__ = ("_enter", "_leave", "_steps", "label")
 
     def __init__(self, steps: bytearray, label: int) -> None:
         self._steps, self.label = steps, label
+        self._enter, self._leave = _enter(label), _leave(label)
 
     def __enter__(self) -> None:
-        self._steps += pack(k.ENTER, 0, self.label, 0, 0, 0)
+        self._steps += self._enter
 
     def __exit__(self, *_: object) -> None:
-        self._steps += pack(k.LEAVE, 0, self.label, 0, 0, 0)
+        self._steps += self._leave
 
 
 class NotedRank(Collectives):
@@ -274,7 +285,7 @@ class NotedRank(Collectives):
         return self._split(comm or self.world, color, key)
 
     def _empty_call(self, label: int) -> None:
-        self.steps += pack(k.ENTER, 0, label, 0, 0, 0) + pack(k.LEAVE, 0, label, 0, 0, 0)
+        self.steps += _enter(label) + _leave(label)
 
     def _blocking(
         self, label: int, comm: Comm | None, dest: int | None, nbytes: int, tag: int, payload: Any,
@@ -282,7 +293,7 @@ class NotedRank(Collectives):
     ) -> Noting:  # fmt: skip
         if payload is not None or source == ANY_SOURCE:
             raise NeedsSimPyError
-        context, steps, sides = comm.context if comm else 0, pack(k.ENTER, 0, label, 0, 0, 0), 0
+        context, steps, sides = comm.context if comm else 0, _enter(label), 0
         if source is not None:
             steps, sides = steps + pack(k.POST, context, label, source, recv_tag, 0), 1
         if dest is not None:
@@ -296,7 +307,7 @@ class NotedRank(Collectives):
             awaited.fromlist(requests)
         except TypeError:
             awaited.fromlist([0 if request is None else request for request in requests])
-        return self._later(pack(k.ENTER, 0, label, 0, 0, 0) + pack(k.WAIT, 0, label, 0, len(requests), first), result)
+        return self._later(_enter(label) + pack(k.WAIT, 0, label, 0, len(requests), first), result)
 
     def _announce(self) -> None:
         """As `Actor.announce`: a call that lacks its `yield from` is found by the next."""

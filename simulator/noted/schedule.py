@@ -1,15 +1,15 @@
 """A noted program as checked columns, with its messages matched and its work in a table for each region."""
 
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
-from tracetruth.data.columns import NONE, Floats, Ints
-from tracetruth.simulator.engine.work import Site, Work, WorkChange
+from tracetruth.data.columns import NONE, Flags, Floats, Ints
+from tracetruth.simulator.engine.work import Site, SiteChange, Work, WorkChange
 from tracetruth.simulator.machine.noise import NoiseSource
 from tracetruth.simulator.mpi.matching import ANY_TAG
 from tracetruth.simulator.noted import kernels as k
@@ -32,13 +32,34 @@ class RegionWork:
         for known, table in self._tables:
             if known == changes:
                 return table
-        before = map(Work._make, zip(*(column.tolist() for column in self.changed(changes[:-1])), strict=True))
+        before, change = self.changed(changes[:-1]), changes[-1]
+        after = self._by_table(before, change) if isinstance(change, SiteChange) else self._one_by_one(before, change)
+        self._tables.append((changes, _checked(after)))
+        return after
+
+    def _by_table(self, work: Any, change: SiteChange) -> Work:
+        apart = change.ranks_apart
+        row = self.rank if apart is None else np.where(np.isin(self.rank, list(apart)), self.rank, NONE)
+        cell = 2 * (row * (self.iteration.max() + 2) + self.iteration + 1) + self._is_first
+        _, examples, cell_of = np.unique(cell, return_index=True, return_inverse=True)
+        table = np.array([(change.factor_at(site), change.stall_s_at(site)) for site in self._sites(examples)])
+        scaled: Work = work.scaled(table[cell_of, 0])
+        return scaled._replace(stall_s=work.stall_s + table[cell_of, 1])
+
+    def _one_by_one(self, work: Any, change: WorkChange) -> Work:
+        before = map(Work._make, zip(*(column.tolist() for column in work), strict=True))
+        amounts = np.fromiter(chain.from_iterable(map(change.apply, before, self._sites(slice(None)))), np.float64)
+        return Work(*amounts.reshape(len(self.rank), -1).T)
+
+    def _sites(self, pieces: Ints | slice) -> Iterator[Site]:
+        rank, iteration, is_first = (each[pieces].tolist() for each in (self.rank, self.iteration, self._is_first))
+        return map(Site._make, zip(rank, repeat(0), iteration, is_first))
+
+    @cached_property
+    def _is_first(self) -> Flags:
         is_first = np.zeros(len(self.rank), bool)
         is_first[self.rank_iterations[0]] = True
-        sites = map(Site._make, zip(self.rank.tolist(), repeat(0), self.iteration.tolist(), is_first.tolist()))
-        amounts = np.fromiter(chain.from_iterable(map(changes[-1].apply, before, sites)), np.float64)
-        self._tables.append((changes, _checked(Work(*amounts.reshape(len(self.rank), -1).T))))
-        return self._tables[-1][1]
+        return is_first
 
     @cached_property
     def rank_iterations(self) -> tuple[Ints, Ints]:

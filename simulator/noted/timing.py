@@ -45,7 +45,8 @@ def compiled_run(setup: Setup) -> Run:
         raise NeedsSimPyError
     timing = _Timing(setup, _schedule_of(setup), hardware)
     trace = cache(timing.trace)
-    return Run(timing.runtime_s, False, timing.worst_stall_ns / 1e9, trace, lambda: timing.survey(trace))
+    worst_s, stalls_s = timing.worst_stall_ns / 1e9, np.concatenate(timing.work_stalls_s)
+    return Run(timing.runtime_s, False, worst_s, trace, lambda: timing.survey(trace), stalls_s)
 
 
 def _schedule_of(setup: Setup) -> Schedule:
@@ -70,6 +71,7 @@ class _Timing:
         self._setup, self._schedule, self._hardware = setup, schedule, hardware
         self._columns = columns = schedule.columns
         self.worst_stall_ns = 0
+        self.work_stalls_s = [np.empty(0)]
         key = setup.noise, setup.noise_draw
         if schedule.noise is None or schedule.noise[0] != key:
             schedule.noise = key, NoiseSource(setup.noise, (setup.seed, setup.noise_draw), setup.ranks)
@@ -100,7 +102,8 @@ class _Timing:
             seconds, factors = np.maximum(*machine.executing_and_streaming_s(work)), region.noise_factors(noise)
             work_ns[region.pieces] = np.rint(seconds * factors * 1e9)
             stall_ns[region.pieces] = np.rint(work.stall_s * 1e9)
-            worst_s = (seconds * (factors - 1))[factors > STALL_FACTOR].max(initial=0)
+            self.work_stalls_s.append((seconds * (factors - 1))[factors > STALL_FACTOR])
+            worst_s = self.work_stalls_s[-1].max(initial=0)
             self.worst_stall_ns = max(self.worst_stall_ns, to_ns(min(worst_s, _LONGEST_NS)))
         routes = hardware.within_node, hardware.within_switch, hardware.between_switches
         costs_ns = [(each.latency_ns, each.overhead_ns, each.gap_ns, each.answer_ns) for each in routes]

@@ -19,11 +19,10 @@ from tracetruth.simulator.engine.survey import Survey
 from tracetruth.simulator.machine.description import Machine
 from tracetruth.simulator.machine.noise import QUIET
 from tracetruth.simulator.openmp import plan, rewrites
-from tracetruth.simulator.openmp.cause import critical_path_first
+from tracetruth.simulator.openmp.cause import critical_path_first, sample
 from tracetruth.simulator.openmp.levels import chain_lengths
 from tracetruth.simulator.openmp.plan import Block, Compute, Spawn, walk
 from tracetruth.simulator.openmp.policy import policy_of, with_rewrite
-from tracetruth.simulator.openmp.sampling import sample
 
 NEGLIGIBLE = 0.003
 """Of the runtime: safely under the 0.5% below which a cause counts as a decoy."""

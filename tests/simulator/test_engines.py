@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from simulator_helpers import COLLECTIVES, WIRED
 
+from tracetruth.simulator.cause import parse_cause
 from tracetruth.simulator.engine.running import run, simulated
 from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.engine.simulation import Simulation
@@ -148,6 +149,25 @@ def test_both_engines_give_the_same_run_and_the_same_twin(setup):
 def test_the_regular_programs_are_compiled(name):
     parameters = {"iterations": 3}
     assert_same_run(Setup(PROGRAMS[name], 21, parameters=parameters, machine=load_machine("cluster"), noise=Noise()))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"kind": "imbalance", "ranks": [1, 4], "factor": 1.3, "iterations": [1, 3]},
+        {"kind": "imbalance", "variant": "hot_spot", "ranks": [4, 1, 2], "factor": 2},
+        {"kind": "delay", "ranks": [2], "seconds": 0.01, "period": 2},
+        {"kind": "delay", "seconds": 0.01, "region": "setup"},
+        {"kind": "degradation", "ranks": [0], "factor": 2, "iterations": [1, 3], "lasting": True},
+        {"kind": "variability", "factor": 2},
+        {"kind": "variability", "factor": 2, "together": True},
+        {"kind": "variability", "factor": 2, "ranks": [3, 5]},
+    ],
+    ids=str,
+)
+def test_a_cause_as_a_table_is_the_cause_piece_by_piece(table):
+    setup = Setup(PROGRAMS["wavefront"], 6, parameters={"iterations": 5}, noise=Noise())
+    assert_same_run(parse_cause({"region": "sweep", **table}, "test").present(setup, run(setup).survey))
 
 
 def test_a_program_runs_once_for_all_its_twins():

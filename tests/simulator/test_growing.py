@@ -119,3 +119,25 @@ def test_a_real_run_of_two_ranks_grows_and_says_how(cli, tmp_path):
     assert tracetruth.read(tmp_path / "grown").ranks == 12
     scenario = json.loads((tmp_path / "grown" / "truth.json").read_text())["scenario"]
     assert scenario["program"] == {"trace": "mpi04", "ranks": 12}
+
+
+def test_force_keeps_a_users_own_files(cli, tmp_path):
+    assert cli("replay", "late_sender", "--out", tmp_path).code == 0
+    own = [tmp_path / "data" / name for name in ("notes.txt", "traces/plot.png")]
+    for file in own:
+        file.write_text("mine")
+    assert cli("replay", "late_sender", "--ranks", "3", "--out", tmp_path, "--force").code == 0
+    assert [file.read_text() for file in own] == ["mine", "mine"]
+    assert tracetruth.read(tmp_path).ranks == 3
+
+
+def test_a_function_goes_by_its_short_name():
+    def program(mpi, *, iterations):
+        for _ in mpi.iterations(iterations):
+            yield from mpi.compute("void Mesh::refine(int, double*)", 0.03 if mpi.rank else 0.01)
+            yield from mpi.barrier()
+
+    trace, stall = trace_of(program, 2), {"kind": "delay", "region": "refine", "ranks": [1], "seconds": 0.005}
+    result = tracetruth.replay(trace, inject=[stall], fixes=[{"kind": "even_out", "region": "Mesh::refine"}])
+    assert result.truth.causes[0].region == "void Mesh::refine(int, double*)"
+    assert result.saved_s == pytest.approx(6 * (0.01 - 0.005), rel=0.05)

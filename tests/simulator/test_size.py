@@ -15,6 +15,8 @@ from tracetruth.support.errors import InputError
     [
         {"name": "halo", "ranks": 10**6, "iterations": 1000},
         {"name": "wavefront", "blocks": 10**9},
+        {"name": "wavefront", "blocks": 10**6},
+        {"name": "master-worker", "pieces": 10**6},
         {"name": "master-worker", "pieces": 10**9},
         {"name": "cholesky", "threads": 4, "tiles": 10**5},
         {"name": "cholesky", "threads": 4, "tiles": 1000},
@@ -25,6 +27,13 @@ from tracetruth.support.errors import InputError
 def test_a_run_that_is_too_large_is_refused_with_its_limit(program):
     with pytest.raises(InputError, match=r"by estimate has .* TRACETRUTH_MAX_(EVENTS|STEPS)"):
         setup_of(Scenario({"program": program}, "large"))
+
+
+def test_a_key_that_is_nested_too_deeply_is_refused(cli, tmp_path):
+    (tmp_path / "deep.toml").write_text(f'format = 1\n[program]\nname = "halo"\nranks{".a" * 2000} = 1\n')
+    result = cli("simulate", tmp_path / "deep.toml", "--out", tmp_path / "out")
+    assert result.code == 2
+    assert "deep" in result.err.replace("deep.toml", "").replace(tmp_path.name, "")
 
 
 def test_large_numbers_that_make_no_large_run_pass():
