@@ -25,15 +25,7 @@ from tracetruth.harness.cases import make_case, plan
 from tracetruth.harness.detectors.specs import load_detector
 from tracetruth.scenarios.suite import load_suite
 
-DETECTORS = (
-    "tracetruth",
-    "delay-cost",
-    "critical-path",
-    "isolation-forest",
-    "ruptures",
-    "max-minus-mean",
-    "everything",
-)
+DETECTORS = ("tracetruth", "delay-cost", "critical-path", "isolation-forest", "ruptures", "max-minus-mean")
 MODELLED_ON = ("comd", "miniamr", "npb-mg")
 
 # Run by each install's own Python, so it uses only what every release has.

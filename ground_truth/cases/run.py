@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from tracetruth.data.trace import Trace
 from tracetruth.data.truth import Background, TrueCause, Truth
 from tracetruth.ground_truth.case import CASE_MAKERS, Case, CaseMaker
@@ -55,7 +53,7 @@ def make_run(scenario: Scenario, setup: Setup | None = None) -> Case:
         truth["recorded_runtime_s"] = recorded.runtime_s
         trace = replace(trace, skipped=recorded.skipped)
     trace = tables.flaws.apply(trace, scenario.seed)
-    timed = with_intervals(Truth.model_validate(truth), np.atleast_2d(twins.run.survey.iteration_starts_s))
+    timed = with_intervals(Truth.model_validate(truth), twins.run.survey.iteration_starts_s)
     return Case(time_profile(trace) if tables.output.data == "profile" else trace, timed)
 
 

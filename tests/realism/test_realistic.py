@@ -99,7 +99,9 @@ def test_what_noise_really_does_is_no_false_alarm():
 
 
 def test_the_command_fits_recordings_and_refuses_what_is_no_repetition(cli):
-    (table,) = tomllib.loads(cli("fit-noise", "comd-01", "comd-02", "--iteration-region", "advancePosition").out)["effect"]
+    (table,) = tomllib.loads(cli("fit-noise", "comd-01", "comd-02", "--iteration-region", "advancePosition").out)[
+        "effect"
+    ]
     assert halo(effects=[table]).truth.complete
     assert "two or more" in cli("fit-noise", "comd-01", "--iteration-region", "advancePosition").err
     assert "not repetitions" in cli("fit-noise", "comd-01", "comd-4-01", "--iteration-region", "advancePosition").err

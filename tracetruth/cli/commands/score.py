@@ -19,6 +19,10 @@ def score(
     uninjected: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For a replayed trace: the findings without the injection.")
     ] = None,
+    healthy: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="For a real run: the findings on a healthy repetition. May be repeated."),
+    ] = None,
     kinds: Annotated[str | None, typer.Option(metavar="A,B", help="Judge only these kinds of cause.")] = None,
     fields: Annotated[str | None, typer.Option(metavar="A,B", help="Judge only these fields of a finding.")] = None,
     inputs: Annotated[str | None, typer.Option(metavar="A,B", help="For a folder: judge only such data.")] = None,
@@ -38,8 +42,8 @@ def score(
     if findings.is_dir():
         from tracetruth.harness.blind import score_folder
 
-        if uninjected:
-            raise InputError("--uninjected is for one file of findings. A key says which cases of a folder are those.")
+        if uninjected or healthy:
+            raise InputError("--uninjected and --healthy are for one file of findings. For a folder, the key has them.")
         results = score_folder(findings, truth, name=name, coverage=coverage, out=out, force=force)
         if out:
             write_bench_page(out, results)
@@ -47,7 +51,7 @@ def score(
         return
     if out or name or inputs:
         raise InputError(f"--out, --name and --inputs are for a folder of findings, and {findings} is not a folder.")
-    result = scoring.score(findings, truth, coverage=coverage, uninjected=uninjected or ())
+    result = scoring.score(findings, truth, coverage=coverage, uninjected=uninjected or (), healthy=healthy or ())
     if json:
         print_json(result.to_document())
     else:
