@@ -1,8 +1,10 @@
-"""A case that is one run of a program, simulated or replayed."""
+"""A case that is one run of a program, simulated or replayed, perhaps as a profiler with a filter sees it."""
 
 from dataclasses import replace
 from typing import Any
 
+from tracetruth.data.profile import Profile
+from tracetruth.data.profile_edits import fold
 from tracetruth.data.trace import Trace
 from tracetruth.data.truth import Background, TrueCause, Truth
 from tracetruth.ground_truth.case import CASE_MAKERS, Case, CaseMaker
@@ -20,6 +22,8 @@ from tracetruth.simulator.engine.running import run
 from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.engine.survey import Survey
 from tracetruth.simulator.programs import applications, random_application
+from tracetruth.support.errors import InputError
+from tracetruth.support.text import Settings, validate
 
 # The other built-in programs are even, or state their problems with `by_nature`.
 _BUILT_IN, _MEASURED = f"{programs.__name__}.", (applications.__name__, random_application.__name__)
@@ -89,4 +93,25 @@ def fixed_twin(scenario: Scenario) -> Trace:
     return (plain if fixed == setup else run(fixed)).trace
 
 
+class ProfilerTable(Settings):
+    exclude: tuple[str, ...] | str = ()
+    """Patterns of regions that are not instrumented, so that their time shows in their callers."""
+
+
+def make_filtered_profile(scenario: Scenario) -> Case:
+    profiler = validate(ProfilerTable, scenario.tables["profiler"], f"{scenario.name}, [profiler]")
+    tables = {name: table for name, table in scenario.tables.items() if name != "profiler"}
+    case = make_run(replace(scenario, tables=tables))
+    profile = time_profile(case.data) if isinstance(case.data, Trace) else case.data
+    assert isinstance(profile, Profile)
+    profile = fold(profile, profiler.exclude)
+    if hidden := {cause.region for cause in case.truth.causes if cause.region} - set(profile.region_names):
+        raise InputError(
+            f"{scenario.name}: [profiler] excludes {min(hidden)!r}, where a cause lies. Narrow the pattern."
+        )
+    resolved = {**(case.truth.model_extra or {}).get("scenario", tables), "profiler": scenario.tables["profiler"]}
+    return Case(profile, case.truth.model_copy(update={"scenario": resolved}))
+
+
 CASE_MAKERS.add("program", CaseMaker(make_run))
+CASE_MAKERS.add("profiler", CaseMaker(make_filtered_profile, priority=1))

@@ -49,7 +49,8 @@ def growing(mpi):
 
 
 def _uneven(omp):
-    yield from omp.compute("kernel", 0.02 if omp.thread == 1 else 0.01)
+    for part in omp.loop(4, schedule="static"):
+        omp.compute("kernel", 0.02 if part == 1 else 0.01)
 
 
 def threaded(mpi, *, serial_s: float = 0.0):

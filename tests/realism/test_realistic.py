@@ -83,13 +83,16 @@ def test_real_noise_is_in_both_twins_and_a_fit_finds_it_again():
     noise |= {"slow_share": 0.15, "slow_steps": 10, "slow_factor": 1.5}
     runs = [halo(effects=[noise], seed=seed, iterations=300).data for seed in (1, 2, 3)]
     fitted = fit_noise(runs, iteration_region="step")
-    assert {key: fitted[key] for key in noise} == pytest.approx(noise, rel=0.3)
+    for key in ("core_sigma", "correlation", "slow_share", "slow_steps", "slow_factor"):
+        assert fitted[key] == pytest.approx(noise[key], rel=0.3)
+    # With only three regions, part of their own scatter passes for the core's.
+    assert np.hypot(fitted["core_sigma"], fitted["region_sigma"]) == pytest.approx(np.hypot(0.05, 0.01), rel=0.15)
     stall = {"kind": "delay", "region": "solve", "iterations": [3, 3], "seconds": 0.1}
-    assert halo(stall, effects=[noise]).truth.causes[0].impact_s == pytest.approx(0.1, rel=0.001)
+    assert halo(stall, effects=[fitted]).truth.causes[0].impact_s == pytest.approx(0.1, rel=0.001)
 
 
 def test_what_noise_really_does_is_no_false_alarm():
-    case = halo(effects=[{"kind": "real_noise", "region_sigma": 0.01, "outliers": 0.02, "outlier_excess": 1.5}])
+    case = halo(effects=[{"kind": "real_noise", "region_sigma": 0.01, "outliers": 0.1, "outlier_excess": 1.5}])
     seconds = work_s(case, "solve")
     rank, step = map(int, np.unravel_index(seconds.argmax(), seconds.shape))
     assert seconds.max() > 2 * np.median(seconds)

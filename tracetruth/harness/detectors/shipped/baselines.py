@@ -1,15 +1,17 @@
-"""Three floors that any real detector must beat."""
+"""Our own diagnosis, which sits the exam like anyone else, and three floors that any real detector must beat."""
 
 from typing import Any
 
 import numpy as np
 
 from tracetruth.data.definitions import Paradigm, Role
+from tracetruth.data.experiment import Experiment
 from tracetruth.data.finding import KINDS, Finding
 from tracetruth.data.profile import Profile
 from tracetruth.data.trace import Trace
 from tracetruth.ground_truth.scoring import Coverage
 from tracetruth.ground_truth.scoring.rules import REQUIRED_SHARE
+from tracetruth.harness import defaults
 from tracetruth.harness.detectors.detector import DETECTORS, Detector
 from tracetruth.model.time_profile import time_profile
 
@@ -60,3 +62,16 @@ DETECTORS.add(
     "max-minus-mean",
     Detector(max_minus_mean, description="baseline: the largest max minus mean", coverage=Coverage(inputs=_RUNS)),
 )
+
+
+def diagnose(data: Any) -> Any:
+    from tracetruth.analyzers.analysis import analyze
+
+    if isinstance(data, Experiment):
+        from tracetruth.analyzers.causal.graph.discovery import discover
+
+        return discover(data)
+    return analyze(data)
+
+
+DETECTORS.add(defaults.DETECTOR, Detector(diagnose, description="the built-in diagnosis, as in `tracetruth analyze`"))

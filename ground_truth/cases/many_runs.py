@@ -1,4 +1,4 @@
-"""Cases whose data is a table of runs, and whose truth is the causal graph."""
+"""Cases of many runs: a table whose truth is its causal graph, and a scaling sweep."""
 
 from tracetruth.data.truth import Truth
 from tracetruth.ground_truth.case import CASE_MAKERS, Case, CaseMaker
@@ -29,3 +29,14 @@ def make_experiment(scenario: Scenario) -> Case:
 
 
 CASE_MAKERS.add("experiment", CaseMaker(make_experiment))
+
+
+def make_sweep(scenario: Scenario) -> Case:
+    from tracetruth.ground_truth.sweeps.from_formulas import formula_case
+    from tracetruth.ground_truth.sweeps.from_program import program_case
+
+    return formula_case(scenario) if "formulas" in scenario.tables else program_case(scenario)
+
+
+CASE_MAKERS.add("sweep", CaseMaker(make_sweep, priority=10))
+CASE_MAKERS.add("formulas", CaseMaker(make_sweep, priority=10))
