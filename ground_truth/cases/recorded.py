@@ -1,5 +1,6 @@
 """The truth of a real run whose folder says when each of its time steps began."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -33,17 +34,23 @@ def recorded_truth(folder: Path) -> Truth:
     return with_intervals(truth, np.array(begins_ns) / 1e9 - _clock_start_s(anchor))
 
 
-def with_intervals(truth: Truth, starts_s: Floats) -> Truth:
+def with_intervals(truth: Truth, starts_s: Floats, steps_of: Mapping[str, Sequence[int]] | None = None) -> Truth:
     """The truth with the time of each cause on its own ranks.
 
-    `starts_s` has a row for each rank: when it began each iteration, and when it ended the last.
+    `starts_s` has a row for each rank: when it began each iteration, and when it ended the last. `steps_of` has the
+    iterations in which each region runs, since a cause acts only in those.
     """
 
     def timed(cause: Timed) -> Timed:
         if cause.iterations is None or cause.interval_s is not None or cause.iterations[1] + 1 >= starts_s.shape[1]:
             return cause
         own = starts_s[[rank for rank in cause.ranks or () if rank < len(starts_s)] or slice(None)]
-        start_s, end_s = np.nanmin(own[:, cause.iterations[0]]), np.nanmax(own[:, cause.iterations[1] + 1])
+        first, last = cause.iterations
+        steps = [step for step in (steps_of or {}).get(cause.region or "", ()) if first <= step <= last] or [
+            first,
+            last,
+        ]
+        start_s, end_s = np.nanmin(own[:, steps[0]]), np.nanmax(own[:, steps[-1] + 1])
         return cause.model_copy(update={"interval_s": (round(float(start_s), 6), round(float(end_s), 6))})
 
     lists = {"causes": truth.causes, "background": truth.background}

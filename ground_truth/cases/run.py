@@ -57,7 +57,11 @@ def make_run(scenario: Scenario, setup: Setup | None = None) -> Case:
         truth["recorded_runtime_s"] = recorded.runtime_s
         trace = replace(trace, skipped=recorded.skipped)
     trace = tables.flaws.apply(trace, scenario.seed)
-    timed = with_intervals(Truth.model_validate(truth), twins.run.survey.iteration_starts_s)
+    survey = twins.run.survey
+    steps_of = {
+        one.region: survey.iterations_in(one.region) for one in causes if one.region and one.region in survey.tallies
+    }
+    timed = with_intervals(Truth.model_validate(truth), survey.iteration_starts_s, steps_of)
     return Case(time_profile(trace) if tables.output.data == "profile" else trace, timed)
 
 

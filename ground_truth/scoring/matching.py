@@ -246,7 +246,7 @@ def _false_positives(
     """The findings that match no cause, and that neither the background nor a healthy repetition accounts for."""
     findings, truth = index.findings, index.truth
     # Real cores slow down when they please, so a healthy repetition need not show it.
-    machine = unsteady_machine(truth.ranks or 1) if repetitions else []
+    machine = unsteady_machine((truth.ranks or 1) * (truth.threads or 1)) if repetitions else []
     excused: set[int] = set()
     for entry in (*truth.background, *machine):
         fitting = [at for at in index.locating(entry) if entry.region or _blames_no_code(findings[at], entry)]

@@ -113,7 +113,7 @@ class RealNoise(Effect):
                     if lost_s >= _STALL_SHARE * survey.runtime_s:
                         place = {"region": region, "ranks": (tally.rank,), "iterations": (step, step)}
                         stalls.append(Background.model_validate({"kind": "delay", **place}))
-        return [*unsteady_machine(survey.ranks), *stalls]
+        return [*unsteady_machine(survey.ranks * survey.threads), *stalls]
 
     def _draw(self, setup: Setup, survey: Survey) -> "_Draw":
         return _Draw(self, setup.seed, survey.ranks, survey.threads, survey.iterations)

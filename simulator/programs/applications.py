@@ -4,6 +4,7 @@ The first three follow Score-P recordings of CoMD, miniAMR and NPB MG in their c
 `seconds` is the work of an average step.
 """
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 from itertools import islice
 
@@ -12,6 +13,8 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from tracetruth.simulator.causes.core_and_file_contention import FILE_CALLS
 from tracetruth.simulator.engine.clock import Program
 from tracetruth.simulator.mpi.rank import Rank
+from tracetruth.simulator.openmp.directives import Team
+from tracetruth.simulator.openmp.parallel import parallel
 from tracetruth.simulator.program import PROGRAMS
 
 
@@ -23,6 +26,21 @@ def inside(mpi: Rank, *regions: str) -> ExitStack:
     return stack
 
 
+def work(mpi: Rank, kernels: Mapping[str, float]) -> Program:
+    """So many seconds in each of these regions. With threads, each is a loop of one parallel region."""
+
+    def loops(omp: Team) -> None:
+        for region, seconds in kernels.items():
+            for _ in omp.loop(omp.size):
+                omp.compute(region, seconds)
+
+    if mpi.simulation.setup.threads > 1:
+        yield from parallel(mpi, loops)
+    else:
+        for region, seconds in kernels.items():
+            yield from mpi.compute(region, seconds)
+
+
 def start_up(mpi: Rank, seconds: float) -> Program:
     with mpi.region("initialize"):
         with mpi.region("read_options"):
@@ -30,7 +48,7 @@ def start_up(mpi: Rank, seconds: float) -> Program:
                 yield from mpi.compute("add_option", 2e-6)
             yield from mpi.bcast(512)
         for name, share in (("decompose", 0.1), ("build_grid", 0.6), ("initial_state", 0.3)):
-            yield from mpi.compute(name, share * seconds)
+            yield from work(mpi, {name: share * seconds})
             with mpi.region("time_stamp"):
                 yield from mpi.barrier()
 

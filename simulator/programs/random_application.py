@@ -9,7 +9,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from tracetruth.simulator.engine.clock import Program
 from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.program import PROGRAMS
-from tracetruth.simulator.programs.applications import exchange, inside, shift, start_up, write_file
+from tracetruth.simulator.programs.applications import exchange, inside, shift, start_up, work, write_file
 from tracetruth.support.randomness import Stream
 
 _VERBS = "calc update apply advance gather eval build project filter sweep pack relax".split()  # noqa: SIM905
@@ -140,7 +140,8 @@ def _step(mpi: Rank, design: _Design, seconds: float, step: int) -> Program:
     for every, phase in design.occasional:
         if step % every == every - 1:
             yield from _run(mpi, design, phase, seconds, step)
-    if design.write_every and step % design.write_every == 0:
+    # With threads, the writing would be a serial section: a loss that no twin measures.
+    if design.write_every and step % design.write_every == 0 and mpi.simulation.setup.threads == 1:
         with mpi.region("write_output"):
             yield from write_file(mpi, 0.5 * seconds)
 
@@ -151,9 +152,10 @@ def _run(mpi: Rank, design: _Design, phase: _Phase, seconds: float, step: int) -
         sizes = sizes[:1] * round(len(sizes) * mpi.random("passes", phase.communicator, step).uniform(0.6, 1.4))
     with inside(mpi, *phase.callers):
         for number, size in enumerate(sizes, start=1):
-            for kernel, share in phase.kernels.items():
-                load = _load(mpi, design, step) if kernel == design.uneven_kernel else 1.0
-                yield from mpi.compute(kernel, share * size * seconds * load)
+            kernels = {kernel: share * size * seconds for kernel, share in phase.kernels.items()}
+            if design.uneven_kernel in kernels:
+                kernels[design.uneven_kernel] *= _load(mpi, design, step)
+            yield from work(mpi, kernels)
             if phase.communication != "none" and (phase.communicates_in_each_pass or number == len(sizes)):
                 with mpi.region(phase.communicator):
                     if phase.communication == "allreduce":

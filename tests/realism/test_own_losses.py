@@ -48,6 +48,13 @@ def growing(mpi):
         yield from mpi.allreduce(8)
 
 
+def two_loops(mpi):
+    for region, steps in (("mesh", 10), ("solve", 30)):
+        for _ in mpi.iterations(steps):
+            yield from mpi.compute(region, 0.01)
+            yield from mpi.allreduce(8)
+
+
 def _uneven(omp):
     for part in omp.loop(4, schedule="static"):
         omp.compute("kernel", 0.02 if part == 1 else 0.01)
@@ -109,6 +116,11 @@ def test_an_injection_is_listed_beside_the_programs_own_loss(truth_of):
     assert (own.impact_s, injected.impact_s) == pytest.approx((0.14, 0.05), rel=0.001)
     start_s, end_s = injected.interval_s
     assert (start_s, end_s - start_s) == pytest.approx((0.002 + 3 * 0.02, 0.07), abs=0.001)
+
+
+def test_a_cause_lasts_as_long_as_its_region_runs(truth_of):
+    (cause,) = truth_of("two_loops", [{"kind": "imbalance", "region": "mesh", "ranks": [2], "factor": 3.0}]).causes
+    assert cause.interval_s[1] - cause.interval_s[0] == pytest.approx(10 * 0.01 * 3 * 8 / 10, rel=0.01)
 
 
 def test_work_that_grows_everywhere_may_be_reported_and_need_not(truth_of):

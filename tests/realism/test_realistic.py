@@ -112,7 +112,7 @@ def test_the_command_fits_recordings_and_refuses_what_is_no_repetition(cli):
 
 def test_a_quarter_of_realistic_has_nothing_injected():
     entries = load_suite("realistic").entries
-    assert sum(entry.scenario.name == "any-app-control" for entry in entries) >= len(entries) / 4
+    assert sum(entry.scenario.name.endswith("control") for entry in entries) >= len(entries) / 4
 
 
 def test_recorded_steps_give_a_cause_its_interval(shared_data):

@@ -31,10 +31,10 @@ class Background(TrueCause):
     """How many findings it accounts for."""
 
 
-def unsteady_machine(ranks: int) -> list[Background]:
+def unsteady_machine(cores: int) -> list[Background]:
     """On a real machine any core may slow down, and so may all of them."""
     return [
-        Background(kind="contention", resource="cpu", findings=ranks + 1),
+        Background(kind="contention", resource="cpu", findings=cores + 1),
         Background(kind="degradation", region=None),
     ]
 
