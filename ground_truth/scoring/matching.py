@@ -249,7 +249,7 @@ def _false_positives(
     machine = unsteady_machine((truth.ranks or 1) * (truth.threads or 1)) if repetitions else []
     excused: set[int] = set()
     for entry in (*truth.background, *machine):
-        fitting = [at for at in index.locating(entry) if entry.region or _blames_no_code(findings[at], entry)]
+        fitting = [at for at in index.locating(entry) if _blames_no_more(findings[at], entry, truth)]
         excused.update([at for at in fitting if at not in excused and at not in pairs[Level.LOCATED]][: entry.findings])
     usual = {_gist(finding) for one in repetitions for finding in one.findings}
     excused.update(at for at, finding in enumerate(findings) if _gist(finding) in usual)
@@ -259,9 +259,15 @@ def _false_positives(
     }
 
 
-def _blames_no_code(finding: Finding, entry: Background) -> bool:
-    """An entry without a region is matched by its kind, for any detector. A null region must be null."""
-    return kind_fits(finding.kind, entry, EVERYTHING) and not (finding.region and "region" in entry.model_fields_set)
+def _blames_no_more(finding: Finding, entry: Background, truth: Truth) -> bool:
+    """A finding must not narrow what the entry gives as null. Without a region, the kind counts for any detector."""
+    nulls = {name for name in entry.model_fields_set if getattr(entry, name) is None}
+    members = {"ranks": (finding.ranks, truth.ranks), "threads": (finding.threads, truth.threads)}
+    if any(name in nulls and listed and len(set(listed)) < (count or 0) for name, (listed, count) in members.items()):
+        return False
+    if entry.region:
+        return True
+    return kind_fits(finding.kind, entry, EVERYTHING) and not (finding.region and "region" in nulls)
 
 
 def _gist(finding: Finding) -> tuple[str | None, ...]:

@@ -18,7 +18,7 @@ from tracetruth.data.columns import Flags, Floats
 from tracetruth.data.truth import Background, unsteady_machine
 from tracetruth.simulator.cause import EFFECTS, Effect
 from tracetruth.simulator.engine.setup import Setup
-from tracetruth.simulator.engine.survey import Survey
+from tracetruth.simulator.engine.survey import Survey, Tally
 from tracetruth.simulator.engine.work import OUTSIDE_LOOP, Site, Work
 from tracetruth.support.errors import InputError, known_name
 from tracetruth.support.randomness import Stream
@@ -48,6 +48,8 @@ FITTED = {name: {key: row[column] for key, row in _VALUES.items()} for column, n
 OUTLIER_SIGMAS = 3.0
 # Work that is half as long again as in the steps around it, by this share of the run, is a real stall.
 _STALL_FACTOR, _STALL_SHARE = 1.5, 0.005
+# A region whose own scatter costs this share of the run cannot be told from one whose load wanders.
+_WANDERING_SHARE = 0.02
 
 
 @EFFECTS.register("real_noise")
@@ -102,9 +104,11 @@ class RealNoise(Effect):
         """What this noise really does to the run, so that a detector which reports it raises no false alarm."""
         from scipy.ndimage import median_filter
 
-        stalls = []
+        draw, found = self._draw(setup, survey), []
         for region, tallies in survey.tallies.items():
-            factors = _factors(self._draw(setup, survey), region)
+            if _scatter_cost_s(draw, region, tallies) >= _WANDERING_SHARE * survey.runtime_s:
+                found.append(Background(kind="imbalance", region=region, ranks=None, threads=None))
+            factors = _factors(draw, region)
             around = median_filter(factors, size=(1, 1, 5), mode="mirror")
             for tally in tallies:
                 own, usual = factors[tally.rank, tally.thread], around[tally.rank, tally.thread]
@@ -112,8 +116,8 @@ class RealNoise(Effect):
                     lost_s = tally.by_iteration_ns.get(step, 0) / 1e9 * (own[step] - usual[step])
                     if lost_s >= _STALL_SHARE * survey.runtime_s:
                         place = {"region": region, "ranks": (tally.rank,), "iterations": (step, step)}
-                        stalls.append(Background.model_validate({"kind": "delay", **place}))
-        return [*unsteady_machine(survey.ranks * survey.threads), *stalls]
+                        found.append(Background.model_validate({"kind": "delay", **place}))
+        return [*unsteady_machine(survey.ranks * survey.threads), *found]
 
     def _draw(self, setup: Setup, survey: Survey) -> "_Draw":
         return _Draw(self, setup.seed, survey.ranks, survey.threads, survey.iterations)
@@ -140,20 +144,36 @@ class _Noisy:
 
     def apply(self, work: Work, site: Site) -> Work:
         by_step = self._table[site.rank][site.thread % self.draw.threads]
-        return work.scaled(by_step[0 if site.iteration == OUTSIDE_LOOP else min(site.iteration, len(by_step) - 1)])
+        if site.iteration == OUTSIDE_LOOP:
+            # One step's factor in every round of a set-up loop would be an imbalance that the truth does not list.
+            return work.scaled(sum(by_step) / len(by_step))
+        return work.scaled(by_step[min(site.iteration, len(by_step) - 1)])
 
 
 def _factors(draw: _Draw, region: str) -> Floats:
     """What the region's work is multiplied by, by rank, thread and step."""
-    noise, stream = draw.noise, Stream(draw.seed, "real noise", "region", region)
-    core = _core_levels(draw)
-    response = max(0.0, 1 + noise.response_sigma * stream.normals(1)[0])
-    own = noise.region_sigma * stream.normals(core.size)
-    tail = OUTLIER_SIGMAS * noise.region_sigma - noise.outlier_excess * np.log(stream.uniforms(core.size))
-    own = np.where(stream.uniforms(core.size) < noise.outliers, tail, own).reshape(core.shape)
-    run = noise.run_sigma * Stream(draw.seed, "real noise", "run").normals(1)[0]
-    factors: Floats = np.exp(run + response * core + own)
+    response, scatter = _of_region(draw, region)
+    run = draw.noise.run_sigma * Stream(draw.seed, "real noise", "run").normals(1)[0]
+    factors: Floats = np.exp(run + response * _core_levels(draw) + scatter)
     return factors
+
+
+def _of_region(draw: _Draw, region: str) -> tuple[float, Floats]:
+    """How strongly it feels its core's speed, and its own scatter."""
+    noise, stream = draw.noise, Stream(draw.seed, "real noise", "region", region)
+    response = max(0.0, 1 + noise.response_sigma * stream.normals(1)[0])
+    count = draw.ranks * draw.threads * draw.steps
+    usual = noise.region_sigma * stream.normals(count)
+    tail = OUTLIER_SIGMAS * noise.region_sigma - noise.outlier_excess * np.log(stream.uniforms(count))
+    scatter = np.where(stream.uniforms(count) < noise.outliers, tail, usual)
+    return response, scatter.reshape(draw.ranks, draw.threads, draw.steps)
+
+
+def _scatter_cost_s(draw: _Draw, region: str, tallies: list[Tally]) -> float:
+    """What the region's scatter adds to the slowest location of each step, beyond the mean."""
+    factors = np.exp(_of_region(draw, region)[1])[[one.rank for one in tallies], [one.thread for one in tallies]]
+    work_s = np.array([[one.by_iteration_ns.get(step, 0) for step in range(draw.steps)] for one in tallies]) / 1e9
+    return float((work_s.mean(axis=0) * (factors.max(axis=0) - factors.mean(axis=0))).sum())
 
 
 @lru_cache(maxsize=4)

@@ -101,6 +101,20 @@ def test_what_noise_really_does_is_no_false_alarm():
     assert score([stall | {"kind": "degradation"}], case.truth).false_alarm
 
 
+def test_a_costly_scatter_may_be_called_an_imbalance_but_not_of_one_rank():
+    truth = halo(effects=[{"kind": "real_noise", "region_sigma": 0.3}], ranks=2).truth
+    assert score([{"kind": "imbalance", "region": "solve"}], truth).correct
+    assert score([{"kind": "imbalance", "region": "solve", "ranks": [1]}], truth).false_alarm
+    calm = halo(effects=[{"kind": "real_noise", "region_sigma": 0.01}], ranks=2).truth
+    assert score([{"kind": "imbalance", "region": "solve"}], calm).false_alarm
+
+
+def test_noise_makes_no_imbalance_of_a_set_up_loop():
+    case = halo(effects=[{"kind": "real_noise", "region_sigma": 0.3}], name="implicit-solver", iterations=40)
+    by_rank = case.data.frame("visits").query("region == 'smooth_mesh'").groupby("rank").exclusive_ns.sum()
+    assert by_rank.max() < 1.2 * by_rank.min()
+
+
 def test_the_command_fits_recordings_and_refuses_what_is_no_repetition(cli):
     (table,) = tomllib.loads(cli("fit-noise", "comd-01", "comd-02", "--iteration-region", "advancePosition").out)[
         "effect"
