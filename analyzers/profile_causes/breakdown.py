@@ -10,7 +10,7 @@ from tracetruth.analyzers.profile_causes.uses import WORKING, Use, stated_uses, 
 from tracetruth.data.columns import NONE, Flags, Floats, Ints
 from tracetruth.data.definitions import Paradigm, Region, Role
 from tracetruth.data.finding import Finding
-from tracetruth.data.profile import Profile
+from tracetruth.data.profile import SUMMED_THREADS, Profile
 
 # A region that runs once, in a program whose main regions run this often, is outside the main loop.
 _VISITS_OF_A_LOOP = 4
@@ -136,5 +136,5 @@ class Breakdown:
         """The `ranks` and `threads` of a finding about these columns."""
         locations = [self.profile.locations[column] for column in columns]
         threads = tuple(sorted({location.thread for location in locations}))
-        is_everyone = len(threads) >= max(map(len, self.teams))
-        return {"ranks": tuple(sorted({at.rank for at in locations})), "threads": None if is_everyone else threads}
+        are_named = len(threads) < max(map(len, self.teams)) and SUMMED_THREADS not in self.profile.metadata
+        return {"ranks": tuple(sorted({at.rank for at in locations})), "threads": threads if are_named else None}

@@ -35,7 +35,7 @@ class _Excess:
     saving: float
 
     def sentence(self, who: str, region: str) -> str:
-        verb = "spend" if who.split()[0].endswith("s") else "spends"
+        verb = "spend" if who.startswith(("ranks", "threads", "some")) else "spends"
         how = (
             f"{self.factor:.3g} times as long in {region} as"
             if np.isfinite(self.factor)
@@ -146,13 +146,14 @@ def _thread_finding(run: Breakdown, region: str, rows: Ints, by_team: Mapping[in
     worst = max(by_team.values(), key=lambda excess: excess.saving)
     serious = {team: excess for team, excess in by_team.items() if 2 * excess.saving >= worst.saving}
     place = run.place(np.concatenate([run.teams[team][excess.heavy] for team, excess in serious.items()]))
+    who = numbered("thread", place["threads"]) if place["threads"] else "some threads"
     return run.finding(
         "imbalance",
         rows,
         worst.saving,
         **place,
         confidence=_CONFIDENCE,
-        explanation=worst.sentence(numbered("thread", place["threads"]) if place["threads"] else "threads", region),
+        explanation=worst.sentence(who, region),
         advice=f"Spread the work of {region} evenly over the threads, such as with a dynamic schedule.",
         evidence=worst.evidence,
     )

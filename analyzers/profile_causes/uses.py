@@ -8,6 +8,7 @@ from tracetruth.analyzers.operations.summaries import standardised
 from tracetruth.data.columns import NONE, Floats, Ints
 from tracetruth.data.definitions import Paradigm, Region, Role
 from tracetruth.data.profile import Profile
+from tracetruth.data.region_kinds import works_for_caller
 
 _START_AND_END = ("mpi_init", "mpi_init_thread", "mpi_finalize")
 _LOCK_CALLS = ("omp_set_lock", "omp_set_nest_lock", "pthread_mutex_lock")
@@ -62,7 +63,7 @@ def _use(region: Region, of_caller: Use) -> Use:
         return Use.LOCK_WAIT
     if region.paradigm is Paradigm.OPENMP:
         return _USE_OF_ROLE.get(region.role, Use.TEAM_WAIT)
-    if region.paradigm is Paradigm.USER or region.role is Role.ARTIFICIAL:
+    if region.paradigm is Paradigm.USER or region.role is Role.ARTIFICIAL or works_for_caller(region):
         # What a sample finds inside a barrier or an MPI call is that call's time.
         return of_caller
     return Use.OTHER_WAIT

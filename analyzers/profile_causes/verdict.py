@@ -2,12 +2,13 @@
 
 import warnings
 
+import numpy as np
+
 from tracetruth.analyzers.analysis import Thresholds
 from tracetruth.analyzers.operations.summaries import clock_of
 from tracetruth.analyzers.profile_causes.breakdown import Breakdown
 from tracetruth.analyzers.profile_causes.imbalance import between_ranks, between_threads
 from tracetruth.analyzers.profile_causes.remote import remote_costs
-from tracetruth.analyzers.profile_causes.slack import slack_of
 from tracetruth.analyzers.profile_causes.teams import lock_queues, serial_code
 from tracetruth.analyzers.profile_causes.uses import Use
 from tracetruth.data.finding import Finding
@@ -66,3 +67,17 @@ def _warn_of_what_is_open(run: Breakdown, findings: list[Finding], doubtful: lis
             "explain. A trace would show what they wait for."
         )
         warnings.warn(message, TracetruthWarning, stacklevel=2)
+
+
+def slack_of(run: Breakdown, ranks: tuple[int, ...]) -> float:
+    """The least slack that one of these ranks has."""
+    masters = [team[0] for team in run.teams]
+    is_chosen = np.isin(run.ranks, ranks)
+    if is_chosen.all() or not is_chosen.any():
+        return 0.0
+    waits, work = (run.time[rows][:, masters] for rows in (run.rows(Use.OTHER_WAIT), run.is_work))
+    # What even the quickest rank spends in a call is the call's own cost.
+    beyond_transfers = (waits - waits.min(axis=1, keepdims=True)).sum(axis=0)
+    # If every region ended in a barrier, a rank would wait this long for those with more work in it.
+    for_others_work = (work.max(axis=1, keepdims=True) - work).sum(axis=0)
+    return float((beyond_transfers - for_others_work)[is_chosen].min())

@@ -9,7 +9,7 @@ from profiles_helpers import cells, make_profile
 from pycubexr import CubexParser
 
 from tracetruth.data.definitions import Location, Paradigm, Region, Role
-from tracetruth.formats.profiles.cube.order import siblings_together
+from tracetruth.formats.profiles.cube.anchor import siblings_together
 from tracetruth.formats.registry import read, write
 from tracetruth.support.errors import InputError, TracetruthWarning
 

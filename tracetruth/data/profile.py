@@ -11,6 +11,9 @@ from tracetruth.data.columns import NONE, Floats
 from tracetruth.data.definitions import Location, Region
 from tracetruth.support.errors import known_name
 
+SUMMED_THREADS = "summed threads"
+"""A key in the metadata of a profile whose file had added threads up. Its threads' numbers are then made up."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Profile:

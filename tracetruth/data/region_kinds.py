@@ -74,6 +74,7 @@ _MPI_NAME = re.compile(r"P?MPIX?_(\w+?)_*(\(\))?( C)?\s*", re.IGNORECASE)
 """In C or Fortran, with what TAU appends."""
 _SPELLED_LIKE_MPI = re.compile(r"P?MPIX?(_[A-Z][a-z0-9_]*(\(\))?$| )")
 _VAGUE_ROLES = (Role.FUNCTION, Role.WRAPPER)
+_LIBRARY_WORK = (*_VAGUE_ROLES, Role.FILE_IO, Role.DEVICE_LAUNCH)
 _ROLES_OF_KERNELS = (Role.PARALLEL, Role.LOOP, Role.TASK, Role.KERNEL)
 
 
@@ -110,6 +111,18 @@ def classified(region: Region, marked: Collection[Paradigm] = (), *, holds_mpi_r
 def region_from_name(name: str) -> Region:
     """A region of a format that stores neither paradigm nor role."""
     return classified(Region(name))
+
+
+def works_for_caller(region: Region, *, has_streams: bool = False) -> bool:
+    """Whether it is a call into a library that is not modelled, such as POSIX I/O, and so its caller's work.
+
+    Where a GPU's streams are not analyzed, the host's waiting has to stand for their kernels.
+    """
+    if region.paradigm is not Paradigm.OTHER:
+        return False
+    if region.role in (Role.DEVICE_WAIT, Role.DEVICE_COPY):
+        return not has_streams
+    return region.role in _LIBRARY_WORK and not region.name.startswith("pthread_")
 
 
 def mpi_function(name: str) -> str | None:

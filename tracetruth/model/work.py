@@ -7,12 +7,12 @@ import numpy as np
 from tracetruth.data.columns import NONE, Ints
 from tracetruth.data.definitions import Paradigm, Region, Role
 from tracetruth.data.events import Kind
+from tracetruth.data.region_kinds import works_for_caller
 from tracetruth.data.trace import Trace
 
 UNINSTRUMENTED = "(uninstrumented code)"
 """Stands for the work outside every region, which is all of it in a trace of MPI calls alone."""
 
-_LIBRARY_WORK = frozenset({Role.FUNCTION, Role.WRAPPER, Role.FILE_IO, Role.DEVICE_LAUNCH})
 _OPENMP_WORK = frozenset(
     {
         Role.PARALLEL,
@@ -51,7 +51,7 @@ def find_work(trace: Trace) -> Work:
         is_users = region.paradigm is Paradigm.USER and region.role is not Role.PROGRAM
         in_users.append(is_users or (not is_root and in_users[parent]))
         in_mpi.append(region.paradigm is Paradigm.MPI or (not is_root and in_mpi[parent]))
-        is_work = is_users or region.role is Role.PROGRAM or _works_for_caller(region, bool(trace.is_stream.any()))
+        is_work = is_users or region.role is Role.PROGRAM or _is_work_of_caller(region, bool(trace.is_stream.any()))
         is_named = is_users or (is_work and not in_users[-1] and region.paradigm is not Paradigm.OTHER)
         named_path.append(path if is_named or region.role is Role.PROGRAM else NONE if is_root else named_path[parent])
         name = UNINSTRUMENTED if named_path[-1] == NONE else regions[indices[named_path[-1]]].name
@@ -66,13 +66,6 @@ def find_work(trace: Trace) -> Work:
     return Work(tuple(numbers), of_stretch, np.array(named_path, dtype=np.int32))
 
 
-def _works_for_caller(region: Region, has_streams: bool) -> bool:
-    """The body of an OpenMP construct, or a call into a library that is not modelled, such as POSIX I/O.
-
-    If the GPU's streams were not recorded, the host's waiting has to stand for their kernels.
-    """
-    if region.paradigm is Paradigm.OTHER:
-        if region.role in (Role.DEVICE_WAIT, Role.DEVICE_COPY):
-            return not has_streams
-        return region.role in _LIBRARY_WORK and not region.name.startswith("pthread_")
-    return region.paradigm is Paradigm.OPENMP and region.role in _OPENMP_WORK
+def _is_work_of_caller(region: Region, has_streams: bool) -> bool:
+    is_body = region.paradigm is Paradigm.OPENMP and region.role in _OPENMP_WORK
+    return is_body or works_for_caller(region, has_streams=has_streams)

@@ -12,7 +12,7 @@ from tracetruth.data.columns import Ints
 from tracetruth.data.definitions import Location
 from tracetruth.data.profile import Profile, summed_profile
 from tracetruth.data.region_kinds import region_from_name
-from tracetruth.formats.profiles.profile_parts import check_size, checked
+from tracetruth.formats.profiles.profile_parts import check_size, checked, warn_of_missing_ranks
 from tracetruth.formats.registry import FORMATS, Format
 from tracetruth.formats.tables import column_names, find_column, read_cells, read_table, require_numbers, table_text
 from tracetruth.support.errors import InputError, TracetruthWarning
@@ -28,7 +28,8 @@ _TIMES = re.compile(
     r"time|(mpi_)?(late_?(sender|receiver|broadcast)|early_?(reduce|scan))|late_receiver_\w+|wait_\w+|\w+_wait|delay_\w+|critical_path"
 )
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
-_SEPARATOR = re.compile(r"(?<!\\)/| => ")
+_NAME_AND_SEPARATOR = re.compile(r"((?:\\[\\/=]|.)*?)(?:/| => |\Z)", re.DOTALL)
+_TO_ESCAPE, _ESCAPED = re.compile(r"[\\/]|=(?=>)"), re.compile(r"\\([\\/=])")
 
 
 def _file(path: Path) -> Path:
@@ -60,6 +61,7 @@ def read_profile_csv(path: Path) -> Profile:
         values[str(metric)] = np.zeros((len(callpaths), len(pairs)))
         values[str(metric)][part["_row"], part["_column"]] = part["value"]
     profile = summed_profile(callpaths, [Location(*pair) for pair in pairs.tolist()], values)
+    warn_of_missing_ranks(profile, str(path))
     regions = {name: region_from_name(name) for name in profile.region_names}
     units = {metric: "s" for metric in values if _TIMES.fullmatch(metric)}
     return checked(replace(profile, regions=regions, units=units), str(path))
@@ -87,7 +89,7 @@ def _texts(table: pd.DataFrame, column: str | None, what: str, path: Path) -> "p
 
 
 def _split(text: str, path: Path) -> tuple[str, ...]:
-    names = tuple(name.strip().replace("\\/", "/") for name in _SEPARATOR.split(text) if name.strip())
+    names = tuple(_ESCAPED.sub(r"\1", name.strip()) for name in _NAME_AND_SEPARATOR.findall(text) if name.strip())
     NESTING.check(len(names), str(path))
     return names or (text,)
 
@@ -146,8 +148,8 @@ def _spellings(metrics: list[str]) -> dict[str, str]:
 
 
 def write_profile_csv(profile: Profile, folder: Path) -> None:
-    """A slash within a region's name is written as `\\/`, so that the call paths can be read back."""
-    escaped = tuple(tuple(name.replace("/", "\\/") for name in path) for path in profile.callpaths)
+    """A slash, backslash or `=>` within a name gets a backslash before it, so that the call paths can be read back."""
+    escaped = tuple(tuple(_TO_ESCAPE.sub(r"\\\g<0>", name) for name in path) for path in profile.callpaths)
     text = table_text(replace(profile, callpaths=escaped).to_frame())
     (folder / USUAL_NAME).write_text(text, encoding="utf-8", newline="")
 

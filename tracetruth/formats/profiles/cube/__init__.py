@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from tracetruth.data.profile import Profile
-from tracetruth.formats.profiles.cube.archive import is_cubex
-from tracetruth.formats.profiles.cube.reading import read_cubex
+from tracetruth.formats.profiles.cube.reading import is_cubex, read_cubex
 from tracetruth.formats.profiles.cube.writing import write_cubex
 from tracetruth.formats.registry import FORMATS, Format
 from tracetruth.support.errors import InputError

@@ -1,15 +1,43 @@
-"""`anchor.xml`: the metrics, call tree and system tree of a CUBE profile."""
+"""`anchor.xml`: the metrics, the call tree and the regions of a CUBE profile."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from tracetruth.data.columns import NONE
-from tracetruth.data.definitions import Location, Paradigm, Region, Role
-from tracetruth.data.region_kinds import region_from_name
-from tracetruth.formats.profiles.cube.names import PARADIGMS, ROLES
-from tracetruth.support.limits import NESTING, RANKS
+from tracetruth.data.definitions import Paradigm, Region, Role
+from tracetruth.data.region_kinds import classified
+from tracetruth.formats.profiles.cube.system import Column, read_columns, text_of
+from tracetruth.support.limits import NESTING
+
+PARADIGMS = {
+    "": Paradigm.USER,
+    "unknown": Paradigm.USER,
+    "user": Paradigm.USER,
+    "compiler": Paradigm.USER,
+    "sampling": Paradigm.USER,
+    "mpi": Paradigm.MPI,
+    "openmp": Paradigm.OPENMP,
+    "omp": Paradigm.OPENMP,
+}
+PARADIGM_WORDS = {Paradigm.USER: "user", Paradigm.MPI: "mpi", Paradigm.OPENMP: "openmp", Paradigm.OTHER: "measurement"}
+
+ROLE_WORDS = {role: role.value.replace("_", " ") for role in Role} | {
+    Role.PROGRAM: "artificial",
+    Role.COLL_ONE2ALL: "one2all",
+    Role.COLL_ALL2ONE: "all2one",
+    Role.COLL_ALL2ALL: "all2all",
+    Role.COLL_OTHER: "other collective",
+    Role.TASK_WAIT: "taskwait",
+}
+ROLES = {word: role for role, word in ROLE_WORDS.items() if role is not Role.PROGRAM} | {
+    "workshare": Role.LOOP,
+    "ordered sblock": Role.CRITICAL_SBLOCK,
+}
+
+SECONDS = "sec"
+COUNTS = ("", "#", "occ")
 
 
 @dataclass(frozen=True)
@@ -27,8 +55,7 @@ class Anchor:
     parents: list[int]
     callpaths: list[tuple[str, ...]]
     regions: dict[str, Region]
-    locations: list[Location]
-    """In the order of the data's columns."""
+    columns: list[Column]
     attributes: dict[str, str]
 
 
@@ -41,17 +68,20 @@ def parse_anchor(xml: bytes, source: str) -> Anchor:
     if program is None or system is None:
         raise ValueError("its anchor.xml has no call tree or no system tree")
     regions = {element.attrib["id"]: _region(element) for element in program.iter("region")}
+    marked = {region.paradigm for region in regions.values()}
     parents: list[int] = []
     callpaths: list[tuple[str, ...]] = []
     used: dict[str, Region] = {}
     for element, parent in _walk(program, ("cnode",), source):
         region = regions[element.attrib["calleeId"]]
-        used.setdefault(region.name, _as_root(region) if parent == NONE else region)
+        if region.name not in used:
+            used[region.name] = classified(_as_root(region) if parent == NONE else region, marked)
         parents.append(parent)
         callpaths.append((*(() if parent == NONE else callpaths[parent]), region.name))
     metrics = [_metric(element) for element in root.iter("metric")]
     attributes = {element.get("key", ""): element.get("value", "") for element in root.findall("attr")}
-    return Anchor(metrics, parents, callpaths, used, _locations(system, source), attributes)
+    columns = read_columns(_walk(system, ("systemtreenode", "machine", "node"), source))
+    return Anchor(metrics, parents, callpaths, used, columns, attributes)
 
 
 def _walk(top: Element, tags: tuple[str, ...], source: str) -> Iterator[tuple[Element, int]]:
@@ -67,22 +97,14 @@ def _walk(top: Element, tags: tuple[str, ...], source: str) -> Iterator[tuple[El
         position += 1
 
 
-def _text(element: Element, tag: str) -> str:
-    return element.findtext(tag, "").strip()
-
-
 def _metric(element: Element) -> Metric:
-    name, dtype, unit = (_text(element, tag) for tag in ("uniq_name", "dtype", "uom"))
+    name, dtype, unit = (text_of(element, tag) for tag in ("uniq_name", "dtype", "uom"))
     return Metric(element.attrib["id"], name, dtype, unit, element.get("type") == "INCLUSIVE")
 
 
 def _region(element: Element) -> Region:
-    name, word = _text(element, "name"), _text(element, "paradigm").lower()
-    if word in ("", "unknown"):
-        guess = region_from_name(name)
-        paradigm, role = guess.paradigm, guess.role
-    else:
-        paradigm, role = PARADIGMS.get(word, Paradigm.OTHER), ROLES.get(_text(element, "role"), Role.FUNCTION)
+    name, paradigm = text_of(element, "name"), PARADIGMS.get(text_of(element, "paradigm").lower(), Paradigm.OTHER)
+    role = ROLES.get(text_of(element, "role"), Role.WRAPPER if paradigm is Paradigm.OTHER else Role.FUNCTION)
     return Region(name, paradigm, role, element.get("mod", ""), max(int(element.get("begin") or 0), 0))
 
 
@@ -92,23 +114,28 @@ def _as_root(region: Region) -> Region:
     return replace(region, paradigm=Paradigm.USER, role=Role.PROGRAM) if is_program else region
 
 
-def _locations(system: Element, source: str) -> list[Location]:
-    # The second name of each pair is CUBE 4.0's.
-    groups, threads = ("locationgroup", "process"), ("location", "thread")
-    places: list[tuple[str, ...]] = []
-    by_id: dict[int, Location] = {}
-    taken: dict[int, set[int]] = {}
-    for element, parent in _walk(system, ("systemtreenode", "machine", "node"), source):
-        name = _text(element, "name").removeprefix(_text(element, "class") + " ")
-        places.append(() if parent == NONE else (*places[parent], name))
-        for group in (child for child in element if child.tag in groups):
-            rank = max(int(_text(group, "rank")), 0)
-            numbers = taken.setdefault(rank, set())
-            for thread in (child for child in group if child.tag in threads):
-                number = max(int(_text(thread, "rank")), 0)
-                # An accelerator's streams count from 0 again.
-                number = max(numbers) + 1 if number in numbers else number
-                numbers.add(number)
-                by_id[int(thread.get("Id") or thread.attrib["id"])] = Location(rank, number, places[-1])
-    RANKS.check(len(by_id), source)
-    return [by_id[key] for key in sorted(by_id)]
+def children_of(parents: Sequence[int]) -> dict[int, list[int]]:
+    """Each node's children, with the roots under NONE."""
+    children: dict[int, list[int]] = {node: [] for node in (NONE, *range(len(parents)))}
+    for node, parent in enumerate(parents):
+        children[parent].append(node)
+    return children
+
+
+def depth_first(parents: Sequence[int]) -> list[int]:
+    """The order of an exclusive metric."""
+    children = children_of(parents)
+    order, pending = [], children[NONE][::-1]
+    while pending:
+        order.append(pending.pop())
+        pending += children[order[-1]][::-1]
+    return order
+
+
+def siblings_together(parents: Sequence[int]) -> list[int]:
+    """The order of an inclusive metric: tree by tree, each node's children together, parents visited depth first."""
+    children = children_of(parents)
+    order = []
+    for node in depth_first(parents):
+        order += [node, *children[node]] if parents[node] == NONE else children[node]
+    return order

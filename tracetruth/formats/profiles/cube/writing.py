@@ -13,8 +13,7 @@ from tracetruth.data.columns import Floats
 from tracetruth.data.definitions import Location, Region
 from tracetruth.data.profile import Profile
 from tracetruth.data.wait_states import WaitState
-from tracetruth.formats.profiles.cube.names import PARADIGM_WORDS, ROLE_WORDS, SECONDS
-from tracetruth.formats.profiles.cube.order import depth_first
+from tracetruth.formats.profiles.cube.anchor import PARADIGM_WORDS, ROLE_WORDS, SECONDS, depth_first
 from tracetruth.formats.profiles.cube.reading import DATA_MARK, INDEX_MARK
 from tracetruth.formats.profiles.profile_parts import xml_safe
 
@@ -119,7 +118,8 @@ def _system_tree(locations: tuple[Location, ...]) -> Iterator[str]:
     ranks: dict[int, list[int]] = {}
     for column, location in enumerate(locations):
         ranks.setdefault(location.rank, []).append(column)
-    yield f'<systemtreenode Id="0">\n{_fields(**{"name": "machine", "class": "machine"})}'
+    # Scalasca names a node by its class and its name in the trace, and `cube_diff` matches nodes by name.
+    yield f'<systemtreenode Id="0">\n{_fields(**{"name": "machine machine", "class": "machine"})}'
     opened: tuple[str, ...] = ()
     count = 0
     # In the order of the ranks, even if a node then appears twice: some readers take that for the columns' order.
@@ -134,8 +134,8 @@ def _system_tree(locations: tuple[Location, ...]) -> Iterator[str]:
             yield f'<systemtreenode Id="{count}">\n{_fields(**{"name": f"{kind} {name}", "class": kind})}'
         yield f'<locationgroup Id="{group}">\n{_fields(name=f"MPI Rank {rank}", rank=rank, type="process")}'
         for column in columns:
-            thread = locations[column].thread
-            name = f"OMP thread {thread}" if thread else "Master thread"
-            yield f'<location Id="{column}">\n{_fields(name=name, rank=thread, type="thread")}\n</location>'
+            at = locations[column]
+            fields = _fields(name=at.name, rank=at.thread, type="accelerator" if at.is_stream else "thread")
+            yield f'<location Id="{column}">\n{fields}\n</location>'
         yield "</locationgroup>"
     yield from ["</systemtreenode>"] * (len(opened) + 1)

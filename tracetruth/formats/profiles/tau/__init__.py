@@ -1,8 +1,9 @@
-"""TAU profiles: folders of text files, and ParaProf's packed files."""
+"""TAU profiles: folders of text files, merged XML files, and ParaProf's packed files."""
 
 from pathlib import Path
 
 from tracetruth.data.profile import Profile
+from tracetruth.formats.profiles.tau.merged import read_xml_profiles, xml_files
 from tracetruth.formats.profiles.tau.packed import is_packed, read_packed
 from tracetruth.formats.profiles.tau.reading import profile_of
 from tracetruth.formats.profiles.tau.text import profile_files, read_text_profiles
@@ -14,6 +15,11 @@ from tracetruth.support.errors import InputError
 def read_tau(path: Path) -> Profile:
     """A folder of text profiles, or one thread's file."""
     return profile_of(read_text_profiles(profile_files(path), str(path)), str(path))
+
+
+def read_tau_xml(path: Path) -> Profile:
+    """A merged profile, or a folder of snapshots."""
+    return profile_of(read_xml_profiles(xml_files(path), str(path)), str(path))
 
 
 def _packed_files(path: Path) -> list[Path]:
@@ -44,3 +50,6 @@ FORMATS.add(
     ),
 )
 FORMATS.add("ppk", Format("packed TAU profile", Profile, lambda path: bool(_packed_files(path)), read_ppk, priority=-3))
+FORMATS.add(
+    "tau-xml", Format("merged TAU profile", Profile, lambda path: bool(xml_files(path)), read_tau_xml, priority=-3)
+)

@@ -8,10 +8,9 @@ import numpy as np
 from tracetruth.data.columns import Floats
 from tracetruth.data.definitions import Location
 from tracetruth.data.profile import Profile, summed_profile
-from tracetruth.formats.profiles.profile_parts import check_size, checked
+from tracetruth.formats.profiles.profile_parts import check_size, checked, warn_of_missing_ranks
 from tracetruth.formats.profiles.tau.call_tree import Chain, call_tree
-from tracetruth.formats.profiles.tau.names import WALL_CLOCKS, is_time, regions_of
-from tracetruth.formats.profiles.tau.timers import CALLS, MICROSECONDS, Thread, Timers
+from tracetruth.formats.profiles.tau.timers import CALLS, MICROSECONDS, WALL_CLOCKS, Thread, Timers, is_time, regions_of
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.limits import NESTING
 
@@ -39,6 +38,8 @@ def profile_of(timers: Timers, source: str) -> Profile:
         units=units,
         metadata=timers.metadata,
     )
+    if len(threads) > 1:
+        warn_of_missing_ranks(profile, source, first=0)
     _report_left_out(len(timers.user_events), len(repeats), source)
     return checked(profile, source)
 

@@ -27,18 +27,13 @@ def profile_files(path: Path) -> list[Path]:
 def read_text_profiles(files: list[Path], source: str) -> Timers:
     RANKS.check(len({file.name for file in files}), source)
     timers = Timers()
-    for number, file in enumerate(files):
-        metadata = _read_file(file, timers)
-        agreed = {key: value for key, value in timers.metadata.items() if metadata.get(key, value) == value}
-        timers.metadata = agreed if number else metadata
-    for metric, by_thread in timers.values.items():
-        if missing := timers.calls.keys() - by_thread.keys():
-            name = "profile." + ".".join(map(str, min(missing)))
-            raise InputError(f"{source} has no {name} for the metric {metric}. Copy the whole folder again.")
+    for file in files:
+        _read_file(file, timers)
+    timers.check_metrics(source)
     return timers
 
 
-def _read_file(file: Path, timers: Timers) -> dict[str, str]:
+def _read_file(file: Path, timers: Timers) -> None:
     lines = [(number, line) for number, line in enumerate(read_text(file).split("\n"), 1) if line.strip()]
     header = _HEADER.match(lines[0][1]) if lines else None
     if header is None:
@@ -57,12 +52,11 @@ def _read_file(file: Path, timers: Timers) -> dict[str, str]:
         if name not in timers.groups:
             timers.groups[name] = {group.strip() for group in groups.split("|")}
     timers.calls[thread] = timers.calls.get(thread, {}) | calls
-    timers.hosts[thread] = metadata.get("Hostname", "")
     timers.user_events |= {line.rpartition('"')[0] for _, line in body[count:] if line.startswith('"')}
     metadata.pop("Metric Name", None)
     if unit := metadata.pop(UNIT_KEY, ""):
         timers.units[metric] = unit
-    return metadata
+    timers.add_metadata(thread, metadata)
 
 
 def _thread(file: Path) -> Thread:

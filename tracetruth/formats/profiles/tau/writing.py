@@ -10,8 +10,7 @@ import numpy as np
 from tracetruth.data.columns import NONE, Floats
 from tracetruth.data.profile import Profile
 from tracetruth.formats.profiles.profile_parts import xml_safe
-from tracetruth.formats.profiles.tau.names import GROUPS, is_time, timer_name
-from tracetruth.formats.profiles.tau.timers import CALLS, MICROSECONDS, UNIT_KEY
+from tracetruth.formats.profiles.tau.timers import CALLS, GROUPS, MICROSECONDS, UNIT_KEY, is_time, timer_name
 from tracetruth.support.errors import InputError
 
 
@@ -69,11 +68,12 @@ class _TimerTable:
         self._names = [CALLS.join(names[name] for name in path) for path in paths]
         self._groups = [GROUPS[profile.region(path[-1]).paradigm] for path in paths]
         self._groups[len(rows) :] = [f"TAU_CALLPATH|{group}" for group in self._groups[len(rows) :]]
-        active = np.any([profile.inclusive(metric) != 0 for metric in profile.values], axis=0)
-        calls = profile.values.get("visits", active.astype(np.float64))
+        # ParaProf skips a timer without calls, so one that has a value of its own, as from samples, gets one.
+        has_value = np.any([values != 0 for values in profile.values.values()], axis=0)
+        calls = np.maximum(np.rint(profile.values.get("visits", 0.0)), has_value)
         callees = np.zeros_like(calls)
         np.add.at(callees, parents[self._called], calls[self._called])
-        self._active, self._calls, self._callees = map(self._rows, (active.astype(np.float64), calls, callees))
+        self._calls, self._callees = self._rows(calls), self._rows(callees)
 
     def _rows(self, values: Floats, counted: Floats | None = None) -> Floats:
         flat = np.zeros((len(self._profile.region_names), values.shape[1]))
@@ -87,7 +87,7 @@ class _TimerTable:
         return self._rows(self._profile.values[metric] * scale), self._rows(inclusive, outermost)
 
     def lines(self, column: int, exclusive: Floats, inclusive: Floats) -> Iterator[str]:
-        for row in np.flatnonzero(self._active[:, column]):
+        for row in np.flatnonzero(self._calls[:, column]):
             counts = f"{self._calls[row, column]:.0f} {self._callees[row, column]:.0f}"
             values = f"{exclusive[row, column]:.16G} {inclusive[row, column]:.16G}"
             yield f'"{self._names[row]}" {counts} {values} 0 GROUP="{self._groups[row]}" '
