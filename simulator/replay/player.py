@@ -4,6 +4,7 @@ An event happens when the one before it and all that it waits for have happened,
 That cost is the recorded one without its waiting, as the causes change it; or what the simulated network takes.
 """
 
+import struct
 from collections.abc import Iterator
 from functools import partial
 
@@ -16,7 +17,6 @@ from tracetruth.simulator.engine.simulation import Simulation
 from tracetruth.simulator.engine.work import OUTSIDE_LOOP, Work
 from tracetruth.simulator.mpi.rank import Rank
 from tracetruth.simulator.replay.calls import Network
-from tracetruth.simulator.replay.readings import Readings
 from tracetruth.simulator.replay.script import Script
 from tracetruth.simulator.replay.teams import RecordedTeams
 
@@ -155,3 +155,22 @@ class Player:
         if kind == Kind.COUNTER and self._script.trace.definitions.counters[ref].accumulated:
             details[0] = self._readings.adjusted(ref, details[0])
         log.add(time_ns, kind, ref, *details)
+
+
+class Readings:
+    """One location's counters. What each gains between two readings grows with the work done between them."""
+
+    def __init__(self) -> None:
+        self.recorded_work_s = 0.0
+        self.replayed_work_s = 0.0
+        self._last: dict[int, tuple[float, float, float, float]] = {}
+
+    def adjusted(self, counter: int, bits: int) -> int:
+        """A recorded reading of an accumulated counter as it would be now; both are the bits of a float."""
+        (recorded,) = struct.unpack("d", struct.pack("q", bits))
+        last_recorded, offset, recorded_work_s, replayed_work_s = self._last.get(counter, (recorded, 0.0, 0.0, 0.0))
+        if self.recorded_work_s > recorded_work_s:
+            growth = (self.replayed_work_s - replayed_work_s) / (self.recorded_work_s - recorded_work_s)
+            offset += round((recorded - last_recorded) * (growth - 1))
+        self._last[counter] = recorded, offset, self.recorded_work_s, self.replayed_work_s
+        return int(struct.unpack("q", struct.pack("d", recorded + offset))[0])

@@ -7,7 +7,7 @@ import pytest
 from otf2.enums import GroupType, Paradigm
 
 from tracetruth.formats.registry import read
-from tracetruth.formats.traces.otf2.eztrace_forks import UNSEEN
+from tracetruth.formats.traces.otf2.eztrace import UNSEEN
 
 MS = 1_000_000
 PROC_NULL = 2**32 - 2

@@ -2,7 +2,7 @@ import pytest
 from trace_helpers import Sketch
 
 from tracetruth.data.events import Kind
-from tracetruth.data.frames import TABLES
+from tracetruth.data.trace import TABLES
 from tracetruth.model.time_profile import time_profile
 from tracetruth.support.errors import InputError
 

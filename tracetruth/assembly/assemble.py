@@ -9,12 +9,10 @@ import numpy as np
 from tracetruth.assembly.callpaths import find_callpaths
 from tracetruth.assembly.collectives import INCOMPLETE, match_collectives, with_restored_collectives
 from tracetruth.assembly.editing import going_back, retimed
-from tracetruth.assembly.locks import match_locks
-from tracetruth.assembly.lost_brackets import mended
 from tracetruth.assembly.messages import match_messages
-from tracetruth.assembly.nesting import Nesting, nest
-from tracetruth.assembly.tasking import find_stretches, task_edges, task_records, task_table
-from tracetruth.assembly.teams import find_teams
+from tracetruth.assembly.nesting import Nesting, mended, nest
+from tracetruth.assembly.tasking import find_spans, task_edges, task_records, task_table
+from tracetruth.assembly.teams import find_teams, match_locks
 from tracetruth.data.columns import Ints
 from tracetruth.data.definitions import Definitions
 from tracetruth.data.events import DETAILS_PER_EVENT, Events, Kind
@@ -33,13 +31,13 @@ def assemble(definitions: Definitions, events: Events, skipped: Mapping[str, int
     rank_of = definitions.rank_of
     teams = find_teams(definitions, events)
     records = task_records(events, teams, rank_of)
-    stretches = find_stretches(events, records)
-    nesting = nest(events, stretches, len(definitions.regions))
+    spans = find_spans(events, records)
+    nesting = nest(events, spans, len(definitions.regions))
     if not nesting.is_sound:
-        return assemble(definitions, mended(events, nesting, stretches, counts), counts)
+        return assemble(definitions, mended(events, nesting, spans, counts), counts)
     limits.NESTING.check(nesting.depth, "The trace")
 
-    running, task = nesting.running, stretches.task_at(nesting.enter_event)
+    running, task = nesting.running, spans.task_at(nesting.enter_event)
     callpaths, callpath = find_callpaths(definitions, events, nesting, teams, task)
     visits = _visits(events, nesting, callpath, task)
     collectives = match_collectives(definitions, events, running, visits, counts)
@@ -57,7 +55,7 @@ def assemble(definitions: Definitions, events: Events, skipped: Mapping[str, int
         match_messages(events, running, visits, rank_of, counts),
         collectives,
         teams,
-        task_table(records, teams, stretches, events, visits),
+        task_table(records, teams, spans, events, visits),
         task_edges(records),
         match_locks(events, running, rank_of, counts),
         _readings(events),

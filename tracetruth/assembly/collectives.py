@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 
 from tracetruth.assembly.editing import inserted
-from tracetruth.assembly.lost_brackets import LEFT_OPEN, NEVER_ENTERED
 from tracetruth.assembly.lost_messages import Side, aligned, calls_without_record
+from tracetruth.assembly.nesting import LEFT_OPEN, NEVER_ENTERED
 from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.definitions import Definitions, Operation, Role
 from tracetruth.data.events import OPERATION, RECEIVED, REQUEST, ROOT, SENT, Events, Kind

@@ -1,21 +1,40 @@
-"""Matching sends with receives."""
+"""Matching sends with receives, and the start of each non-blocking call with its completion."""
 
 from collections import Counter
+from dataclasses import dataclass, fields
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from tracetruth.assembly.lost_messages import Side, aligned, calls_without_record
-from tracetruth.assembly.message_ends import Ends, ends_at
-from tracetruth.assembly.requests import request_partners
-from tracetruth.data.columns import NONE, Ints
-from tracetruth.data.events import Events, Kind
+from tracetruth.data.columns import NONE, ROWS_AT_ONCE, Columns, Ints
+from tracetruth.data.events import BYTES, PEER, REQUEST, TAG, Events, Kind
 from tracetruth.data.grouping import changes, combined, pick
 from tracetruth.data.tables import Messages, Visits
 from tracetruth.support.compiled import compiled
 
+ISEND, ISEND_COMPLETE = int(Kind.ISEND), int(Kind.ISEND_COMPLETE)
+IRECV_REQUEST, IRECV, CANCELLED = int(Kind.IRECV_REQUEST), int(Kind.IRECV), int(Kind.REQUEST_CANCELLED)
 UNSENT = "receives without a send"
 NEVER_COMPLETE = "receives that never complete"
+
+
+@dataclass(frozen=True, eq=False)
+class Ends(Columns):
+    """Sends, or receives, in the order of their events."""
+
+    event: Ints
+    location: Ints
+    time_ns: Ints
+    visit: Ints
+    communicator: Ints
+    peer: Ints
+    tag: Ints
+    nbytes: Ints
+    other_event: Ints
+    """Where a send was completed, or -1 if it never was. Where a receive was posted."""
+    other_visit: Ints
 
 
 class _Queues(NamedTuple):
@@ -118,3 +137,70 @@ def _realign(sends: dict[int, tuple[Ints, Side]], receives: dict[int, tuple[Ints
         (send_rows, sent), (receive_rows, received) = sends[channel], receives[channel]
         if (positions := aligned(sent, received)) is not None:
             met[send_rows] = pick(receive_rows, positions)
+
+
+def ends_at(rows: Ints, events: Events, running: Ints, partner: Ints) -> Ends:
+    """From these rows of details, whose requests have their other end at the event `partner`."""
+    # One pass into one block: a gather and fresh pages for each column cost more than all the matching.
+    block = np.empty((len(fields(Ends)), len(rows)), np.int64)
+    columns = events.with_details, events.location, events.time_ns, events.kind, events.ref, events.details
+    _gather(rows, *columns, running, partner, block)
+    return Ends(*block)
+
+
+@compiled
+def _gather(
+    rows: Ints, event_of: Ints, location: Ints, time_ns: Ints, kind: Ints, ref: Ints, details: Ints,
+    running: Ints, partner: Ints, block: Ints,
+) -> None:  # fmt: skip
+    for end, row in enumerate(rows):
+        event, other = event_of[row], partner[row]
+        if other == NONE and kind[event] != ISEND:
+            other = event
+        block[0, end], block[1, end], block[2, end] = event, location[event], time_ns[event]
+        block[3, end], block[4, end] = running[event], ref[event]
+        block[5, end], block[6, end], block[7, end] = details[row, PEER], details[row, TAG], details[row, BYTES]
+        block[8, end], block[9, end] = other, NONE if other == NONE else running[other]
+
+
+def request_partners(events: Events, rank_of: Ints) -> Ints:
+    """For each row of details, the event at the other end of its request. An id may be used again after that."""
+    partner = np.full(len(events.details), NONE)
+    is_request = np.isin(np.arange(max(Kind) + 1), (ISEND, ISEND_COMPLETE, IRECV_REQUEST, IRECV, CANCELLED))
+    has_threads = not changes(rank_of).all()
+    for begin, end in pairwise(_cuts_between_ranks(events, rank_of)):
+        rows = begin + np.flatnonzero(is_request.take(events.detailed_kind[begin:end]))
+        location = events.location[events.with_details[rows]]
+        key = combined(rank_of.take(location), events.details[:, REQUEST][rows])
+        if has_threads:
+            key, order = _across_threads(events, rows, location, key)
+        else:
+            order = np.argsort(key, kind="stable")
+        _pair_neighbours(order, key, rows, events.detailed_kind, events.with_details, partner)
+    return partner
+
+
+def _cuts_between_ranks(events: Events, rank_of: Ints) -> list[int]:
+    """Rows of details that divide them into parts of whole ranks, of about ROWS_AT_ONCE each."""
+    firsts = np.searchsorted(events.with_details, events.starts[:-1][changes(rank_of)])
+    return [*firsts[changes(firsts // ROWS_AT_ONCE)].tolist(), len(events.details)]
+
+
+def _across_threads(events: Events, rows: Ints, location: Ints, key: Ints) -> tuple[Ints, Ints]:
+    """Any thread may complete a request, unless two threads hold the same id at once: then each has its own ids."""
+    order = np.lexsort((events.time_ns[events.with_details[rows]], key))
+    is_start = np.isin(events.detailed_kind[rows], (ISEND, IRECV_REQUEST))
+    one, other = order[:-1], order[1:]
+    clash = (key[one] == key[other]) & is_start[one] & is_start[other] & (location[one] != location[other])
+    key = combined(key, np.where(np.isin(key, key[one[clash]]), location, NONE))
+    return key, order[np.argsort(key[order], kind="stable")]
+
+
+@compiled
+def _pair_neighbours(order: Ints, key: Ints, rows: Ints, kind: Ints, event: Ints, partner: Ints) -> None:
+    for place in range(1, len(order)):
+        start, end = rows[order[place - 1]], rows[order[place]]
+        if key[order[place - 1]] == key[order[place]] and (kind[start] == ISEND or kind[start] == IRECV_REQUEST):
+            completion = ISEND_COMPLETE if kind[start] == ISEND else IRECV
+            if kind[end] == completion or kind[end] == CANCELLED:
+                partner[start], partner[end] = event[end], event[start]

@@ -30,7 +30,7 @@ class TaskRecords:
 
 
 @dataclass(frozen=True)
-class Stretches:
+class Spans:
     """Runs of events, in the events' order, that each belong to one thread and one task."""
 
     begin: Ints
@@ -46,7 +46,7 @@ class Stretches:
         return self.task[count_below(self.begin, events + 1) - 1]
 
     def by_owner(self, events: Events) -> Ints:
-        """The stretches of one owner after another, each owner's in the order of time, on whatever thread."""
+        """The spans of one owner after another, each owner's in the order of time, on whatever thread."""
         order = np.argsort(self.owner, kind="stable")
         owner = self.owner[order]
         moves = ~changes(owner) & changes(events.location[self.begin[order]])
@@ -73,7 +73,7 @@ def task_records(events: Events, teams: Teams, rank_of: Ints) -> TaskRecords:
     return TaskRecords(event, kind, task, row)
 
 
-def find_stretches(events: Events, records: TaskRecords) -> Stretches:
+def find_spans(events: Events, records: TaskRecords) -> Spans:
     firsts = events.starts[:-1][np.diff(events.starts) > 0]
     begin, task = firsts, np.full(len(firsts), NONE)
     if records.tasks:
@@ -86,7 +86,7 @@ def find_stretches(events: Events, records: TaskRecords) -> Stretches:
         came_from, bases = np.full(records.tasks, NONE), np.empty(len(begin), np.int64)
         _follow_tasks(events.kind[begin], events.location[begin], _stay_put(events, records), task, came_from, bases)
     owner = np.where(task == NONE, events.location[begin], len(events.starts) + task)
-    return Stretches(begin, np.append(begin, len(events))[1:], task, owner)
+    return Spans(begin, np.append(begin, len(events))[1:], task, owner)
 
 
 def _stay_put(events: Events, records: TaskRecords) -> Flags:
@@ -126,7 +126,7 @@ def _follow_tasks(kind: Ints, location: Ints, can_resume: Flags, task: Ints, cam
         task[mark] = current
 
 
-def task_table(records: TaskRecords, teams: Teams, stretches: Stretches, events: Events, visits: Visits) -> Tasks:
+def task_table(records: TaskRecords, teams: Teams, spans: Spans, events: Events, visits: Visits) -> Tasks:
     if not records.tasks:
         return Tasks.empty()
     record_ns = events.time_ns[records.event]
@@ -141,7 +141,7 @@ def task_table(records: TaskRecords, teams: Teams, stretches: Stretches, events:
 
     instance = pick(teams.instance, records.team_row[first(records.task, record_ns)])
     create, start, complete = map(first_of, (Kind.TASK_CREATE, Kind.TASK_SWITCH, Kind.TASK_COMPLETE))
-    parent, visit = pick(stretches.task_at(records.event), create), first(visits.task, visits.enter_ns)
+    parent, visit = pick(spans.task_at(records.event), create), first(visits.task, visits.enter_ns)
     return Tasks(instance, parent, visit, *(pick(records.event, rows) for rows in (create, start, complete)))
 
 

@@ -1,16 +1,18 @@
-"""A run as a tracer saw it."""
+"""A run as a tracer saw it, and its tables as pandas frames."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tracetruth.data.columns import NONE, Flags, Ints
-from tracetruth.data.definitions import Definitions
-from tracetruth.data.events import Events
+from tracetruth.data.definitions import Definitions, Operation
+from tracetruth.data.events import Events, Kind
 from tracetruth.data.tables import CallPaths, Collectives, Locks, Messages, Readings, TaskEdges, Tasks, Teams, Visits
+from tracetruth.support.errors import unknown_name
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,12 +80,78 @@ class Trace:
 
         The tables are events, visits, messages, collectives, teams, tasks, task_edges, locks and counters.
         """
-        from tracetruth.data.frames import frame_of
-
-        return frame_of(self, table)
+        return _frame_of(self, table)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Trace) and self.definitions == other.definitions and self.events == other.events
 
     def __repr__(self) -> str:
         return f"<Trace: {self.ranks} ranks, {len(self.events):,} events, {self.runtime_s:.6g} s>"
+
+
+TABLES = ("events", "visits", "messages", "collectives", "teams", "tasks", "task_edges", "locks", "counters")
+
+
+def _frame_of(trace: Trace, table: str) -> pd.DataFrame:
+    """The index is the row number, which columns such as `parent`, `task` and `send_visit` refer to."""
+    table = table.strip().lower()
+    if table not in TABLES:
+        raise unknown_name("table", table, TABLES)
+    if table == "events":
+        columns = _event_columns(trace)
+    elif table == "tasks":
+        columns = _task_columns(trace) | trace.tasks.columns()
+    else:
+        columns = getattr(trace, table).columns()
+    resolved: dict[str, Any] = {}
+    for name, column in columns.items():
+        resolved |= _resolved(trace, name, column)
+    return pd.DataFrame(resolved)
+
+
+def _at(values: Ints, rows: Ints) -> Ints:
+    return np.append(values, NONE)[rows]
+
+
+def _event_columns(trace: Trace) -> dict[str, Ints]:
+    """`region` is the one that is entered or left, and otherwise the one that is open."""
+    events = trace.events
+    region = np.where(events.kind <= Kind.LEAVE, events.ref, _at(trace.visits.region, trace.running))
+    return {"location": events.location, "time_ns": events.time_ns, "kind": events.kind, "region": region}
+
+
+def _task_columns(trace: Trace) -> dict[str, Ints]:
+    tasks, events = trace.tasks, trace.events
+    return {
+        "location": _at(events.location, tasks.start_event),
+        "region": _at(trace.visits.region, tasks.visit),
+        "create_ns": _at(events.time_ns, tasks.create_event),
+        "start_ns": _at(events.time_ns, tasks.start_event),
+        "complete_ns": _at(events.time_ns, tasks.complete_event),
+    }
+
+
+def _resolved(trace: Trace, name: str, column: Ints) -> dict[str, Any]:
+    definitions = trace.definitions
+    if name in ("location", "sender", "receiver"):
+        rank, thread = ("rank", "thread") if name == "location" else (name, f"{name}_thread")
+        return {rank: _at(trace.rank_of, column), thread: _at(trace.thread_of, column)}
+    names: Sequence[str]
+    match name:
+        case "region":
+            names = [region.name for region in definitions.regions]
+        case "callpath":
+            names = ["/".join(path) for path in trace.callpath_names]
+        case "communicator":
+            names = [each.name or f"communicator {number}" for number, each in enumerate(definitions.communicators)]
+        case "counter":
+            names = [counter.name for counter in definitions.counters]
+        case "operation":
+            names = [operation.name.lower() for operation in Operation]
+        case "kind":
+            by_number = {kind.value: kind.name.lower() for kind in Kind}
+            names = [by_number.get(number, "") for number in range(max(Kind) + 1)]
+        case _:
+            return {name: column}
+    codes, distinct = pd.factorize(pd.Index(names, dtype=str))
+    return {name: pd.Categorical.from_codes(_at(codes, column), distinct).remove_unused_categories()}

@@ -16,10 +16,10 @@ from tracetruth.formats.traces.otf2 import eztrace
 from tracetruth.formats.traces.otf2.anchor import archive_files
 from tracetruth.formats.traces.otf2.archive import Archive, damaged, load
 from tracetruth.formats.traces.otf2.callbacks import RawKind
-from tracetruth.formats.traces.otf2.communicators import Communicators, read_communicators
 from tracetruth.formats.traces.otf2.enums import MEASUREMENT_ON, ROOT_IS_SELF, Model
-from tracetruth.formats.traces.otf2.eztrace_forks import unseen_regions
+from tracetruth.formats.traces.otf2.eztrace import unseen_regions
 from tracetruth.formats.traces.otf2.finalize import without_held_finalize
+from tracetruth.formats.traces.otf2.layout import Communicators, read_communicators
 from tracetruth.formats.traces.otf2.library import CREATOR, NS_PER_S
 from tracetruth.formats.traces.otf2.records import Records
 from tracetruth.formats.traces.otf2.regions import read_regions

@@ -15,11 +15,11 @@ from tracetruth.data.columns import Ints
 from tracetruth.data.definitions import Definitions
 from tracetruth.data.events import PEER, ROOT, Events, Kind
 from tracetruth.data.trace import Trace
-from tracetruth.formats.traces.otf2.communicators import Memberships
 from tracetruth.formats.traces.otf2.definition_writer import DefinitionWriter, location_id
 from tracetruth.formats.traces.otf2.event_writer import Ids, compile_writer, write_events
 from tracetruth.formats.traces.otf2.finalize import with_held_finalize
 from tracetruth.formats.traces.otf2.isolation import CrashError, isolated
+from tracetruth.formats.traces.otf2.layout import Memberships
 from tracetruth.formats.traces.otf2.library import (
     CREATOR,
     LibraryError,
