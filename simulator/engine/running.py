@@ -24,6 +24,8 @@ from tracetruth.simulator.mpi.records import FINALIZE, INIT
 from tracetruth.simulator.mpi.world import World
 from tracetruth.simulator.noted.noting import NeedsSimPyError
 from tracetruth.simulator.noted.timing import compiled_run
+from tracetruth.simulator.replay.player import replayed
+from tracetruth.simulator.replay.retiming import retimed_run
 from tracetruth.support import limits
 from tracetruth.support.errors import InputError
 from tracetruth.support.wording import numbered
@@ -38,7 +40,7 @@ def run(setup: Setup) -> Run:
     limits.RANKS.check(setup.ranks * setup.threads, "The program")
     with _collector_paused():
         with suppress(NeedsSimPyError):
-            return compiled_run(setup)
+            return retimed_run(setup) if setup.program is replayed else compiled_run(setup)
         return simulated(Simulation(setup))
 
 

@@ -37,7 +37,7 @@ def fitted_table(trace: Trace) -> dict[str, Any]:
     node_of_rank[trace.rank_of] = node
     return {
         "placement": node_of_rank.tolist(),
-        "eager_limit_bytes": eager_limit_bytes(trace, trace.messages),
+        "eager_limit_bytes": eager_limit_bytes(trace),
         **table,
         "within_node": _loggp(costs, Distance.SAME_NODE),
         "between_nodes": _loggp(costs, Distance.SAME_SWITCH),

@@ -20,14 +20,14 @@ from tracetruth.simulator.replay.calls import Network
 from tracetruth.simulator.replay.script import Script
 from tracetruth.simulator.replay.teams import RecordedTeams
 
-_STAMPED_ON_ENTRY = frozenset(
+STAMPED_ON_ENTRY = frozenset(
     {Kind.SEND, Kind.ISEND, Kind.IRECV_REQUEST, Kind.COLLECTIVE_BEGIN, Kind.ICOLLECTIVE_REQUEST}
 )
 
 
 def replayed(mpi: Rank, *, script: Script, new_network: bool) -> Program:
     """The program of a replay. With `new_network`, the machine prices its communication."""
-    if teams := mpi.simulation.part(script.teams_to_rebuild):
+    if teams := mpi.simulation.part(_teams_to_rebuild):
         yield from Player(mpi, script, script.locations_of[mpi.rank][0], new_network, teams).play()
         return
     actors = {
@@ -37,6 +37,11 @@ def replayed(mpi: Rank, *, script: Script, new_network: bool) -> Program:
     }
     players = [Player(actor, script, index, new_network).play() for index, actor in actors.items()]
     yield mpi.simulation.clock.all_of([mpi.simulation.clock.process(player) for player in players])
+
+
+def _teams_to_rebuild(simulation: Simulation) -> RecordedTeams | None:
+    script: Script = simulation.setup.parameters["script"]
+    return script.teams_to_rebuild(simulation.setup)
 
 
 class _Progress:
@@ -141,7 +146,7 @@ class Player:
         leave_ns, written_ns, recorded_ns = self._actor.now_ns, enter_ns, self._time_ns
         after_waiting_ns = 0 if self._first + leave in self._calls else max(self._cost_ns[leave - 1], 0)
         for event in range(enter + 1, leave):
-            if self._kind[event] in _STAMPED_ON_ENTRY:
+            if self._kind[event] in STAMPED_ON_ENTRY:
                 time_ns = min(enter_ns + recorded_ns[event] - recorded_ns[enter], leave_ns)
             else:
                 time_ns = leave_ns - min(recorded_ns[leave] - recorded_ns[event], after_waiting_ns)

@@ -12,12 +12,12 @@ from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.definitions import Region
 from tracetruth.data.wait_states import WaitState
 from tracetruth.model.edges import Edges
-from tracetruth.model.hidden_waits import with_targets
 from tracetruth.model.mpi_dependences import certain_by_state
 from tracetruth.model.pricing import Change
 from tracetruth.model.run import Run
 from tracetruth.model.thread_dependences import thread_edges
-from tracetruth.simulator.engine.simulation import Simulation, WholeRunError
+from tracetruth.simulator.engine.setup import Setup
+from tracetruth.simulator.engine.simulation import WholeRunError
 from tracetruth.simulator.replay.calls import Call, recorded_calls
 from tracetruth.simulator.replay.team_visits import CannotRebuildError, Stretches
 from tracetruth.simulator.replay.teams import RecordedTeams
@@ -72,13 +72,12 @@ class Script:
         except CannotRebuildError as error:
             return error
 
-    def teams_to_rebuild(self, simulation: Simulation) -> RecordedTeams | None:
+    def teams_to_rebuild(self, setup: Setup) -> RecordedTeams | None:
         """Threads keep their recorded order, which is exact, unless this run would have scheduled them otherwise."""
-        setup = simulation.setup
         if not setup.runtime and not (setup.work_changes and len(self.trace.teams)):
             return None
         if isinstance(self._teams, RecordedTeams):
-            return self._teams if setup.runtime or self._teams.would_move(simulation, self.iterations.count) else None
+            return self._teams if setup.runtime or self._teams.would_move(setup, self.iterations.count) else None
         if setup.runtime:
             raise WholeRunError(f"The trace's parallel regions cannot be scheduled anew, because {self._teams}.")
         return None
@@ -95,7 +94,7 @@ class Script:
         collectives = [event for event, call in self.calls.items() if call.collective]
         for state, edges in certain_by_state(self.trace).items():
             simulated = list(self.calls) if state is WaitState.LATE_SENDER else collectives
-            parts.append(with_targets(edges, ~np.isin(edges.target_event, simulated)))
+            parts.append(edges.with_targets(~np.isin(edges.target_event, simulated)))
         return self._gates(Edges.joined(parts))
 
     def _gates(self, edges: Edges) -> Gates:

@@ -13,6 +13,7 @@ from tracetruth.data.trace import Trace
 from tracetruth.model.strands import TaskGraph
 from tracetruth.model.threads import Threads, constructs
 from tracetruth.simulator.engine.clock import Program
+from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.engine.simulation import Simulation
 from tracetruth.simulator.engine.work import OUTSIDE_LOOP, Site, Work, WorkChange
 from tracetruth.simulator.mpi.rank import Rank
@@ -62,9 +63,8 @@ class RecordedTeams:
         self._costs = _costs(graph)
         self._regions = trace.definitions.regions
 
-    def would_move(self, simulation: Simulation, iterations: int) -> bool:
+    def would_move(self, setup: Setup, iterations: int) -> bool:
         """Whether the run changes work that was dealt out dynamically, and does so whichever thread has it."""
-        setup = simulation.setup
 
         def follows_the_work(change: WorkChange) -> bool:
             places = product(range(setup.ranks), range(OUTSIDE_LOOP, iterations))
