@@ -6,7 +6,7 @@ import otf2
 import pytest
 from otf2.enums import GroupType, Paradigm
 
-from tracetruth.formats.registry import read
+from tracetruth import analyze, read
 from tracetruth.formats.traces.otf2.eztrace import UNSEEN
 
 MS = 1_000_000
@@ -41,16 +41,16 @@ class Recording:
             pass
 
     @contextmanager
-    def parallel(self, begin, end):
-        """A team of all locations, whose id is also an MPI communicator's."""
+    def parallel(self, begin, end, leaves=None):
+        """A team of all locations, whose id is also an MPI communicator's. Each may leave before `end`."""
         self.writers[0].thread_fork(begin, Paradigm.OPENMP, len(self.writers))
         for writer in self.writers:
             writer.thread_team_begin(begin, self.world)
             writer.enter(begin, self.region("OpenMP Parallel"))
         yield
-        for writer in self.writers:
-            writer.thread_team_end(end, self.world)
-            writer.leave(end, self.region("OpenMP Parallel"))
+        for writer, leave in zip(self.writers, leaves or [end] * len(self.writers), strict=True):
+            writer.thread_team_end(leave, self.world)
+            writer.leave(leave, self.region("OpenMP Parallel"))
         self.writers[0].thread_join(end, Paradigm.OPENMP)
 
 
@@ -109,6 +109,18 @@ def test_a_team_is_the_threads_that_name_it(recording):
     assert (trace.teams.instance.tolist(), trace.teams.location.tolist()) == ([0, 0], [0, 1])
     assert (trace.visits.leave_event < trace.teams.end_event).all()
     assert trace.skipped == {UNSEEN: 1}
+
+
+@pytest.mark.parametrize(
+    ("leaves", "findings"), [([20, 0, 0], []), ([8, 2, 2], []), ([8, 20, 8], [("imbalance", (1,), 12 * 0.008)])]
+)
+def test_threads_that_may_run_unrecorded_tasks_are_not_judged(recording, leaves, findings):
+    with recording(threads=3) as run:
+        for now in range(0, 12 * 20, 20):
+            with run.parallel(now, now + 20, [now + leave for leave in leaves]):
+                pass
+    found = [(each.kind, each.threads, pytest.approx(each.impact_s)) for each in analyze(recording.read())]
+    assert found == findings
 
 
 def test_task_number_0_is_an_explicit_task_and_holds_its_region(recording):

@@ -11,11 +11,12 @@ from dataclasses import replace
 import numpy as np
 
 from tracetruth.assembly.draft import Draft
-from tracetruth.assembly.editing import inserted, kept
+from tracetruth.assembly.editing import inserted, kept, retimed
+from tracetruth.assembly.teams import find_teams
 from tracetruth.data.columns import NONE, Flags, Ints
 from tracetruth.data.definitions import Communicator, Definitions, Paradigm, Region, Role
 from tracetruth.data.events import DETAILS_PER_EVENT, Events, Kind
-from tracetruth.data.grouping import changes, combined, pick
+from tracetruth.data.grouping import changes, combined, least, pick
 from tracetruth.formats.traces.otf2.layout import Communicators, Layout
 from tracetruth.formats.traces.otf2.library import UNDEFINED
 from tracetruth.formats.traces.otf2.records import Records
@@ -79,6 +80,7 @@ def _with_tasks(definitions: Definitions, events: Events) -> Events:
 
 
 OPENMP_MODULE_PARALLEL = "OpenMP Parallel"
+_NEGLIGIBLE_SHARE = 0.05
 UNSEEN = "parallel regions whose barriers, tasks and locks EZTrace records only after eztrace_cc"
 
 
@@ -102,14 +104,27 @@ def with_observed_teams(draft: Draft, communicators: Communicators, layout: Layo
     return communicators
 
 
-def unseen_regions(definitions: Definitions, events: Events) -> dict[str, int]:
-    """Without instrumented sources not even the closing barrier is on record, and waiting passes for work."""
-    names = {region.name for region in definitions.regions}
-    if OPENMP_MODULE_PARALLEL not in names or any(
-        each.paradigm == Paradigm.OPENMP and each.role in BARRIERS for each in definitions.regions
-    ):
-        return {}
-    return {UNSEEN: len(events.of_kind(Kind.FORK))}
+def lacks_barriers(definitions: Definitions) -> bool:
+    """Whether the `openmp` module ran without instrumented sources. Then not even a closing barrier is on record."""
+    has_barriers = any(each.paradigm == Paradigm.OPENMP and each.role in BARRIERS for each in definitions.regions)
+    return not has_barriers and any(region.name == OPENMP_MODULE_PARALLEL for region in definitions.regions)
+
+
+def with_unseen_tasks(definitions: Definitions, events: Events) -> Events:
+    """Threads run tasks in the closing barrier, which this trace lacks, so one that has left may still be working.
+
+    That is to be expected where a thread leaves at once, or where the join comes long after the last one has left.
+    In such a region every thread counts as busy until the join, which leaves no ground for a finding about threads.
+    """
+    teams, time_ns = find_teams(definitions, events), events.time_ns.copy()
+    teams = teams.take((teams.end_event != NONE) & (teams.join_event != NONE))
+    instance, count = teams.instance, teams.instance.max(initial=NONE) + 1
+    begin_ns, end_ns, join_ns = (time_ns[each] for each in (teams.begin_event, teams.end_event, teams.join_event))
+    negligible_ns = _NEGLIGIBLE_SHARE * (join_ns - least(instance, begin_ns, count)[instance])
+    shortest_ns, tail_ns = (least(instance, each, count)[instance] for each in (end_ns - begin_ns, join_ns - end_ns))
+    doubtful = (shortest_ns < negligible_ns) | (tail_ns > negligible_ns)
+    time_ns[teams.end_event[doubtful] - 1] = time_ns[teams.end_event[doubtful]] = join_ns[doubtful]
+    return retimed(events, time_ns)
 
 
 def with_nested_teams(definitions: Definitions, events: Events) -> Events:

@@ -17,7 +17,6 @@ from tracetruth.formats.traces.otf2.anchor import archive_files
 from tracetruth.formats.traces.otf2.archive import Archive, damaged, load
 from tracetruth.formats.traces.otf2.callbacks import RawKind
 from tracetruth.formats.traces.otf2.enums import MEASUREMENT_ON, ROOT_IS_SELF, Model
-from tracetruth.formats.traces.otf2.eztrace import unseen_regions
 from tracetruth.formats.traces.otf2.finalize import without_held_finalize
 from tracetruth.formats.traces.otf2.layout import Communicators, read_communicators
 from tracetruth.formats.traces.otf2.library import CREATOR, NS_PER_S
@@ -66,7 +65,9 @@ def _translated(archive: Archive, anchor: Path, is_eztrace: bool) -> tuple[Defin
         events = without_held_finalize(definitions, events)
     if is_eztrace:
         definitions, events = eztrace.normalised(definitions, events)
-        draft.skipped.update(unseen_regions(definitions, events))
+        if eztrace.lacks_barriers(definitions):
+            events = eztrace.with_unseen_tasks(definitions, events)
+            draft.skipped[eztrace.UNSEEN] = len(events.of_kind(Kind.FORK))
     return definitions, events, draft.skipped
 
 
