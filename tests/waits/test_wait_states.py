@@ -46,7 +46,7 @@ def test_the_eager_limit_lies_between_the_sends_that_returned_and_those_that_wer
     run[0].send(1, 0, 1, nbytes=eager).send(1, 10, 31, nbytes=held)
     run[1].recv(0, 5, 6, nbytes=eager).recv(0, 30, 31, nbytes=held)
     trace = run.trace()
-    assert eager_limit_bytes(trace, trace.messages) == limit
+    assert eager_limit_bytes(trace) == limit
 
 
 def test_a_send_whose_receive_is_posted_waits_for_the_receiver_to_come_back_into_mpi():

@@ -96,7 +96,7 @@ def _visits(events: Events, nesting: Nesting, callpath: Ints, task: Ints) -> Vis
     nesting.running.flags.writeable = False
     return Visits(
         location=events.location[enter].astype(np.int64),
-        region=events.ref[enter].astype(np.int64),
+        region=events.ref[enter],
         callpath=callpath,
         parent=nesting.parent,
         task=task,

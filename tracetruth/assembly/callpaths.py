@@ -4,7 +4,7 @@ import numpy as np
 
 from tracetruth.assembly.nesting import Nesting
 from tracetruth.assembly.teams import team_rows
-from tracetruth.data.columns import NONE, Flags, Ints
+from tracetruth.data.columns import NONE, Flags, Ints, Row
 from tracetruth.data.definitions import Definitions, Role
 from tracetruth.data.events import Events
 from tracetruth.data.grouping import pick
@@ -26,7 +26,7 @@ def find_callpaths(
         above = _visits_above(events, nesting, teams, task, is_parallel)
     first_named: dict[str, int] = {}
     by_name = [first_named.setdefault(each.name, number) for number, each in enumerate(definitions.regions)]
-    callpath = np.full(len(region), UNKNOWN)
+    callpath = np.full(len(region), UNKNOWN, Row)
     # Sized for the worst case, but only the pages that are touched take memory.
     parents, regions, chain = (np.empty(len(region), np.int64) for _ in range(3))
     slots = np.zeros(2 << len(region).bit_length(), np.int32)
@@ -40,7 +40,7 @@ def _visits_above(events: Events, nesting: Nesting, teams: Teams, task: Ints, is
     is_worker = (teams.fork_event != NONE) & (pick(events.location, teams.fork_event) != teams.location)
     row = team_rows(events, teams, nesting.enter_event)
     is_outermost = (row != NONE) & (nesting.parent == begun_in[row])
-    above = np.where(is_outermost & is_worker[row] & (task == NONE), forked_in[row], nesting.parent)
+    above = np.where(is_outermost & is_worker[row] & (task == NONE), forked_in.astype(Row)[row], nesting.parent)
 
     parallel = np.where(begun_in == NONE, forked_in, begun_in)
     found = np.flatnonzero(is_outermost & is_parallel)

@@ -1,14 +1,14 @@
 """Matching sends with receives, and the start of each non-blocking call with its completion."""
 
 from collections import Counter
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from tracetruth.assembly.lost_messages import Side, aligned, calls_without_record
-from tracetruth.data.columns import NONE, ROWS_AT_ONCE, Columns, Ints
+from tracetruth.data.columns import NONE, ROWS_AT_ONCE, Columns, Ints, Row
 from tracetruth.data.events import BYTES, PEER, REQUEST, TAG, Events, Kind
 from tracetruth.data.grouping import changes, combined, pick
 from tracetruth.data.tables import Messages, Visits
@@ -24,14 +24,14 @@ NEVER_COMPLETE = "receives that never complete"
 class Ends(Columns):
     """Sends, or receives, in the order of their events."""
 
-    event: Ints
     location: Ints
     time_ns: Ints
+    tag: Ints
+    nbytes: Ints
+    event: Ints
     visit: Ints
     communicator: Ints
     peer: Ints
-    tag: Ints
-    nbytes: Ints
     other_event: Ints
     """Where a send was completed, or -1 if it never was. Where a receive was posted."""
     other_visit: Ints
@@ -94,10 +94,10 @@ def _table(sends: Ends, receives: Ends, met: Ints) -> Messages:
 
 def _queued(sends: Ends, receives: Ends, events: Events, rank_of: Ints) -> tuple[_Queues, _Queues]:
     """A rank's events go by time, and each thread's as they were recorded."""
-    block = np.empty((4, len(sends) + len(receives)), np.int64)
-    block[:, : len(sends)] = rank_of[sends.location], sends.peer, sends.communicator, sends.tag
-    block[:, len(sends) :] = receives.peer, rank_of[receives.location], receives.communicator, receives.tag
-    send_channel, receive_channel = np.split(combined(*block), [len(sends)])
+    channel = np.append(rank_of[sends.location], receives.peer)
+    channel = combined(channel, np.append(sends.peer, rank_of[receives.location]))
+    channel = combined(channel, np.append(sends.communicator, receives.communicator))
+    send_channel, receive_channel = np.split(combined(channel, np.append(sends.tag, receives.tag)), [len(sends)])
 
     def queues(ends: Ends, begun: Ints, channel: Ints) -> _Queues:
         order = np.argsort(begun, kind="stable")
@@ -141,31 +141,32 @@ def _realign(sends: dict[int, tuple[Ints, Side]], receives: dict[int, tuple[Ints
 
 def ends_at(rows: Ints, events: Events, running: Ints, partner: Ints) -> Ends:
     """From these rows of details, whose requests have their other end at the event `partner`."""
-    # One pass into one block: a gather and fresh pages for each column cost more than all the matching.
-    block = np.empty((len(fields(Ends)), len(rows)), np.int64)
+    # One pass fills all columns: a gather for each would cost more than the matching.
+    wide, narrow = np.empty((4, len(rows)), np.int64), np.empty((6, len(rows)), Row)
     columns = events.with_details, events.location, events.time_ns, events.kind, events.ref, events.details
-    _gather(rows, *columns, running, partner, block)
-    return Ends(*block)
+    _gather(rows, *columns, running, partner, wide, narrow)
+    return Ends(*wide, *narrow)
 
 
 @compiled
 def _gather(
     rows: Ints, event_of: Ints, location: Ints, time_ns: Ints, kind: Ints, ref: Ints, details: Ints,
-    running: Ints, partner: Ints, block: Ints,
+    running: Ints, partner: Ints, wide: Ints, narrow: Ints,
 ) -> None:  # fmt: skip
     for end, row in enumerate(rows):
         event, other = event_of[row], partner[row]
         if other == NONE and kind[event] != ISEND:
             other = event
-        block[0, end], block[1, end], block[2, end] = event, location[event], time_ns[event]
-        block[3, end], block[4, end] = running[event], ref[event]
-        block[5, end], block[6, end], block[7, end] = details[row, PEER], details[row, TAG], details[row, BYTES]
-        block[8, end], block[9, end] = other, NONE if other == NONE else running[other]
+        wide[0, end], wide[1, end] = location[event], time_ns[event]
+        wide[2, end], wide[3, end] = details[row, TAG], details[row, BYTES]
+        narrow[0, end], narrow[1, end], narrow[2, end] = event, running[event], ref[event]
+        narrow[3, end], narrow[4, end] = details[row, PEER], other
+        narrow[5, end] = NONE if other == NONE else running[other]
 
 
 def request_partners(events: Events, rank_of: Ints) -> Ints:
     """For each row of details, the event at the other end of its request. An id may be used again after that."""
-    partner = np.full(len(events.details), NONE)
+    partner = np.full(len(events.details), NONE, Row)
     is_request = np.isin(np.arange(max(Kind) + 1), (ISEND, ISEND_COMPLETE, IRECV_REQUEST, IRECV, CANCELLED))
     has_threads = not changes(rank_of).all()
     for begin, end in pairwise(_cuts_between_ranks(events, rank_of)):

@@ -43,8 +43,8 @@ def previous_calls(trace: Trace, visits: Ints) -> Ints:
 def inside_calls(trace: Trace) -> Flags:
     """For each event, whether it lies between the ENTER and the LEAVE of an MPI call."""
     calls = mpi_calls(trace)
-    change = np.zeros(len(trace.events) + 1, dtype=np.int32)
+    change = np.zeros(len(trace.events) + 1, dtype=np.int8)
     change[trace.visits.enter_event[calls] + 1] += 1
     change[trace.visits.leave_event[calls]] -= 1
-    inside: Flags = np.cumsum(change[:-1], dtype=np.int32) > 0
+    inside: Flags = np.cumsum(change[:-1], dtype=np.int8) != 0
     return inside

@@ -7,7 +7,7 @@ import numpy as np
 
 from tracetruth.assembly.editing import inserted, kept
 from tracetruth.assembly.tasking import Spans
-from tracetruth.data.columns import NONE, Flags, Ints
+from tracetruth.data.columns import NONE, Flags, Ints, Row
 from tracetruth.data.events import Events, Kind
 from tracetruth.data.grouping import changes, combined, count_below, least
 from tracetruth.support.compiled import compiled
@@ -35,9 +35,9 @@ class Nesting:
 
 
 def nest(events: Events, spans: Spans, regions: int) -> Nesting:
-    enter_event = np.flatnonzero(events.kind == ENTER)
-    running, stray = np.empty(len(events), np.int64), np.zeros(len(events), np.bool_)
-    leave_event, parent, unclosed = (np.empty(len(enter_event), np.int64) for _ in range(3))
+    enter_event = np.flatnonzero(events.kind == ENTER).astype(Row)
+    running, stray = np.empty(len(events), Row), np.zeros(len(events), np.bool_)
+    leave_event, parent, unclosed = (np.empty(len(enter_event), Row) for _ in range(3))
     exclusive_ns = np.zeros(len(enter_event), np.int64)
     order = spans.by_owner(events)
     begin, first_visit = spans.begin[order], count_below(enter_event, spans.begin)[order]
@@ -48,7 +48,7 @@ def nest(events: Events, spans: Spans, regions: int) -> Nesting:
         np.zeros(regions, np.int64), running, stray, leave_event, parent, unclosed,
     )  # fmt: skip
     _add_up_time(events.starts, events.time_ns, running, exclusive_ns)
-    return Nesting(running, stray, enter_event, leave_event, parent, unclosed[:count], depth, exclusive_ns)
+    return Nesting(running, stray, enter_event, leave_event, parent, unclosed[:count].copy(), depth, exclusive_ns)
 
 
 @compiled

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetruth.assembly.teams import team_rows
-from tracetruth.data.columns import NONE, Flags, Ints
+from tracetruth.data.columns import NONE, Flags, Ints, Row
 from tracetruth.data.events import Events, Kind
 from tracetruth.data.grouping import changes, combined, count_below, least, numbered_by, pick
 from tracetruth.data.tables import TaskEdges, Tasks, Teams, Visits
@@ -42,7 +42,7 @@ class Spans:
     def task_at(self, events: Ints) -> Ints:
         """The task of each of these sorted events."""
         if self.task.max(initial=NONE) == NONE:
-            return np.full(len(events), NONE)
+            return np.full(len(events), NONE, Row)
         return self.task[count_below(self.begin, events + 1) - 1]
 
     def by_owner(self, events: Events) -> Ints:
@@ -59,18 +59,19 @@ class Spans:
 
 
 def task_records(events: Events, teams: Teams, rank_of: Ints) -> TaskRecords:
-    event, details = events.detailed(Kind.TASK_CREATE, Kind.TASK_DEPENDS, Kind.TASK_SWITCH, Kind.TASK_COMPLETE)
-    kind = events.kind[event]
+    rows = events.rows_of(Kind.TASK_CREATE, Kind.TASK_DEPENDS, Kind.TASK_SWITCH, Kind.TASK_COMPLETE).astype(Row)
+    event, kind = events.with_details[rows].astype(Row), events.detailed_kind[rows]
     if not len(event):
         return TaskRecords(event, kind, event, event)
-    row = team_rows(events, teams, event)
-    explicit = details[:, 1] != 0
+    team_row, task = team_rows(events, teams, event), np.full(len(event), NONE, Row)
+    explicit = events.details[rows, 1] != 0
+    rows, named = rows[explicit], event[explicit]
     # Generation numbers may start again in each execution of a parallel region.
-    identity = combined(rank_of[events.location[event]], pick(teams.instance, row), details[:, 0], details[:, 1])
-    creation_order = np.where(kind == Kind.TASK_CREATE, event, event + len(events))
-    task = np.full(len(event), NONE)
-    task[explicit] = numbered_by(identity[explicit], creation_order[explicit])
-    return TaskRecords(event, kind, task, row)
+    identity = combined(rank_of[events.location[named]], pick(teams.instance, team_row[explicit]))
+    for column in range(2):
+        identity = combined(identity, events.details[rows, column])
+    task[explicit] = numbered_by(identity, np.where(kind[explicit] == Kind.TASK_CREATE, named - len(events), named))
+    return TaskRecords(event, kind, task, team_row)
 
 
 def find_spans(events: Events, records: TaskRecords) -> Spans:
@@ -86,7 +87,7 @@ def find_spans(events: Events, records: TaskRecords) -> Spans:
         came_from, bases = np.full(records.tasks, NONE), np.empty(len(begin), np.int64)
         _follow_tasks(events.kind[begin], events.location[begin], _stay_put(events, records), task, came_from, bases)
     owner = np.where(task == NONE, events.location[begin], len(events.starts) + task)
-    return Spans(begin, np.append(begin, len(events))[1:], task, owner)
+    return Spans(*(column.astype(Row) for column in (begin, np.append(begin, len(events))[1:], task, owner)))
 
 
 def _stay_put(events: Events, records: TaskRecords) -> Flags:
@@ -142,7 +143,8 @@ def task_table(records: TaskRecords, teams: Teams, spans: Spans, events: Events,
     instance = pick(teams.instance, records.team_row[first(records.task, record_ns)])
     create, start, complete = map(first_of, (Kind.TASK_CREATE, Kind.TASK_SWITCH, Kind.TASK_COMPLETE))
     parent, visit = pick(spans.task_at(records.event), create), first(visits.task, visits.enter_ns)
-    return Tasks(instance, parent, visit, *(pick(records.event, rows) for rows in (create, start, complete)))
+    columns = instance, parent, visit, *(pick(records.event, rows) for rows in (create, start, complete))
+    return Tasks(*(column.astype(Row) for column in columns))
 
 
 @compiled
@@ -155,5 +157,6 @@ def _find_earliest(task: Ints, time_ns: Ints, earliest: Ints) -> None:
 def task_edges(records: TaskRecords) -> TaskEdges:
     depends = np.flatnonzero(records.kind == Kind.TASK_DEPENDS)
     creates = np.flatnonzero(records.kind == Kind.TASK_CREATE)
-    edges = TaskEdges(records.task[depends], pick(records.task, pick(creates, count_below(creates, depends) - 1)))
+    after = pick(records.task, pick(creates, count_below(creates, depends) - 1))
+    edges = TaskEdges(records.task[depends], after.astype(Row))
     return edges.take((edges.before != NONE) & (edges.after != NONE))

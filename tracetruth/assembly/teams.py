@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from tracetruth.data.columns import NONE, Flags, Ints
+from tracetruth.data.columns import NONE, Flags, Ints, Row
 from tracetruth.data.definitions import Definitions
 from tracetruth.data.events import Events, Kind
 from tracetruth.data.grouping import combined, count_below, least, numbered, numbered_by, occurrence, pick
@@ -37,8 +37,9 @@ def find_teams(definitions: Definitions, events: Events) -> Teams:
 def team_rows(events: Events, teams: Teams, inside: Ints) -> Ints:
     """For each of the sorted events `inside`, the row of the innermost team that its thread is in."""
     if not len(teams):
-        return np.full(len(inside), NONE)
-    return pick(np.argsort(teams.begin_event), _enclosing(events, inside, Kind.TEAM_BEGIN, Kind.TEAM_END))
+        return np.full(len(inside), NONE, Row)
+    rows = np.append(np.argsort(teams.begin_event), NONE).astype(Row)
+    return rows[_enclosing(events, inside, Kind.TEAM_BEGIN, Kind.TEAM_END)]
 
 
 def _closing(events: Events, openings: Ints, opens: Kind, closes: Kind) -> Ints:

@@ -11,6 +11,8 @@ Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
+Row = np.int32
+"""The type of a long column that refers to rows elsewhere. Widen it before multiplying."""
 NONE = -1
 """In a column that refers to a row elsewhere: there is no such row."""
 ROWS_AT_ONCE = 1 << 16

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from tracetruth.data.columns import NONE, Flags, Floats, Ints
+from tracetruth.data.columns import NONE, Flags, Floats, Ints, Row
 from tracetruth.support.compiled import compiled
 
 LARGEST_KEY = 1 << 62
@@ -35,7 +35,7 @@ def numbered(key: Ints) -> Ints:
     """The keys replaced by 0, 1, 2, ... in their own order."""
     order = np.argsort(key, kind="stable")
     numbers = np.empty(len(key), np.int64)
-    numbers[order] = np.cumsum(changes(key[order])) - 1
+    numbers[order] = np.cumsum(changes(key[order]), dtype=Row) - 1
     return numbers
 
 
@@ -59,7 +59,7 @@ def least(group: Ints, values: Ints, groups: int) -> Ints:
     """The least value in each group, or -1 for a group without rows."""
     unset = np.iinfo(np.int64).max
     result = np.full(groups, unset)
-    np.minimum.at(result, group, values)
+    np.minimum.at(result, group, values.astype(np.int64, copy=False))
     result[result == unset] = NONE
     return result
 
@@ -67,7 +67,7 @@ def least(group: Ints, values: Ints, groups: int) -> Ints:
 def largest(group: Ints, values: Ints, groups: int) -> Ints:
     """For each group, the row with its largest value, or NONE."""
     best = np.full(groups, np.iinfo(np.int64).min)
-    np.maximum.at(best, group, values)
+    np.maximum.at(best, group, values.astype(np.int64, copy=False))
     rows = np.flatnonzero(values == best[group])
     chosen = np.full(groups, NONE)
     chosen[group[rows]] = rows
@@ -127,13 +127,10 @@ def latest_before(groups: Ints, time_ns: Ints, asked_groups: Ints, asked_ns: Int
     """For each question, the last row of its group that is no later than its time, or -1."""
     if not len(asked_groups):
         return asked_groups
-    all_groups = np.append(groups, asked_groups)
-    order = np.argsort(combined(all_groups, np.append(time_ns, asked_ns)), kind="stable")
-    is_row = order < len(groups)
-    position = np.maximum.accumulate(np.where(is_row, np.arange(len(order)), NONE))[~is_row]
-    row, question = order[position], order[~is_row]
-    latest = np.empty(len(asked_groups), dtype=np.int64)
-    latest[question - len(groups)] = np.where((position != NONE) & (all_groups[row] == all_groups[question]), row, NONE)
+    key, asked = np.split(combined(np.append(groups, asked_groups), np.append(time_ns, asked_ns)), [len(groups)])
+    order = np.argsort(key, kind="stable")
+    latest = pick(order, np.searchsorted(key[order], asked, side="right") - 1)
+    latest[pick(groups, latest) != asked_groups] = NONE
     return latest
 
 

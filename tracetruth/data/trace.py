@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tracetruth.data.columns import NONE, Flags, Ints
+from tracetruth.data.columns import NONE, Flags, Ints, Row
 from tracetruth.data.definitions import Definitions, Operation
 from tracetruth.data.events import Events, Kind
 from tracetruth.data.tables import CallPaths, Collectives, Locks, Messages, Readings, TaskEdges, Tasks, Teams, Visits
@@ -152,6 +152,6 @@ def _resolved(trace: Trace, name: str, column: Ints) -> dict[str, Any]:
             by_number = {kind.value: kind.name.lower() for kind in Kind}
             names = [by_number.get(number, "") for number in range(max(Kind) + 1)]
         case _:
-            return {name: column}
+            return {name: column.astype(np.int64) if column.dtype == Row else column}
     codes, distinct = pd.factorize(pd.Index(names, dtype=str))
     return {name: pd.Categorical.from_codes(_at(codes, column), distinct).remove_unused_categories()}

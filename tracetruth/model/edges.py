@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from tracetruth.data.columns import Ints
+from tracetruth.data.columns import Flags, Ints, Row
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,18 +25,18 @@ class Edges:
     @classmethod
     def pairs(cls, sources: Ints, targets: Ints) -> Self:
         """Each of `targets` waits for the one of `sources` at the same position."""
-        groups = np.arange(len(sources))
+        groups = np.arange(len(sources), dtype=Row)
         return cls(sources, groups, targets, groups)
 
     @classmethod
     def joined(cls, parts: Iterable["Edges"]) -> Self:
         """All the edges of `parts`, with their groups numbered apart."""
-        rows = [(np.empty(0, np.int64),) * 4]
+        rows = [(np.empty(0, Row),) * 4]
         first = 0
         for part in parts:
             rows.append((part.source_event, part.source_group + first, part.target_event, part.target_group + first))
             first += part.groups
-        return cls(*(np.concatenate(column, dtype=np.int64) for column in zip(*rows, strict=True)))
+        return cls(*(np.concatenate(column, dtype=Row) for column in zip(*rows, strict=True)))
 
     @property
     def groups(self) -> int:
@@ -47,3 +47,17 @@ class Edges:
         last_ns = np.full(self.groups, np.iinfo(np.int64).min)
         np.maximum.at(last_ns, self.source_group, time_ns[self.source_event])
         return last_ns[self.target_group]
+
+    def with_targets(self, keep: Flags) -> Self:
+        """Some of the targets, and the groups that they wait for."""
+        is_used = np.zeros(self.groups, dtype=bool)
+        is_used[self.target_group[keep]] = True
+        number, feeds = np.cumsum(is_used, dtype=Row) - 1, is_used[self.source_group]
+        sources = self.source_event[feeds], number[self.source_group[feeds]]
+        return type(self)(*sources, self.target_event[keep], number[self.target_group[keep]])
+
+    def by_event(self) -> Self:
+        """The same, with the sources and the targets each sorted by event."""
+        sources, targets = (np.argsort(events, kind="stable") for events in (self.source_event, self.target_event))
+        columns = self.source_event[sources], self.source_group[sources]
+        return self.joined([type(self)(*columns, self.target_event[targets], self.target_group[targets])])

@@ -5,6 +5,7 @@ and some were plainly held up until it did. Failing that, a single call does if 
 the partner entered meanwhile. What is left of the call is its cost, so an unchanged run stays exact.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -52,29 +53,18 @@ def clock_slack_ns(length_ns: Ints) -> Ints:
     return slack_ns
 
 
-def with_targets(edges: Edges, keep: Flags) -> Edges:
-    """Some of the targets, and the groups that they wait for."""
-    groups, target_group = np.unique(edges.target_group[keep], return_inverse=True)
-    used = np.isin(edges.source_group, groups)
-    source_group = np.searchsorted(groups, edges.source_group[used])
-    return Edges(edges.source_event[used], source_group, edges.target_event[keep], target_group)
-
-
-def hidden_edges(trace: Trace, certain: Edges, candidates: list[Partners]) -> list[Part]:
-    """Those of the candidates that the timing bears out."""
-    ready_ns = np.zeros(len(trace.events), dtype=np.int64)
-    ready_ns[trace.visits.leave_event] = trace.visits.enter_ns
-    np.maximum.at(ready_ns, certain.target_event, certain.release_ns(trace.events.time_ns))
-    parts, explained_ns, time_ns = [], ready_ns.copy(), trace.events.time_ns
-    # Guesses come last, and only for what is still unexplained.
-    for partners in sorted((each for each in candidates if len(each.call)), key=lambda each: each.is_guess):
-        edges = partners.edges
-        real = _are_real(trace, partners, (explained_ns if partners.is_guess else ready_ns)[edges.target_event])
-        edges = with_targets(edges, real)
+def hidden_edges(trace: Trace, certain: Edges, candidates: Iterable[Partners]) -> list[Part]:
+    """Those of the candidates that the timing bears out. Guesses must come last: they get what is still unexplained."""
+    time_ns, ready_ns = trace.events.time_ns, trace.visits.enter_ns.copy()
+    np.maximum.at(ready_ns, trace.running[certain.target_event - 1], certain.release_ns(time_ns))
+    parts, explained_ns = [], ready_ns.copy()
+    for partners in (each for each in candidates if len(each.call)):
+        real = _are_real(trace, partners, (explained_ns if partners.is_guess else ready_ns)[partners.call])
+        edges = partners.edges.with_targets(real)
         parts.append((partners.state, edges))
         # A partner that seems to come after the call's end may yet be dropped, so it keeps no guess out.
         release_ns = edges.release_ns(time_ns)
-        np.maximum.at(explained_ns, edges.target_event, release_ns * (release_ns <= time_ns[edges.target_event]))
+        np.maximum.at(explained_ns, partners.call[real], release_ns * (release_ns <= time_ns[edges.target_event]))
     return _without_cycles(trace, certain, parts)
 
 
@@ -88,7 +78,7 @@ def _without_cycles(trace: Trace, certain: Edges, parts: list[Part]) -> list[Par
     keep, kept = ~(goes_back & _in_cycles(trace, edges, goes_back)), []
     for state, part in parts:
         own, keep = np.split(keep, [len(part.target_event)])
-        kept.append((state, with_targets(part, own)))
+        kept.append((state, part.with_targets(own)))
     return kept
 
 
@@ -122,7 +112,7 @@ def _are_real(trace: Trace, partners: Partners, ready_ns: Ints) -> Flags:
     escaped = partner_ns > np.maximum(leave_ns + clock_slack_ns(leave_ns - ready_ns), ready_ns)
     held_ns = np.where(escaped, 0, partner_ns - ready_ns)
     size = np.frexp(partners.nbytes)[1]
-    _, sort = np.unique(trace.visits.region[partners.call].astype(np.int64) * 64 + size, return_inverse=True)
+    sort = numbered(combined(trace.visits.region[partners.call], size))
 
     leftover_ns = leave_ns - ready_ns
     usual_ns = quantile_by(sort, leftover_ns, _USUAL_QUANTILE)

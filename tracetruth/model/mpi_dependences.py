@@ -15,7 +15,7 @@ from tracetruth.data.trace import Trace
 from tracetruth.data.wait_states import WaitState
 from tracetruth.model.device_dependences import device_wait_edges
 from tracetruth.model.edges import Edges
-from tracetruth.model.hidden_waits import CLOCK_ERROR_NS, hidden_edges, with_targets
+from tracetruth.model.hidden_waits import CLOCK_ERROR_NS, hidden_edges
 from tracetruth.model.mpi_partners import FILE_COLLECTIVES, WINDOW_COLLECTIVES, between_calls, possible_partners
 
 EdgesByState = dict[WaitState, Edges]
@@ -31,8 +31,8 @@ def edges_by_state(trace: Trace) -> EdgesByState:
     had_late_sender = sent.release_ns(trace.events.time_ns) > entered_ns
     sendrecvs = trace.visits.leave_event[mpi_calls(trace, "mpi_sendrecv", "mpi_sendrecv_replace")]
     in_exchange = np.isin(late.target_event, np.append(sendrecvs, sent.target_event[had_late_sender]))
-    edges[WaitState.LATE_RECEIVER] = with_targets(late, ~in_exchange)
-    edges[WaitState.LATE_RECEIVER_IN_EXCHANGE] = with_targets(late, in_exchange)
+    edges[WaitState.LATE_RECEIVER] = late.with_targets(~in_exchange)
+    edges[WaitState.LATE_RECEIVER_IN_EXCHANGE] = late.with_targets(in_exchange)
     return edges
 
 
@@ -132,4 +132,4 @@ def _where_they_held(trace: Trace, edges: Edges) -> Edges:
     """A call that returned well before its last source did not wait for it: it had no data, or records are lost."""
     time_ns = trace.events.time_ns
     held = edges.release_ns(time_ns) <= time_ns[edges.target_event] + CLOCK_ERROR_NS
-    return with_targets(edges, held)
+    return edges.with_targets(held)

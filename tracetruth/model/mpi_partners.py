@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from tracetruth.assembly.mpi_calls import are_calls, is_mpi, mpi_calls
-from tracetruth.data.columns import NONE, Flags, Ints
+from tracetruth.data.columns import NONE, Flags, Ints, Row
 from tracetruth.data.definitions import FROM_ROOT, TO_ROOT, Operation
 from tracetruth.data.events import PEER, Kind
 from tracetruth.data.grouping import changes, latest_before, pick
@@ -16,6 +16,7 @@ from tracetruth.data.trace import Trace
 from tracetruth.data.wait_states import WaitState
 from tracetruth.model.edges import Edges
 from tracetruth.model.hidden_waits import CLOCK_ERROR_NS, Partners, clock_slack_ns
+from tracetruth.support.compiled import compiled
 
 RENDEZVOUS_BYTES = 4096
 """The lowest eager limit in common use. It stands in where a trace does not show its own."""
@@ -61,26 +62,27 @@ def needs_receiver(trace: Trace) -> Flags:
     # Shared memory and the network have limits of their own.
     is_local = node[messages.sender] == node[messages.receiver]
     for rows in (is_local, ~is_local):
-        is_large[rows] = messages.nbytes[rows] >= eager_limit_bytes(trace, messages.take(rows))
+        is_large[rows] = messages.nbytes[rows] >= eager_limit_bytes(trace, rows)
     return _sent_with(trace, messages, _SYNCHRONOUS) | (is_large & ~_sent_with(trace, messages, _BUFFERED))
 
 
-def eager_limit_bytes(trace: Trace, messages: Messages) -> int:
-    """The least size at which a standard send needs its receiver.
+def eager_limit_bytes(trace: Trace, among: Flags | bool = True) -> int:
+    """The least size at which a standard send needs its receiver, going by the messages `among`.
 
     It lies above every send that was over before its receive was posted, and no higher than the next larger one that
     sat in its call until the post. Where the trace leaves room, it is the common limit.
     """
-    visits = trace.visits
-    is_standard = ~_sent_with(trace, messages, _SYNCHRONOUS + _BUFFERED) & (messages.sender != messages.receiver)
-    messages = messages.take(is_standard & are_calls(trace, messages.send_done_visit, messages.post_visit))
-    done, posted_ns = messages.send_done_visit, visits.enter_ns[messages.post_visit]
+    visits, messages = trace.visits, trace.messages
+    rows = ~_sent_with(trace, messages, _SYNCHRONOUS + _BUFFERED) & (messages.sender != messages.receiver) & among
+    rows &= are_calls(trace, messages.send_done_visit, messages.post_visit)
+    done, nbytes = messages.send_done_visit[rows], messages.nbytes[rows]
+    posted_ns = visits.enter_ns[messages.post_visit[rows]]
     is_eager = _latest_end_ns(trace, done) < posted_ns
-    least = int(messages.nbytes[is_eager].max(initial=0)) + 1
+    least = int(nbytes[is_eager].max(initial=0)) + 1
     # A call that completes several requests may have waited for any of them.
-    requests = np.bincount(np.append(trace.messages.send_done_visit, trace.messages.receive_visit) + 1)
+    requests = np.bincount(np.append(messages.send_done_visit, messages.receive_visit) + 1)
     was_held = ~is_eager & (requests[done + 1] == 1) & (posted_ns - visits.enter_ns[done] > CLOCK_ERROR_NS)
-    return int(messages.nbytes[was_held & (messages.nbytes >= least)].min(initial=max(least, RENDEZVOUS_BYTES)))
+    return int(nbytes[was_held & (nbytes >= least)].min(initial=max(least, RENDEZVOUS_BYTES)))
 
 
 def _sent_with(trace: Trace, messages: Messages, functions: tuple[str, ...]) -> Flags:
@@ -92,9 +94,15 @@ def between_calls(trace: Trace, sources: Ints, source_groups: Ints, targets: Int
     return Edges(trace.visits.enter_event[sources], source_groups, trace.visits.leave_event[targets], target_groups)
 
 
-def possible_partners(trace: Trace) -> list[Partners]:
-    sorts = _message_partners, _collective_partners, _one_sided_partners, _unrecorded_partners
-    return [partners for sort in sorts for partners in sort(trace)]
+def possible_partners(trace: Trace) -> Iterator[Partners]:
+    """One sort at a time, since each may be as long as the table of messages. The guesses come last."""
+    yield from _message_partners(trace)
+    collectives = _collective_partners(trace)
+    yield from (each for each in collectives if not each.is_guess)
+    yield from _progress_partners(trace)
+    yield from (each for each in collectives if each.is_guess)
+    yield from _one_sided_partners(trace)
+    yield from _unrecorded_partners(trace)
 
 
 def _one_each(trace: Trace, state: WaitState, calls: Ints, others: Ints, nbytes: Ints) -> Partners:
@@ -102,33 +110,51 @@ def _one_each(trace: Trace, state: WaitState, calls: Ints, others: Ints, nbytes:
     return Partners(state, edges, calls, nbytes)
 
 
-def _message_partners(trace: Trace) -> list[Partners]:
-    """A send may wait for the receive to be posted, and either side for the other to come back into MPI."""
+def _may_block(trace: Trace) -> Flags:
     messages = trace.messages
+    may_block: Flags = (messages.sender != messages.receiver) & ~_sent_with(trace, messages, _BUFFERED)
+    return may_block
+
+
+def _message_partners(trace: Trace) -> Iterator[Partners]:
+    """A send may wait for the receive to be posted, and either side for the other to come back into MPI."""
+    messages, may_block = trace.messages, _may_block(trace)
     posted, received = messages.post_visit, messages.receive_visit
     sent, done = messages.send_visit, messages.send_done_visit
-    may_block = (messages.sender != messages.receiver) & ~_sent_with(trace, messages, _BUFFERED)
-    rows = are_calls(trace, done, posted) & may_block
-    late = _one_each(trace, WaitState.LATE_RECEIVER, done[rows], posted[rows], messages.nbytes[rows])
-    partners = [replace(late, expected=needs_receiver(trace)[rows])]
+    rows, expected = are_calls(trace, done, posted) & may_block, needs_receiver(trace)
+    state = WaitState.LATE_RECEIVER
+    yield replace(_one_each(trace, state, done[rows], posted[rows], messages.nbytes[rows]), expected=expected[rows])
     for calls, first, last in ((done, posted, received), (received, sent, done)):
         rows = are_calls(trace, calls, last) & may_block & (first != last)
-        partners.append(_one_each(trace, WaitState.WAIT_FOR_PROGRESS, calls[rows], last[rows], messages.nbytes[rows]))
-    messages = messages.take(are_calls(trace, done, received) & may_block)
-    return [
-        *partners,
-        *_progress_partners(trace, messages.send_done_visit, messages.receive_visit, messages.nbytes),
-        *_progress_partners(trace, messages.receive_visit, messages.send_done_visit, messages.nbytes),
-    ]
+        yield _one_each(trace, WaitState.WAIT_FOR_PROGRESS, calls[rows], last[rows], messages.nbytes[rows])
 
 
-def _progress_partners(trace: Trace, waiting: Ints, other_end: Ints, nbytes: Ints) -> Iterator[Partners]:
+def _progress_partners(trace: Trace) -> Iterator[Partners]:
     """Any MPI call moves all of its rank's messages on, so one before the call at the other end may end the wait."""
-    visits, calls = trace.visits, mpi_calls(trace)
-    for end_ns in (visits.leave_ns[waiting], _latest_end_ns(trace, waiting)):
-        latest = latest_before(visits.location[calls], visits.enter_ns[calls], visits.location[other_end], end_ns)
-        others = np.where((latest != NONE) & (calls[latest] < other_end), calls[latest], waiting)
-        yield _one_each(trace, WaitState.WAIT_FOR_PROGRESS, waiting, others, nbytes).as_guess()
+    visits, messages, calls = trace.visits, trace.messages, mpi_calls(trace).astype(Row)
+    rows = are_calls(trace, messages.send_done_visit, messages.receive_visit) & _may_block(trace)
+    ends, nbytes = (messages.send_done_visit[rows], messages.receive_visit[rows]), messages.nbytes[rows]
+    for waiting, other_end in (ends, ends[::-1]):
+        for end_ns in (visits.leave_ns[waiting], _latest_end_ns(trace, waiting)):
+            others = waiting.copy()
+            _find_last_begun(calls, visits.location, visits.enter_ns, other_end, end_ns, others)
+            yield _one_each(trace, WaitState.WAIT_FOR_PROGRESS, waiting, others, nbytes).as_guess()
+
+
+@compiled
+def _find_last_begun(calls: Ints, location: Ints, enter_ns: Ints, other_end: Ints, end_ns: Ints, found: Ints) -> None:
+    """Where `other_end` had not begun by `end_ns`, fill `found` with the last of its location's calls that had."""
+    for row, later in enumerate(other_end):
+        low, high = 0, len(calls) if enter_ns[later] > end_ns[row] else 0
+        while low < high:
+            middle = (low + high) // 2
+            call = calls[middle]
+            if call < later and (location[call] < location[later] or enter_ns[call] <= end_ns[row]):
+                low = middle + 1
+            else:
+                high = middle
+        if low and location[calls[low - 1]] == location[later]:
+            found[row] = calls[low - 1]
 
 
 def _collective_partners(trace: Trace) -> list[Partners]:
