@@ -1,71 +1,69 @@
-"""`compare` on recordings of real applications: python benchmarks/compare_applications.py FOLDER [APPLICATION...]
+"""`compare` on recordings of real applications: python benchmarks/compare_applications.py FOLDER [PATTERN...]
 
-Each run with a planted cause is compared with the healthy repetitions, and each healthy run with the other two.
-The peer is the largest rise of a region's time on one location, which blames code if it passes 5% of the run.
+FOLDER holds runs, each with a `truth.json`, such as those of `record --seeds`. Each run is compared with up to three
+other healthy runs of its program. A run whose only cause is a neighbour on its core should blame no code either.
+The peer is the detector `largest-rise`. PATTERNs, such as `comd-*`, choose runs by their names.
 """
 
 import json
 import sys
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
-
-import numpy as np
 
 import tracetruth
 from tracetruth.data.finding_wording import headline
+from tracetruth.harness.detectors.shipped.largest_rise import largest_rise
 from tracetruth.model.time_profile import time_profile
 
 GATE = 0.05
 
 
-def largest_rise(comparison):
-    rises = {each.region: np.median(each.after_s) - np.median(each.before_s) for each in comparison.regions}
-    region = max(rises, key=rises.get)
-    return region if rises[region] > GATE * comparison.before_s else None
-
-
-def score(counts, name, comparison, truth):
-    first = comparison.findings[0] if comparison.findings else None
+def outcomes(findings, truth):
     if not truth["causes"]:
-        results = {"healthy": True, "blamed": first is not None, "failed": comparison.slowdown > GATE}
-        results["peer blamed"] = largest_rise(comparison) is not None
-    else:
-        cause = truth["causes"][0]
-        named = first is not None and first.region == cause["region"]
-        results = {"planted": True, "named": named, "peer named": largest_rise(comparison) == cause["region"]}
-        results["ranks"] = named and list(first.ranks or range(truth["ranks"])) == cause["ranks"]
-        results["kind"] = named and first.kind == cause["kind"]
-        results["caught"] = comparison.slowdown > GATE
-    counts.update(key for key, holds in results.items() if holds)
-    if name:
-        found = [f"{headline(each)[:70]} {each.impact_s:.2f} s" for each in comparison.findings]
-        planted = [(each["kind"], each["iterations"], each["planted_s"]) for each in truth["causes"]]
-        print(f"{name}: {comparison.slowdown:+.1%}, {len(comparison.improvements)} faster, {found}; planted {planted}")
+        return {"healthy": True, "healthy blamed": bool(findings)}
+    cause = truth["causes"][0]
+    if cause.get("region") is None:
+        return {"neighbour": True, "neighbour blamed": bool(findings)}
+    named = bool(findings) and findings[0].region == cause["region"]
+    every_rank = list(range(truth["ranks"]))
+    ranks = named and list(findings[0].ranks or every_rank) == (cause["ranks"] or every_rank)
+    return {"planted": True, "named": named, "ranks": ranks, "kind": named and findings[0].kind == cause["kind"]}
 
 
-def main(folder, applications):
+def describe(run, comparison, truth):
+    found = [f"{headline(each)[-60:]} {each.impact_s:.2f} s" for each in comparison.findings]
+    planted = [(each["kind"], each["iterations"], round(each["planted_s"], 2)) for each in truth["causes"]]
+    print(f"{run.name}: {comparison.slowdown:+.1%} of {comparison.before_s:.2f} s, {found}; planted {planted}")
+
+
+def main(folder, patterns):
     warnings.simplefilter("ignore")
-    truths = {path.parent: json.loads(path.read_text()) for path in sorted(folder.glob("*/truth.json"))}
-    truths = {run: truth for run, truth in truths.items() if "natural" not in truth}
-    counts = {"traces": Counter(), "profiles": Counter(), "one run a side": Counter()}
-    for twin in dict.fromkeys(truth["healthy_twin"] for truth in truths.values()):
-        if applications and twin.rpartition("-")[0] not in applications:
-            continue
-        traces = {run: tracetruth.read(run) for run, truth in truths.items() if truth["healthy_twin"] == twin}
+    programs, counts = defaultdict(dict), defaultdict(Counter)
+    for path in sorted(folder.rglob("truth.json")):
+        truth = json.loads(path.read_text())
+        if "natural" not in truth and (not patterns or any(map(path.parent.match, patterns))):
+            programs[truth["healthy_twin"]][path.parent] = truth
+    for truths in programs.values():
+        traces = {run: tracetruth.read(run) for run in truths}
         profiles = {run: time_profile(trace) for run, trace in traces.items()}
-        for run in traces:
-            healthy = [other for other in traces if other != run and not truths[other]["causes"]]
-            if healthy:
-                for sort, runs, used in (
-                    ("traces", traces, 3),
-                    ("profiles", profiles, 3),
-                    ("one run a side", traces, 1),
-                ):
-                    comparison = tracetruth.compare([runs[other] for other in healthy[:used]], runs[run])
-                    score(counts[sort], run.name if sort == "traces" else "", comparison, truths[run])
-    for sort, own in counts.items():
-        print(f"{sort}: {dict(sorted(own.items()))}")
+        for run, truth in truths.items():
+            healthy = [other for other in truths if other != run and not truths[other]["causes"]][:3]
+            if not healthy:
+                continue
+            pair = tracetruth.Pair(tuple(profiles[other] for other in healthy), (profiles[run],))
+            comparisons = {
+                "traces": tracetruth.compare([traces[other] for other in healthy], traces[run]),
+                "profiles": tracetruth.compare(pair.before, pair.after),
+                "one run a side": tracetruth.compare(traces[healthy[0]], traces[run]),
+            }
+            describe(run, comparisons["traces"], truth)
+            counts["peer"].update(outcomes(largest_rise(pair), truth))
+            for name, comparison in comparisons.items():
+                results = outcomes(comparison.findings, truth)
+                counts[name].update(results | {f"{next(iter(results))} failed": comparison.fails(GATE)})
+    for name, own in counts.items():
+        print(f"{name}: { {key: int(count) for key, count in sorted(own.items())} }")
 
 
 if __name__ == "__main__":

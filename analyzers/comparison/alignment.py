@@ -2,18 +2,25 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from itertools import product
+from math import log
 
 import numpy as np
 
 from tracetruth.analyzers.comparison.costs import Costs, Path
+from tracetruth.data.columns import NONE
 from tracetruth.data.region_names import short_name
 
-_LINE = re.compile(r":(\d+)$")
+# A source line or an offset in a function. `record` may add the sort of work, as in "solve+0x1f (parallel)".
+_POSITION = re.compile(r"(?::(\d+)|\+(0x[\da-f]+))(?=( \(\w+\))?$)")
 # What GCC and LLVM add to the name of a function that they specialise.
-_CLONE = re.compile(r"( \[clone [^\]]*\]|\.(constprop|isra|part|cold|lto_priv|llvm)(\.\d+)?)+$")
+_CLONE = re.compile(r"( \[clone [^\]]*\]|\.(constprop|isra|part|cold|lto_priv|llvm)(\.\d+)?)+(?=@|( \(\w+\))?$)")
+_UNMATCHED, _MOVED = 1.5, 0.5
+"""What it counts against an alignment by order that a region has no partner, or one at another position."""
+_MOST_PAIRS = 250_000
 _SAME_VISITS = 0.05
 _SIMILAR_NAMES = 0.6
 _MOST_CANDIDATES = 50
@@ -76,7 +83,7 @@ def align(before: Sequence[Costs], after: Sequence[Costs]) -> Alignment:
     One that is still unmatched counts for its caller, if the caller's own time changed by about as much.
     """
     old, new = _Side(before), _Side(after)
-    renamed = _by_stem(old.names(), new.names())
+    renamed = _by_stem(old, new)
     old.rename(renamed)
     while found := _by_place(old, new):
         old.rename(found)
@@ -93,23 +100,54 @@ def align(before: Sequence[Costs], after: Sequence[Costs]) -> Alignment:
 
 
 def stem(name: str) -> str:
-    """A name without what an edit or a compiler may change: its signature, its line, the mark of a clone."""
-    return _LINE.sub("", short_name(_CLONE.sub("", name)))
+    """A name without what an edit or a compiler may change: its signature, its position, the mark of a clone."""
+    return short_name(_CLONE.sub("", _POSITION.sub("", name)))
 
 
-def _by_stem(old: set[str], new: set[str]) -> dict[str, str]:
+def _position(name: str) -> int:
+    found = _POSITION.search(name)
+    return NONE if not found else int(found[1]) if found[1] else int(found[2], 16)
+
+
+def _by_stem(old: _Side, new: _Side) -> dict[str, str]:
     groups: defaultdict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-    for side, names in enumerate((old, new)):
-        for name in sorted(names, key=lambda name: (int(line[1]) if (line := _LINE.search(name)) else 0, name)):
-            groups[stem(name)][side].append(name)
+    for number, side in enumerate((old, new)):
+        for name in sorted(side.names(), key=lambda name: (_position(name), name)):
+            groups[stem(name)][number].append(name)
+    (old_s, old_visits), (new_s, new_visits) = (
+        (side.by_region(side.seconds), side.by_region(side.visits)) for side in (old, new)
+    )
+
+    def unlikeness(one: str, other: str) -> float:
+        """The time may be what changed, so it alone never parts a pair."""
+        in_time = abs(log((old_s[one] + 1e-6) / (new_s[other] + 1e-6)))
+        in_visits = abs(log((old_visits[one] + 1) / (new_visits[other] + 1)))
+        return min(in_time, _UNMATCHED) + min(in_visits, _UNMATCHED) + _MOVED * (one != other)
+
     renamed = {}
     for olds, news in groups.values():
-        # An edit moves a file's OpenMP constructs to other lines, but keeps their order.
-        if len(olds) == len(news) and all(map(_LINE.search, olds + news)):
-            renamed |= {one: other for one, other in zip(olds, news, strict=True) if one != other}
-        elif len(gone := set(olds) - new) == len(added := set(news) - old) == 1:
+        if olds != news and NONE not in map(_position, olds + news) and len(olds) * len(news) <= _MOST_PAIRS:
+            renamed |= {one: other for one, other in _in_order(olds, news, unlikeness) if one != other}
+        elif len(gone := set(olds) - set(news)) == len(added := set(news) - set(olds)) == 1:
             renamed[gone.pop()] = added.pop()
     return renamed
+
+
+def _in_order(olds: list[str], news: list[str], unlikeness: Callable[[str, str], float]) -> Iterator[tuple[str, str]]:
+    """An edit moves constructs and call sites, but keeps their order. These are the pairs of least edit distance."""
+    costs = _UNMATCHED * np.add.outer(np.arange(len(olds) + 1), np.arange(len(news) + 1))
+    for (i, one), (j, other) in product(enumerate(olds), enumerate(news)):
+        unmatched = min(costs[i, j + 1], costs[i + 1, j]) + _UNMATCHED
+        costs[i + 1, j + 1] = min(costs[i, j] + unlikeness(one, other), unmatched)
+    i, j = len(olds), len(news)
+    while i and j:
+        if costs[i, j] == costs[i - 1, j] + _UNMATCHED:
+            i -= 1
+        elif costs[i, j] == costs[i, j - 1] + _UNMATCHED:
+            j -= 1
+        else:
+            i, j = i - 1, j - 1
+            yield olds[i], news[j]
 
 
 def _by_place(old: _Side, new: _Side) -> dict[str, str]:

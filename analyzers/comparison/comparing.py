@@ -22,7 +22,7 @@ from tracetruth.formats.pairs import read_run, repetitions_at
 from tracetruth.model.run import Run
 from tracetruth.model.time_profile import time_profile
 from tracetruth.support.errors import InputError
-from tracetruth.support.wording import numbered
+from tracetruth.support.wording import listed, numbered
 
 Source = str | Path | Trace | Profile
 
@@ -134,7 +134,7 @@ def compare(
     table = table_of(earlier, later, alignment, same_machine=same_machine)
     numbers = _typical(earlier), _typical(later)
     typical = _read(sides[0][numbers[0]]), _read(sides[1][numbers[1]])
-    can_price = all(run.sent_bytes is not None for run in table.runs) and not _rank_counts(table)
+    can_price = table.runs[0].is_trace and table.has_same_locations
     runs = [Run(each, iteration_region) if can_price and isinstance(each, Trace) else None for each in typical]
     examples = Example(table, numbers[0], runs[0]), Example(table, len(earlier) + numbers[1], runs[1])
     differences = Differences(table, alignment, *examples)
@@ -143,14 +143,15 @@ def compare(
     rest_s = differences.growth_s - _total_s(found[SLOWER]) + _total_s(found[FASTER])
     sign = SLOWER if rest_s > 0 else FASTER
     rest = differences.of_the_rest(sign, abs(rest_s))
-    network = [each for each in rest if each.resource == "network" and can_price and not same_machine]
+    knows_traffic = all(run.sent_bytes is not None for run in table.runs) and table.has_same_locations
+    network = [each for each in rest if each.resource == "network" and knows_traffic and not same_machine]
     found[sign] += [each for each in rest if each not in network]
 
     slowdown = float(np.divide(*table.sides(table.run_slowness)[::-1]))
     usual_s = float(np.median([run.runtime_s - run.start_up_s for run in earlier]))
     start_up_s = np.subtract(*table.sides(np.array([run.start_up_s for run in table.runs]))[::-1])
     machine_s = (slowdown - 1) * usual_s + sign * _total_s(network) + float(start_up_s)
-    notes = [*_machine_notes(table), *(each.explanation for each in network), *_limits(table, can_price)]
+    notes = [*_machine_notes(table), *(each.explanation for each in network), *_limits(table)]
     return Comparison(
         tuple(run.runtime_s for run in earlier),
         tuple(run.runtime_s for run in later),
@@ -195,7 +196,7 @@ def _costs(sides: Sequence[Sequence[Source]], iteration_region: str | None) -> l
         return trace_costs(Run(data, iteration_region)) if isinstance(data, Trace) else profile_costs(data)
 
     found = [[costs(source, as_profile=False) for source in side] for side in sides]
-    if len({run.sent_bytes is None for side in found for run in side}) > 1:
+    if len({run.is_trace for side in found for run in side}) > 1:
         return [[costs(source, as_profile=True) for source in side] for side in sides]
     return found
 
@@ -208,12 +209,6 @@ def _total_s(findings: Sequence[Finding]) -> float:
     return sum(finding.impact_s or 0.0 for finding in findings)
 
 
-def _rank_counts(table: Table) -> list[int]:
-    """The runs' numbers of ranks, if they differ."""
-    counts = {len({location.rank for location in run.locations}) for run in table.runs}
-    return sorted(counts) if len(counts) > 1 else []
-
-
 def _machine_notes(table: Table) -> Iterator[str]:
     before, after = table.sides(table.slowness)
     is_busy = table.usual_s.sum(axis=0) > 0
@@ -224,10 +219,10 @@ def _machine_notes(table: Table) -> Iterator[str]:
     slow = np.flatnonzero(is_busy)[ratios > _SLOW_LOCATION * max(others, 1)]
     if abs(others - 1) >= _NOTABLE_DRIFT and (not len(slow) or others > 1):
         speed = f"{others - 1:.0%} longer" if others > 1 else f"{1 - others:.0%} less time"
-        cause = "the number of ranks" if _rank_counts(table) else "the machine"
+        cause = "the machine" if table.has_same_locations else "the number of ranks and threads"
         yield (
             f"All regions alike took {speed}. That is put down to {cause}, and blames no code, "
-            "though other compiler options or a larger input could do the same."
+            "though other compiler options or another input could do the same. The findings' times leave it out."
         )
     if len(slow):
         where = numbered("rank", {table.locations[column].rank for column in slow})
@@ -237,7 +232,7 @@ def _machine_notes(table: Table) -> Iterator[str]:
         )
 
 
-def _limits(table: Table, can_price: bool) -> Iterator[str]:
+def _limits(table: Table) -> Iterator[str]:
     counts = np.count_nonzero(~table.is_after), np.count_nonzero(table.is_after)
     if counts == (1, 1):
         yield (
@@ -247,10 +242,12 @@ def _limits(table: Table, can_price: bool) -> Iterator[str]:
     elif 1 in counts:
         which = "earlier" if counts[0] == 1 else "later"
         yield f"With one run of the {which} version, an interruption in that run cannot be told from a change."
-    if ranks := _rank_counts(table):
-        sizes = " and ".join(map(str, ranks))
+    if len(ranks := sorted({run.ranks for run in table.runs})) > 1:
+        sizes = listed([f"{count:,}" for count in ranks], 4)
         yield f"The runs have {sizes} ranks, so their mean ranks are compared. `tracetruth model` is made for that."
-    elif not can_price:
+    elif not table.has_same_locations:
+        yield "The runs have different threads, so each region is compared on its slowest thread."
+    elif not table.runs[0].is_trace:
         yield "Profiles do not show who waited for whom, so the costs assume that all ranks wait after each region."
     before_s, after_s = table.sides(table.seconds.sum(axis=2) * table.is_work)
     shared = (before_s > 0) & (after_s > 0)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetruth.analyzers.profile_causes.uses import WORKING, stated_uses
-from tracetruth.data.columns import NONE, Floats, Ints
+from tracetruth.data.columns import NONE, Flags, Floats, Ints
 from tracetruth.data.definitions import Location, Paradigm, Region, Role
 from tracetruth.data.profile import Profile
+from tracetruth.formats.profiles.caliper import WORLD_SIZE
 from tracetruth.model.run import Run
 from tracetruth.model.work import UNINSTRUMENTED
 
@@ -30,11 +31,18 @@ class Costs:
     """The part of `seconds` that a call spent waiting for another rank or thread, where a trace shows it."""
     visits: Floats
     """Summed over the locations. 0 where they are not known, or the row is part of its caller's work."""
+    longest_s: Floats
+    """The longest stretch of work; 0 where it is not known."""
+    is_task: Flags
+    """Whether the row runs in OpenMP tasks."""
     locations: Sequence[Location]
     regions: Mapping[str, Region]
     runtime_s: float
     start_up_s: float
-    sent_bytes: int | None = None
+    ranks: int
+    """Of the run. A profile may hold only their mean."""
+    sent_bytes: float | None
+    is_trace: bool
 
 
 def trace_costs(run: Run) -> Costs:
@@ -58,11 +66,24 @@ def trace_costs(run: Run) -> Costs:
     waiting_s = np.where(works[:, None], 0, np.maximum(other_s - summed(run.dependences.cost_ns * ~is_work), 0))
     waiting_s[[*(_is_lock(region) for region in regions), False]] = 0
     visits = np.bincount(trace.visits.callpath, minlength=shape[0]) * (~works | [*is_named, False])
-    known = {region.name: region for region in regions}
-    start_up_s = _start_up_s(regions, seconds)
-    sent_bytes = int(trace.messages.nbytes.sum() + trace.collectives.sent_bytes.sum())
-    totals = trace.runtime_s, start_up_s, sent_bytes
-    return Costs(paths, calls, seconds, waiting_s, visits, trace.definitions.locations, known, *totals)
+    longest_ns = np.zeros(shape[0] * shape[1], np.int64)
+    np.maximum.at(longest_ns, cell, length_ns * is_work)
+    return Costs(
+        paths,
+        calls,
+        seconds,
+        waiting_s,
+        visits,
+        longest_s=longest_ns.reshape(shape) / 1e9,
+        is_task=np.isin(np.arange(shape[0]), trace.visits.callpath[trace.visits.task != NONE]),
+        locations=trace.definitions.locations,
+        regions={region.name: region for region in regions},
+        runtime_s=trace.runtime_s,
+        start_up_s=_start_up_s(regions, seconds),
+        ranks=trace.ranks,
+        sent_bytes=float(trace.messages.nbytes.sum() + trace.collectives.sent_bytes.sum()),
+        is_trace=True,
+    )
 
 
 def stretch_rows(run: Run) -> Ints:
@@ -79,9 +100,27 @@ def profile_costs(profile: Profile) -> Costs:
     seconds = np.maximum(profile.values["time"], 0)
     visits = profile.values["visits"].sum(axis=1) if "visits" in profile.values else np.zeros(len(paths))
     visits = visits * (np.array(is_named) | ~np.array(works))
-    known, runtime_s = {region.name: region for region in regions}, float(seconds.sum(axis=0).max())
-    waiting_s, start_up_s = np.zeros_like(seconds), _start_up_s(regions, seconds)
-    return Costs(paths, calls, seconds, waiting_s, visits, profile.locations, known, runtime_s, start_up_s)
+    # A visit's length includes its callees, so it is a stretch of work only where there are none.
+    is_leaf = np.isin(np.arange(len(paths)), profile.parents, invert=True)
+    longest_s = np.zeros_like(seconds) if profile.longest_visit_s is None else profile.longest_visit_s
+    tasks = {region.name for region in regions if region.role in (Role.TASK, Role.TASK_UNTIED)}
+    stated_ranks = profile.metadata.get(WORLD_SIZE, "")
+    return Costs(
+        paths,
+        calls,
+        seconds,
+        np.zeros_like(seconds),
+        visits,
+        longest_s=longest_s * (is_leaf & works)[:, None],
+        is_task=np.array([not tasks.isdisjoint(path) for path in profile.callpaths]),
+        locations=profile.locations,
+        regions={region.name: region for region in regions},
+        runtime_s=float(seconds.sum(axis=0).max()),
+        start_up_s=_start_up_s(regions, seconds),
+        ranks=int(stated_ranks) if stated_ranks.isdecimal() else len({each.rank for each in profile.locations}),
+        sent_bytes=float(profile.values["bytes_sent"].sum()) if "bytes_sent" in profile.values else None,
+        is_trace=False,
+    )
 
 
 def _places(

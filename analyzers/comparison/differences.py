@@ -24,6 +24,10 @@ _FALSE_ALARMS = 0.003
 """The chance that Gaussian noise passes the bar on some location of one region."""
 _LEAST_SHARE, _LEAST_SHARE_IF_REPEATED = 0.02, 0.01
 """Of the run. One interruption can add this much to any region, unless each version's median leaves it out."""
+_STALL = 3
+"""A stall is this many times as long as the region's longest stretch in the other version."""
+_LEAST_LONE_STALL = 0.04
+"""Of the run, for a stall that no repetition confirms."""
 _MORE_OFTEN = 1.05
 _MOST_PRICED = 20
 
@@ -34,6 +38,8 @@ class _Candidate(NamedTuple):
     z: float
     has_moved: bool
     """Whether other locations changed the opposite way."""
+    usual_stretch_s: float | None = None
+    """For a stall: the longest stretch in the other version."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +53,12 @@ class Differences:
     def least_s(self) -> float:
         """Nothing smaller is reported."""
         is_repeated = min(np.count_nonzero(self.table.is_after), np.count_nonzero(~self.table.is_after)) > 2
+        return (_LEAST_SHARE_IF_REPEATED if is_repeated else _LEAST_SHARE) * self._span_s
+
+    @cached_property
+    def _span_s(self) -> float:
         run = self.table.runs[self.before.number]
-        return (_LEAST_SHARE_IF_REPEATED if is_repeated else _LEAST_SHARE) * (run.runtime_s - run.start_up_s)
+        return run.runtime_s - run.start_up_s
 
     @cached_property
     def growth_s(self) -> float:
@@ -90,13 +100,25 @@ class Differences:
             for sign, example in ((SLOWER, self.after), (FASTER, self.before))
         }
 
-    def _candidates(self, sign: int) -> Iterator[_Candidate]:
+    def _candidates(self, sign: int) -> list[_Candidate]:
+        """A stall stands for its region, unless the region's total rose by far more."""
+        found = {each.excess.unit: each for each in self._totals(sign)}
+        for stall in self._stalls(sign):
+            total = found.get(stall.excess.unit)
+            if total is None or 2 * stall.excess.seconds.sum() > total.excess.seconds[total.columns].sum():
+                found[stall.excess.unit] = stall
+        return sorted(found.values(), key=lambda each: -each.excess.seconds.max())[:_MOST_PRICED]
+
+    def _totals(self, sign: int) -> Iterator[_Candidate]:
         table, (example, other) = self.table, (self.after, self.before)[::sign]
         usual_s, changed_s = table.sides(self._levelled)[::sign]
         extra_s, z, clearest = self._tested(self._levelled, table.is_work, sign)
-        # A difference that leaves the run's length alone is usually the scheduler's doing, and must be twice as clear.
-        bar = self._bar if sign * self.growth_s >= self.least_s else 2 * self._bar
-        units = np.flatnonzero(table.is_work & (clearest >= bar))
+        # A difference must be twice as clear if it leaves the run's length alone, as the scheduler's doings do, or
+        # if it shows only once the machine's speed is taken out, since that speed is itself an estimate.
+        is_own = table.is_after == (sign == SLOWER)
+        shows = np.median(table.seconds[is_own], axis=0) - table.seconds[~is_own].max(axis=0) > extra_s / 4
+        is_plain = (shows & (extra_s >= self.least_s)).any(axis=1) & (sign * self.growth_s >= self.least_s)
+        units = np.flatnonzero(table.is_work & (clearest >= self._bar * np.where(is_plain, 1, 2)))
         for unit in sorted(units, key=lambda unit: -extra_s[unit].max())[:_MOST_PRICED]:
             columns, opposite = _affected(extra_s[unit], z[unit] >= self._bar), z[unit] <= -self._bar
             scale = table.slowness[example.number] * table.repeats[example.number, unit]
@@ -104,6 +126,38 @@ class Differences:
             excess = example.excess(unit, np.minimum(own_s, example.seconds[unit]), other)
             has_moved = bool(-own_s[opposite].sum() > own_s[columns].sum() / 2)
             yield _Candidate(excess, columns, float(clearest[unit]), has_moved)
+
+    def _stalls(self, sign: int) -> Iterator[_Candidate]:
+        """Stretches far longer than any of their region in the other version. The noise of a total can hide them."""
+        table, example = self.table, self.after if sign == SLOWER else self.before
+        is_own, longest_s = table.is_after == (sign == SLOWER), table.longest_s / table.slowness[:, None, :]
+        own_s, others_s = longest_s[is_own].max(axis=2), longest_s[~is_own].max(axis=2)
+        changed_s, usual_s = np.quantile(own_s, 0.5, axis=0, method="lower"), others_s.max(axis=0)
+        least_s = self.least_s
+        if len(own_s) == 1:
+            interruption_s = float(np.ptp(others_s, axis=0).max())
+            least_s = max(_LEAST_LONE_STALL * self._span_s, _STALL * interruption_s)
+        for unit in np.flatnonzero((usual_s > 0) & (changed_s >= np.maximum(_STALL * usual_s, usual_s + least_s))):
+            above_s = max(_STALL * usual_s[unit], changed_s[unit] / _STALL)
+            columns = longest_s[example.number, unit] >= above_s
+            if columns.any():
+                slowness = float(table.slowness[example.number, columns].min())
+                excess = example.stalls(unit, columns, others_s[:, unit].min() * slowness, above_s * slowness)
+                if self._is_added(unit, columns, excess.seconds.sum() / slowness, sign):
+                    yield _Candidate(excess, columns, np.inf, False, float(usual_s[unit]))
+
+    def _is_added(self, unit: int, columns: Flags, seconds: float, sign: int) -> bool:
+        """Whether the unit's total has room for this much more. Inlining or larger tasks only join stretches."""
+        table, alignment = self.table, self.alignment
+        if table.units[unit].region in {*alignment.inlined.values(), *alignment.extracted.values()}:
+            return False
+        columns = np.isin(table.ranks, table.ranks[columns]) if table.is_task[unit] else columns
+        before_s, after_s = table.sides(self._levelled[:, unit, columns].sum(axis=1))
+        return bool(sign * (after_s - before_s) + self._bar * self._error_s[unit, columns].sum() >= seconds)
+
+    @cached_property
+    def _error_s(self) -> Floats:
+        return self.table.standard_error_s(self._levelled, self.table.is_work)
 
     def _tested(self, levelled: Floats, among: Flags, sign: int) -> tuple[Floats, Floats, Floats]:
         """The extra time, its z-scores, and each unit's best z-score on a location or over all, where it is large."""
@@ -117,7 +171,9 @@ class Differences:
         return extra_s[0], z[0], clearest
 
     def _work_finding(self, candidate: _Candidate, cost_s: float, sign: int) -> Finding:
-        (unit, extra_s, by_iteration), columns = candidate.excess, candidate.columns
+        if candidate.usual_stretch_s is not None:
+            return self._stall_finding(candidate, candidate.usual_stretch_s, cost_s, sign)
+        (unit, extra_s, by_iteration, _), columns = candidate.excess, candidate.columns
         before_s, after_s = (float(side[unit, columns].mean()) for side in self.table.sides(self._levelled))
         place = self._place(unit, columns)
         kind, iterations = None, None
@@ -141,6 +197,20 @@ class Differences:
         fields = {"kind": kind if sign == SLOWER else None, "iterations": iterations, "evidence": evidence, **place}
         return self._finding(unit, sign, cost_s, " ".join(filter(None, sentences)), **fields)
 
+    def _stall_finding(self, candidate: _Candidate, usual_s: float, cost_s: float, sign: int) -> Finding:
+        unit, extra_s, by_iteration, _ = candidate.excess
+        place, kind, iterations = self._place(unit, candidate.columns), None, None
+        if by_iteration is not None and by_iteration[:-1].any():
+            kind, iterations = course(by_iteration[:-1].sum(axis=1))
+        stalled, other = ("stalls", "Before") if sign == SLOWER else ("stalled", "Now")
+        text = (
+            f"{short_name(self.table.units[unit].region)} {stalled} for {duration(extra_s.max())}{_where(place)}. "
+            f"{other}, its longest stretch of work {'took' if sign == SLOWER else 'takes'} {duration(usual_s)}."
+        )
+        evidence = {"stalled_s": float(extra_s.max()), "usual_stretch_s": usual_s}
+        fields = {"kind": (kind or "delay") if sign == SLOWER else None, "iterations": iterations, "evidence": evidence}
+        return self._finding(unit, sign, cost_s, f"{text} {self._history(unit)}".strip(), **fields, **place)
+
     def of_loop(self, sign: int) -> list[Finding]:
         """A loop that holds most of the work, and runs more or less often in every repetition."""
         table = self.table
@@ -154,8 +224,8 @@ class Differences:
         if not len(in_loop):
             return []
         share = table.usual_s[(before != after)].sum() / table.usual_s.sum()
-        run, ratio = table.runs[self.before.number], float(np.divide(*table.sides(table.loop_ratios)[::-1]))
-        cost_s = sign * (ratio - 1) * share * (run.runtime_s - run.start_up_s) * table.run_slowness[self.after.number]
+        ratio = float(np.divide(*table.sides(table.loop_ratios)[::-1]))
+        cost_s = sign * (ratio - 1) * share * self._span_s * table.run_slowness[self.after.number]
         paths = [self._path(unit, SLOWER) for unit in in_loop]
         levels = takewhile(lambda names: len(set(names)) == 1, zip(*(path[:-1] for path in paths), strict=False))
         around = tuple(names[0] for names in levels) or paths[0][:1]

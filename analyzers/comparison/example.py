@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tracetruth.analyzers.comparison.costs import stretch_rows
-from tracetruth.analyzers.comparison.table import Table
-from tracetruth.data.columns import NONE, Floats, Ints
+from tracetruth.analyzers.comparison.table import Table, spread
+from tracetruth.data.columns import NONE, Flags, Floats, Ints
 from tracetruth.model.pricing import Change, saving_s
 from tracetruth.model.run import Run
 
@@ -30,6 +30,8 @@ class Excess(NamedTuple):
     """By location; negative where the work moved away from."""
     by_iteration: Floats | None = None
     """The same with a row for each iteration, and a last one for the time outside the loop."""
+    stalls: Change | None = None
+    """If the excess lies in single stretches."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,11 +65,24 @@ class Example:
         return stretches, column, events.until_next_ns()[stretches]
 
     def by_iteration(self, unit: int) -> Floats:
+        seconds = self._summed(*self._stretches(unit))
+        return spread(seconds, self.table.ranks) if self.table.is_task[unit] else seconds
+
+    def _summed(self, stretches: Ints, column: Ints, length_ns: Ints | Floats) -> Floats:
         assert self.run
-        stretches, column, length_ns = self._stretches(unit)
         seconds = np.zeros((self.iterations + 1, len(self.table.locations)))
         np.add.at(seconds, (self.run.iterations.of_event[stretches], column), length_ns / 1e9)
         return seconds
+
+    def stalls(self, unit: int, columns: Flags, usual_s: float, above_s: float) -> Excess:
+        """The unit's stretches that are longer than `above_s`, each by what it takes beyond `usual_s`."""
+        if self.run is None:
+            return Excess(unit, np.maximum(self.table.longest_s[self.number, unit] - usual_s, 0) * columns)
+        stretches, column, length_ns = self._stretches(unit)
+        stalled = columns[column] & (length_ns > above_s * 1e9)
+        change = Change(stretches[stalled], length_ns[stalled] - usual_s * 1e9)
+        by_iteration = self._summed(change.stretches, column[stalled], change.removed_ns)
+        return Excess(unit, by_iteration.sum(axis=0), by_iteration if self.iterations > 1 else None, change)
 
     def is_in_step_with(self, other: "Example") -> bool:
         return self.iterations == other.iterations >= _FEWEST_ITERATIONS
@@ -85,11 +100,14 @@ class Example:
         if not excesses:
             return 0.0
         if self.run is None:
-            return float(sum(self.seconds[u].max() - (self.seconds[u] - seconds).max() for u, seconds, _ in excesses))
+            parts = ((self.seconds[each.unit], each.seconds) for each in excesses)
+            return float(sum(own_s.max() - (own_s - extra_s).max() for own_s, extra_s in parts))
         return saving_s(self.run, *map(self._change, excesses))
 
     def _change(self, excess: Excess) -> Change:
         assert self.run
+        if excess.stalls:
+            return excess.stalls
         stretches, column, length_ns = self._stretches(excess.unit)
         if excess.by_iteration is None:
             share = excess.seconds[column] / np.maximum(self.seconds[excess.unit, column], 1e-12)

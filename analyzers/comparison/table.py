@@ -26,7 +26,9 @@ _POOLED_FREEDOM = 4
 _LEAST_NOISE, _LEAST_NOISE_OF_ONE_RUN = 0.02, 0.03
 """Shares of a region's time. Repetitions in a row agree better than runs on different days."""
 _LEAST_WITNESS = 0.002
+"""The share of a location's work from which a region counts for the scatter."""
 _QUIET_QUANTILE = 0.4
+"""Of the regions' differences. This many are taken to be noise alone."""
 
 
 class Unit(NamedTuple):
@@ -51,15 +53,28 @@ class Table:
     column_of: Sequence[Ints]
     """For each run's own locations."""
     seconds: Floats
+    """By run, unit and location, as are the next two."""
     waiting_s: Floats
+    longest_s: Floats
     visits: Floats
     """By run and unit."""
+    is_task: Flags
+    """By unit. The scheduler chooses a task's thread, so its time is spread evenly over its rank's threads."""
     same_machine: bool
     """Whether the machine's speed is taken to be no part of any difference."""
 
     @cached_property
     def is_work(self) -> Flags:
         return np.array([not unit.call for unit in self.units], dtype=bool)
+
+    @cached_property
+    def ranks(self) -> Ints:
+        return np.array([location.rank for location in self.locations])
+
+    @cached_property
+    def has_same_locations(self) -> bool:
+        """If not, the table's locations are merged from the runs' own."""
+        return len({(run.ranks, frozenset(_places(run))) for run in self.runs}) == 1
 
     def sides(self, values: Floats) -> tuple[Floats, Floats]:
         """The median of each version's runs."""
@@ -140,7 +155,7 @@ class Table:
 
 
 def table_of(before: Sequence[Costs], after: Sequence[Costs], alignment: Alignment, *, same_machine: bool) -> Table:
-    """Runs with different numbers of ranks are compared by their mean rank."""
+    """Runs with other threads are compared by each rank's slowest, and runs with other ranks by their mean rank."""
     runs, is_after = [*before, *after], np.arange(len(before) + len(after)) >= len(before)
     units: dict[Unit, int] = {}
     paths, unit_of_row = [], []
@@ -151,26 +166,62 @@ def table_of(before: Sequence[Costs], after: Sequence[Costs], alignment: Alignme
             for path, call in zip(paths[-1], run.calls, strict=True)
         )
         unit_of_row.append(np.array([NONE if unit is None else units.setdefault(unit, len(units)) for unit in own]))
-    ranks = [{each.rank for each in run.locations} for run in runs]
-    is_pooled = any(own != ranks[0] for own in ranks)
-    places = [[(0 if is_pooled else each.rank, each.thread) for each in run.locations] for run in runs]
-    columns = {place: column for column, place in enumerate(sorted({place for own in places for place in own}))}
-    column_of = [np.array([columns[place] for place in own]) for own in places]
+    locations, column_of = _columns(runs)
     # The last unit takes the rows that are not compared.
-    seconds, waiting_s = np.zeros((2, len(runs), len(units) + 1, len(columns)))
-    visits = np.zeros(seconds.shape[:2])
+    seconds, waiting_s, longest_s = np.zeros((3, len(runs), len(units) + 1, len(locations)))
+    visits, task_s = np.zeros(seconds.shape[:2]), np.zeros(len(units) + 1)
     for number, run in enumerate(runs):
-        cells, share = np.ix_(unit_of_row[number], column_of[number]), 1 / len(ranks[number]) if is_pooled else 1
-        np.add.at(seconds[number], cells, run.seconds * share)
-        np.add.at(waiting_s[number], cells, run.waiting_s * share)
+        rows, columns = unit_of_row[number], column_of[number]
+        share = len({each.rank for each in locations}) / len({each.rank for each in run.locations})
+        seconds[number] = _merged(run.seconds, run, rows, columns, seconds.shape[1:]) * share
+        waiting_s[number] = _merged(run.waiting_s, run, rows, columns, seconds.shape[1:]) * share
+        np.maximum.at(longest_s[number], np.ix_(rows, columns), run.longest_s)
+        np.add.at(task_s, rows, run.seconds.sum(axis=1) * np.where(run.is_task, 1, -1))
         # The visits of an inlined region are not its caller's.
         folded = alignment.extracted if is_after[number] else alignment.inlined
-        rows = zip(run.paths, paths[number], run.calls, strict=True)
-        is_own = [bool(call) or folded.get(path[-1]) != common[-1] for path, common, call in rows]
-        np.add.at(visits[number], unit_of_row[number], run.visits * is_own * share)
-    locations = [Location(*place) for place in columns]
-    parts = seconds[:, :-1], waiting_s[:, :-1], visits[:, :-1]
+        places = zip(run.paths, paths[number], run.calls, strict=True)
+        is_own = [bool(call) or folded.get(path[-1]) != common[-1] for path, common, call in places]
+        np.add.at(visits[number], rows, run.visits * is_own * share)
+    is_task, ranks = task_s > 0, np.array([each.rank for each in locations])
+    for unit in np.flatnonzero(is_task):
+        seconds[:, unit], waiting_s[:, unit] = (spread(each[:, unit], ranks) for each in (seconds, waiting_s))
+    parts = seconds[:, :-1], waiting_s[:, :-1], longest_s[:, :-1], visits[:, :-1], is_task[:-1]
     return Table(runs, is_after, list(units), unit_of_row, paths, locations, column_of, *parts, same_machine)
+
+
+def spread(seconds: Floats, ranks: Ints) -> Floats:
+    """Each row's time on a rank, shared evenly by those of its threads that have time in any row."""
+    _, starts, group = np.unique(ranks, return_index=True, return_inverse=True)
+    is_active = seconds.any(axis=0)
+    means = np.add.reduceat(seconds, starts, axis=1) / np.maximum(np.bincount(group, is_active), 1)
+    shared: Floats = means[:, group] * is_active
+    return shared
+
+
+def _places(run: Costs) -> list[tuple[int, int]]:
+    return [(location.rank, location.thread) for location in run.locations]
+
+
+def _columns(runs: Sequence[Costs]) -> tuple[list[Location], list[Ints]]:
+    """The table's locations, and the column of each location of each run."""
+    places = [_places(run) for run in runs]
+    if len({frozenset(rank for rank, _ in own) for own in places}) > 1:
+        places = [[(0, thread) for _, thread in own] for own in places]
+    if len(set(map(frozenset, places))) > 1:
+        places = [[(rank, 0) for rank, _ in own] for own in places]
+    columns = {place: column for column, place in enumerate(sorted(set(places[0])))}
+    return [Location(*place) for place in columns], [np.array([columns[place] for place in own]) for own in places]
+
+
+def _merged(seconds: Floats, run: Costs, units: Ints, columns: Ints, shape: tuple[int, ...]) -> Floats:
+    """By unit and column. Of the locations that share a column, a rank's slowest thread counts, and ranks add up."""
+    by_unit = np.zeros((shape[0], len(columns)))
+    np.add.at(by_unit, units, seconds)
+    pairs, group = np.unique(np.c_[columns, [each.rank for each in run.locations]], axis=0, return_inverse=True)
+    slowest, merged = np.zeros((len(pairs), shape[0])), np.zeros(shape)
+    np.maximum.at(slowest, group.ravel(), by_unit.T)
+    np.add.at(merged.T, pairs[:, 0], slowest)
+    return merged
 
 
 def _ratio(part: Floats, whole: Floats, otherwise: float = 1.0) -> Floats:

@@ -10,9 +10,10 @@ from simulator_helpers import WIRED, simulated
 import tracetruth
 from tracetruth import InputError, compare
 from tracetruth.analyzers.comparison.example import course
-from tracetruth.data.definitions import Location, Paradigm, Region
+from tracetruth.data.definitions import Location, Paradigm, Region, Role
 from tracetruth.data.profile import summed_profile
 
+TASK = Region("!$omp task", Paradigm.OPENMP, Role.TASK)
 USUAL = {"main/solve": 4.0, "main/pack": 1.0, "main/update": 2.0, "main": 0.5}
 
 
@@ -85,6 +86,35 @@ def test_constructs_keep_their_order_when_an_edit_moves_their_lines():
     assert (result.findings, result.improvements) == ((), ())
 
 
+def test_call_sites_are_followed_through_new_offsets_and_past_a_new_one():
+    before = profile({"main/step+0x1f (parallel)": 1.0, "main/step+0x80 (parallel)": 3.0})
+    sites = {"main/step+0x2a (parallel)": 1.0, "main/step+0x80 (parallel)": 0.5, "main/step+0x104 (parallel)": 3.0}
+    result = compare(before, profile(sites))
+    assert result.renamed["step+0x80 (parallel)"] == "step+0x104 (parallel)"
+    assert (blamed(result.findings), result.improvements) == ([("step+0x80 (parallel)", None, 0.5)], ())
+
+
+def test_which_thread_ran_a_task_is_no_change():
+    def tasks(seconds):
+        whole = profile({"main/!$omp task": 0.0, "main/!$omp task/leaf": seconds})
+        return replace(whole, locations=(Location(0, 0), Location(0, 1)), regions={**whole.regions, TASK.name: TASK})
+
+    assert compare([tasks([9.0, 9.0])] * 3, tasks([6.0, 12.0])).findings == ()
+    assert blamed(compare([tasks([9.0, 9.0])] * 3, tasks([9.0, 13.0])).findings) == [("leaf", None, 2.0)]
+
+
+def test_runs_with_other_threads_are_compared_on_the_slowest():
+    threaded = replace(profile(), locations=(Location(0, 0), Location(0, 1)))
+    alone = replace(threaded, locations=(Location(0),), values={k: v[:, :1] for k, v in threaded.values.items()})
+    result = compare(alone, threaded)
+    assert (result.findings, "different threads" in result.notes[-1]) == ((), True)
+
+
+def test_profiles_that_caliper_reduced_state_their_ranks():
+    small, large = (replace(profile(scale=n / 8), metadata={"mpi.world.size": str(n)}) for n in (8, 16))
+    assert "8 and 16 ranks" in compare(small, large).notes[-1]
+
+
 def test_inlining_and_its_reverse_change_nothing():
     apart, inlined = profile({"main/update/limit": 1.5}), profile({"main/update": 3.5})
     for result in (compare(apart, inlined), compare(inlined, apart)):
@@ -130,6 +160,32 @@ def test_a_trace_gives_the_kind_the_place_and_the_wall_time(extra, kind, ranks, 
     (finding,) = compare([steps()] * 2, steps(extra=extra)).findings
     assert (finding.kind, finding.region, finding.ranks, finding.iterations) == (kind, "solve", ranks, iterations)
     assert finding.impact_s == pytest.approx(cost_s, rel=0.02)
+
+
+def test_a_stall_is_found_although_the_noise_of_the_totals_hides_it():
+    before = [steps(extra=lambda rank, step, noise=noise: noise) for noise in (-0.003, 0, 0.003)]
+    (finding,) = compare(before, steps(extra=lambda rank, step: 0.04 * (rank == 1 and step == 7))).findings
+    assert (finding.kind, finding.region, finding.ranks, finding.iterations) == ("delay", "solve", (1,), (7, 7))
+    assert finding.impact_s == pytest.approx(0.04, rel=0.1)
+
+
+def test_a_stall_like_the_interruptions_of_the_earlier_runs_is_no_finding():
+    def interrupted(seconds):
+        return steps(extra=lambda rank, step: seconds * (rank == 1 and step == 7))
+
+    assert compare([steps(), interrupted(0.05)], interrupted(0.06)).findings == ()
+
+
+def test_work_that_is_done_in_one_piece_is_no_stall():
+    def in_pieces(count):
+        def program(mpi):
+            for _ in range(count):
+                yield from mpi.compute("setup", 0.1 / count)
+            yield from mpi.compute("solve", 0.2)
+
+        return simulated(program, 2, WIRED).trace
+
+    assert compare([in_pieces(10)] * 2, in_pieces(1)).findings == ()
 
 
 def test_evening_out_work_is_an_improvement_although_some_ranks_do_more():
@@ -180,6 +236,15 @@ def folders(tmp_path):
         tracetruth.write(profile({"main/a|b<i>": 1.5}), tmp_path / "new" / number)
     (tmp_path / "new" / "notes.txt").write_text("three runs")
     return tmp_path / "old", tmp_path / "new"
+
+
+@pytest.mark.parametrize("format", ["otf2", "chrome", "paraver", "cube", "tau"])
+def test_each_formats_repetitions_are_found_and_give_the_same_cost(format, tmp_path):
+    for number in "12":
+        tracetruth.write(steps(8), tmp_path / "old" / number, format=format)
+    tracetruth.write(steps(8, lambda rank, step: 0.01 * (rank == 2)), tmp_path / "new" / "only", format=format)
+    result = compare(tmp_path / "old", tmp_path / "new")
+    assert (len(result.before_runs_s), blamed(result.findings)) == (2, [("solve", (2,), 0.08)])
 
 
 def test_the_gate_fails_names_the_function_and_writes_its_reports(cli, folders, tmp_path):

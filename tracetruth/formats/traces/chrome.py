@@ -17,8 +17,9 @@ from typing import Any, NamedTuple
 
 from tracetruth.data.columns import NONE
 from tracetruth.data.definitions import Communicator, Location, Paradigm, Region, Role
+from tracetruth.data.region_kinds import region_from_name
 from tracetruth.data.trace import Trace
-from tracetruth.formats.profiles.profile_parts import GZIP_MAGIC, inflate, region_from_name
+from tracetruth.formats.profiles.profile_parts import GZIP_MAGIC, inflate
 from tracetruth.formats.registry import FORMATS, Format
 from tracetruth.formats.traces.timelines import Collective, Message, Timelines, operation_of, stack_changes
 from tracetruth.support.errors import InputError

@@ -66,7 +66,7 @@ def _regions(comparison: Comparison) -> Figure:
 
 def _proof(comparison: Comparison, finding: Finding) -> list[Block]:
     times = next((each for each in comparison.regions if each.region == finding.region), None)
-    if times is None or "z" not in finding.evidence:
+    if times is None or finding.evidence.keys().isdisjoint(("z", "stalled_s")):
         return []
     caption = f"The time of {short_name(times.region)} itself, as measured."
     return [image(_region(times, location_names(comparison.locations)), caption)]

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from tracetruth.data.definitions import Communicator, Paradigm, Region, Role
 from tracetruth.data.definitions import Counter as HardwareCounter
 from tracetruth.data.events import Kind
-from tracetruth.formats.profiles.profile_parts import region_from_name
+from tracetruth.data.region_kinds import region_from_name
 from tracetruth.formats.traces.paraver import codes
 from tracetruth.formats.traces.paraver.codes import Type
 from tracetruth.formats.traces.timelines import SPACING, Call, Collective, Timeline, Timelines
