@@ -48,7 +48,7 @@ class _Side:
         self.visits: defaultdict[Path, float] = defaultdict(float)
         for run in runs:
             for path, call, seconds, visits in zip(
-                run.paths, run.calls, run.seconds.sum(axis=1), run.visits, strict=True
+                run.paths, run.calls, run.seconds.sum(axis=1), run.visits.sum(axis=1), strict=True
             ):
                 self.seconds[path] += seconds / len(runs) * (call == "")
                 self.visits[path] += visits / len(runs) * (call == "")

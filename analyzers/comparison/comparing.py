@@ -22,7 +22,7 @@ from tracetruth.formats.pairs import read_run, repetitions_at
 from tracetruth.model.run import Run
 from tracetruth.model.time_profile import time_profile
 from tracetruth.support.errors import InputError
-from tracetruth.support.wording import listed, numbered
+from tracetruth.support.wording import numbered
 
 Source = str | Path | Trace | Profile
 
@@ -243,7 +243,7 @@ def _limits(table: Table) -> Iterator[str]:
         which = "earlier" if counts[0] == 1 else "later"
         yield f"With one run of the {which} version, an interruption in that run cannot be told from a change."
     if len(ranks := sorted({run.ranks for run in table.runs})) > 1:
-        sizes = listed([f"{count:,}" for count in ranks], 4)
+        sizes = " and ".join(f"{count:,}" for count in ranks)
         yield f"The runs have {sizes} ranks, so their mean ranks are compared. `tracetruth model` is made for that."
     elif not table.has_same_locations:
         yield "The runs have different threads, so each region is compared on its slowest thread."

@@ -30,7 +30,7 @@ class Costs:
     waiting_s: Floats
     """The part of `seconds` that a call spent waiting for another rank or thread, where a trace shows it."""
     visits: Floats
-    """Summed over the locations. 0 where they are not known, or the row is part of its caller's work."""
+    """0 where they are not known, or the row is part of its caller's work."""
     longest_s: Floats
     """The longest stretch of work; 0 where it is not known."""
     is_task: Flags
@@ -65,7 +65,9 @@ def trace_costs(run: Run) -> Costs:
     seconds = np.where(works[:, None], work_s, other_s)
     waiting_s = np.where(works[:, None], 0, np.maximum(other_s - summed(run.dependences.cost_ns * ~is_work), 0))
     waiting_s[[*(_is_lock(region) for region in regions), False]] = 0
-    visits = np.bincount(trace.visits.callpath, minlength=shape[0]) * (~works | [*is_named, False])
+    visits = np.zeros(shape)
+    np.add.at(visits, (trace.visits.callpath, trace.visits.location), 1)
+    visits[works & ~np.array([*is_named, False])] = 0
     longest_ns = np.zeros(shape[0] * shape[1], np.int64)
     np.maximum.at(longest_ns, cell, length_ns * is_work)
     return Costs(
@@ -98,8 +100,7 @@ def profile_costs(profile: Profile) -> Costs:
     is_named = [own and region.paradigm is Paradigm.USER for region, own in zip(regions, works, strict=True)]
     paths, calls = _places(regions, profile.parents, is_named, works)
     seconds = np.maximum(profile.values["time"], 0)
-    visits = profile.values["visits"].sum(axis=1) if "visits" in profile.values else np.zeros(len(paths))
-    visits = visits * (np.array(is_named) | ~np.array(works))
+    visits = profile.values.get("visits", np.zeros_like(seconds)) * (np.array(is_named) | ~np.array(works))[:, None]
     # A visit's length includes its callees, so it is a stretch of work only where there are none.
     is_leaf = np.isin(np.arange(len(paths)), profile.parents, invert=True)
     longest_s = np.zeros_like(seconds) if profile.longest_visit_s is None else profile.longest_visit_s

@@ -63,9 +63,12 @@ class Differences:
     @cached_property
     def growth_s(self) -> float:
         """How much longer the later version would run on the same machine, without its start-up."""
-        spans_s = np.array([run.runtime_s - run.start_up_s for run in self.table.runs]) / self.table.run_slowness
-        before_s, after_s = self.table.sides(spans_s)
+        before_s, after_s = self.table.sides(self._spans_s)
         return float(after_s - before_s)
+
+    @cached_property
+    def _spans_s(self) -> Floats:
+        return np.array([run.runtime_s - run.start_up_s for run in self.table.runs]) / self.table.run_slowness
 
     @cached_property
     def _levelled(self) -> Floats:
@@ -250,7 +253,10 @@ class Differences:
 
     def _uneven(self, sign: int) -> Iterator[Finding]:
         """A region whose totals are the same, but whose slowest location in each iteration is further from the mean."""
-        if not self.after.is_in_step_with(self.before):
+        # Only the typical runs are looked into, so the other runs must agree that the length has changed.
+        is_own = self.table.is_after == (sign == SLOWER)
+        beyond_s = np.median(self._spans_s[is_own]) - self._spans_s[~is_own].max()
+        if beyond_s < 2 * self.least_s or not self.after.is_in_step_with(self.before):
             return
         named = {each.excess.unit for side in self._priced.values() for each, _ in side}
         for unit in np.argsort(-self.table.usual_s.max(axis=1))[:_MOST_PRICED].tolist():

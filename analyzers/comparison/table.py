@@ -181,7 +181,8 @@ def table_of(before: Sequence[Costs], after: Sequence[Costs], alignment: Alignme
         folded = alignment.extracted if is_after[number] else alignment.inlined
         places = zip(run.paths, paths[number], run.calls, strict=True)
         is_own = [bool(call) or folded.get(path[-1]) != common[-1] for path, common, call in places]
-        np.add.at(visits[number], rows, run.visits * is_own * share)
+        own_visits = run.visits * np.array(is_own)[:, None]
+        visits[number] = _merged(own_visits, run, rows, columns, seconds.shape[1:]).sum(axis=1) * share
     is_task, ranks = task_s > 0, np.array([each.rank for each in locations])
     for unit in np.flatnonzero(is_task):
         seconds[:, unit], waiting_s[:, unit] = (spread(each[:, unit], ranks) for each in (seconds, waiting_s))
@@ -213,10 +214,10 @@ def _columns(runs: Sequence[Costs]) -> tuple[list[Location], list[Ints]]:
     return [Location(*place) for place in columns], [np.array([columns[place] for place in own]) for own in places]
 
 
-def _merged(seconds: Floats, run: Costs, units: Ints, columns: Ints, shape: tuple[int, ...]) -> Floats:
+def _merged(values: Floats, run: Costs, units: Ints, columns: Ints, shape: tuple[int, ...]) -> Floats:
     """By unit and column. Of the locations that share a column, a rank's slowest thread counts, and ranks add up."""
     by_unit = np.zeros((shape[0], len(columns)))
-    np.add.at(by_unit, units, seconds)
+    np.add.at(by_unit, units, values)
     pairs, group = np.unique(np.c_[columns, [each.rank for each in run.locations]], axis=0, return_inverse=True)
     slowest, merged = np.zeros((len(pairs), shape[0])), np.zeros(shape)
     np.maximum.at(slowest, group.ravel(), by_unit.T)

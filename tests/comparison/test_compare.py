@@ -99,8 +99,8 @@ def test_which_thread_ran_a_task_is_no_change():
         whole = profile({"main/!$omp task": 0.0, "main/!$omp task/leaf": seconds})
         return replace(whole, locations=(Location(0, 0), Location(0, 1)), regions={**whole.regions, TASK.name: TASK})
 
-    assert compare([tasks([9.0, 9.0])] * 3, tasks([6.0, 12.0])).findings == ()
-    assert blamed(compare([tasks([9.0, 9.0])] * 3, tasks([9.0, 13.0])).findings) == [("leaf", None, 2.0)]
+    assert compare([tasks([12.0, 6.0])] * 3, tasks([6.0, 12.0])).findings == ()
+    assert blamed(compare([tasks([12.0, 6.0])] * 3, tasks([8.0, 14.0])).findings) == [("leaf", None, 2.0)]
 
 
 def test_runs_with_other_threads_are_compared_on_the_slowest():
