@@ -3,7 +3,7 @@
 #include <mpi.h>
 #include <stdio.h>
 
-enum { CELLS = 200000, STEPS = 200 };
+enum { CELLS = 200000, STEPS = 100 };
 double now[CELLS + 2], next[CELLS + 2];
 
 void exchange(int rank, int ranks) {
