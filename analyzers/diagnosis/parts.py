@@ -17,6 +17,7 @@ from tracetruth.data.definitions import Role
 from tracetruth.data.grouping import ordinals, pick
 from tracetruth.data.trace import Trace
 from tracetruth.model.iterations import Iterations
+from tracetruth.model.loops import FEWEST_REPEATS
 from tracetruth.model.pricing import Change
 from tracetruth.model.run import Run
 
@@ -103,6 +104,15 @@ class Part:
         return varying
 
     @cached_property
+    def _occasions(self) -> list[Ints]:
+        events = np.diff(max(self.iterations.cuts.values(), key=len))
+        last = len(events) - 1
+        groups = [np.flatnonzero(events == count) for count in np.unique(events)]
+        groups = [own for own in groups if len(own) >= FEWEST_REPEATS and np.mean(np.diff(own) > 1) > 0.8]
+        # The last iteration may make some closing calls too.
+        return [np.append(own, last) if 2 * own[-1] - own[-2] == last else own for own in groups]
+
+    @cached_property
     def _bytes_sent(self) -> Floats:
         messages = self.run.trace.messages
         inside = self.iterations.of_event[messages.send_event] != NONE
@@ -119,6 +129,7 @@ class Part:
             thresholds,
             small_s=[self.summed(own, cost_ns[own]) / 1e9 for own in small],
             visits=self._visits,
+            occasions=self._occasions,
             volume=self._bytes_sent,
             skipped=frozenset(code for code, name in enumerate(names) if self.by_path and names.count(name) == 1),
         )

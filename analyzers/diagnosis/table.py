@@ -53,6 +53,8 @@ class Table:
     """The work of the regions that are too small to hold a cause."""
     visits: Mapping[int, Floats] = field(default_factory=dict)
     """For the codes that are not entered equally often in each iteration: how often a typical location does."""
+    occasions: Sequence[Ints] = ()
+    """Groups of iterations that make other calls than their neighbours do, such as those that rebuild a list."""
     volume: Floats | None = None
     """By location and iteration: a measure of the problem's size that no slow core changes, such as bytes sent."""
     skipped: frozenset[int] = frozenset()
@@ -89,9 +91,19 @@ class Table:
         """How much of its usual work a code has to do in each iteration, as when a solver needs more rounds."""
         visits, work_s = self.visits.get(code), self.work_s[code].sum(axis=0)
         if visits is None or (ran := (visits > 0) & (work_s > 0)).sum() < 2:
-            return np.ones(len(work_s))
+            return self._on_occasions(self.work_s[code])
         whole, each = (np.abs(np.diff(np.log(series))).mean() for series in (work_s[ran], work_s[ran] / visits[ran]))
         return np.where(ran & (each < whole), visits / np.median(visits[ran]), 1.0)
+
+    def _on_occasions(self, work_s: Floats) -> Floats:
+        """More work on all locations, whenever the program also makes other calls, is that of the occasion."""
+        exposure, padded_s = np.ones(work_s.shape[1]), np.pad(work_s, [(0, 0), (1, 1)], mode="reflect")
+        for own in self.occasions:
+            around_s = (padded_s[:, own] + padded_s[:, own + 2]) / 2
+            if (rows := around_s.all(axis=1)).any():
+                factor = np.median(work_s[rows][:, own] / around_s[rows], axis=1).min()
+                exposure[own] = factor if factor > 1 + self.thresholds.least_rise else 1
+        return exposure
 
     @cached_property
     def bars(self) -> Bars:

@@ -62,6 +62,8 @@ def _is_same(one: Finding, other: Finding) -> bool:
     if one.interval_s is None or other.interval_s is None:
         return True
     starts, ends = zip(one.interval_s, other.interval_s, strict=True)
+    if one.resource == "cpu":
+        return min(ends) >= max(starts)
     return min(ends) - max(starts) >= 0.8 * (max(ends) - min(starts))
 
 

@@ -171,4 +171,6 @@ def _is_erratic(values: Floats, pattern: Pattern, noise: float) -> bool:
     unrest = np.sqrt(max(move**2 - (noise * own.mean()) ** 2, 0))
     one_way = abs(np.median(moves)) > 3 * spread(moves.ravel())
     is_one_stall = np.median(sizes.max(axis=1) / np.maximum(sizes.sum(axis=1), 1e-18)) > _MOST_IN_ONE_ITERATION
-    return bool(unrest > _LEAST_UNREST * sizes.mean() and not one_way and not is_one_stall)
+    # And what fills the run is more likely an imbalance, whose extra work has some noise of its own.
+    scale = own.mean() if pattern.length > 0.8 * values.shape[1] else (1 if is_over else 1.5) * sizes.mean()
+    return bool(unrest > _LEAST_UNREST * scale and not one_way and not is_one_stall)

@@ -80,7 +80,7 @@ class Rows:
     def _likelihoods(self, squares: Floats) -> Floats:
         variances = np.maximum(squares / self._freedom, 0) + LEAST_NOISE**2
         slow_share = _WANDERS * (1 - _WHITE) / (1 - (1 - _WHITE) * _SLOW) * (len(self.logs) > 1)
-        unusual = 3 * np.log1p(slow_share[:, None, None] * variances / _USUAL_WANDER**2)
+        unusual = 6 * np.log1p(slow_share[:, None, None] * variances / _USUAL_WANDER**2)
         return np.asarray(self._weights - unusual - self._freedom / 2 * np.log(variances))
 
     def evidence(self, rows: Ints, lift: Floats) -> float:

@@ -36,22 +36,30 @@ class Levels:
         return float(self.level_s[self.heavy].mean() / light_s) if light_s > 0 else np.inf
 
 
-def uneven_levels(work_s: Floats, bars: Bars) -> Levels | None:
+def uneven_levels(work_s: Floats, bars: Bars, paced_s: Floats | None = None) -> Levels | None:
+    """`paced_s` is the same work without its cores' changes of speed, which may show the difference more clearly."""
     active = np.flatnonzero(work_s.any(axis=0))
     if not len(active):
         return None
-    # What all rows do alike, such as a costlier phase of the run, is no noise between them.
-    blocks_s = in_blocks(work_s[:, active], 4 * _BLOCKS)
-    common_s = blocks_s.mean(axis=0)
-    scaled_s, shifted_s = blocks_s * common_s.mean() / common_s, np.maximum(blocks_s + common_s.mean() - common_s, 0)
-    # Extra work may grow with the common work, or stay as it is.
-    blocks_s = scaled_s if scaled_s.std(axis=1).sum() <= 1.2 * shifted_s.std(axis=1).sum() else shifted_s
+    blocks_s = _blocks(work_s[:, active])
     level_s = np.median(in_blocks(blocks_s, _BLOCKS), axis=1)
     heavy = _upper_class(level_s)
     if not heavy.any():
         return None
     evidence = _evidence(blocks_s, level_s, heavy) if len(active) >= FEWEST_FOR_NOISE else np.inf
+    if paced_s is not None and evidence > 0:
+        blocks_s = _blocks(paced_s[:, active])
+        evidence = max(evidence, _evidence(blocks_s, np.median(in_blocks(blocks_s, _BLOCKS), axis=1), heavy))
     return Levels(heavy, level_s, evidence, active) if evidence >= bars.evidence else None
+
+
+def _blocks(work_s: Floats) -> Floats:
+    """What all rows do alike, such as a costlier phase of the run, is no noise between them."""
+    blocks_s = in_blocks(work_s, 4 * _BLOCKS)
+    common_s = blocks_s.mean(axis=0)
+    scaled_s, shifted_s = blocks_s * common_s.mean() / common_s, np.maximum(blocks_s + common_s.mean() - common_s, 0)
+    # Extra work may grow with the common work, or stay as it is.
+    return np.asarray(scaled_s if scaled_s.std(axis=1).sum() <= 1.2 * shifted_s.std(axis=1).sum() else shifted_s)
 
 
 def _upper_class(levels: Floats) -> Flags:

@@ -7,8 +7,9 @@ slice. One region cannot tell that from a change of its own, but the regions tha
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.ndimage import median_filter
 
-from tracetruth.analyzers.signals.noise import calm_noise
+from tracetruth.analyzers.signals.noise import LEAST_NOISE, bends, calm_noise, in_blocks
 from tracetruth.analyzers.signals.stalls import stall_heights
 from tracetruth.data.columns import Floats
 
@@ -17,6 +18,7 @@ _LEAST_WITNESS_SHARE = 0.005
 """Of all work. A smaller region's time is mostly the tracer's, and says little about the machine's speed."""
 _SENSITIVITIES = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25)
 """How much a region slows down with the others. Code that waits for memory follows the clock less."""
+_SMOOTHING, _BLOCKS = 7, 24
 _SAMPLE = np.s_[:, -512:]
 
 
@@ -52,17 +54,27 @@ def pace(values: Floats, others: Sequence[Floats]) -> Floats:
     if not others:
         return np.ones_like(values)
     course, logs = _median(courses(others), axis=0), np.log(values)
-    misfits = np.array([_unrest(logs[_SAMPLE] - each * course[_SAMPLE]) for each in _SENSITIVITIES])
+    # A small witness shows the core's slow spells, but adds its own jitter.
+    choices = [(each, share) for each in (course, smoothed(course)) for share in _SENSITIVITIES]
+    misfits = np.array([_unrest(logs[_SAMPLE] - share * each[_SAMPLE]) for each, share in choices])
     usual = int(np.log(misfits).mean(axis=1).argmin())
     # Extra work that was added to one row does not grow and shrink with the rest.
     chosen = np.where(misfits.min(axis=0) < misfits[usual] / 1.5, misfits.argmin(axis=0), usual)
-    return np.asarray(np.exp(np.array(_SENSITIVITIES)[chosen, None] * course))
+    return np.exp([choices[choice][1] * choices[choice][0][row] for row, choice in enumerate(chosen.tolist())])
+
+
+def smoothed(course: Floats) -> Floats:
+    """It keeps steps and ramps."""
+    return np.asarray(
+        median_filter(course, size=(1, max(_SMOOTHING, min(course.shape[1] // 40 * 2 + 1, 21))), mode="nearest")
+    )
 
 
 def _unrest(logs: Floats) -> Floats:
-    """Of each row, over a short and a long distance."""
-    lag = max(logs.shape[1] // 4, 1)
-    return np.asarray(np.abs(np.diff(logs)).mean(axis=1) + np.abs(logs[:, lag:] - logs[:, :-lag]).mean(axis=1) + 1e-9)
+    """Of each row, over a short and a long distance. A steady rise is no unrest."""
+    blocks = in_blocks(logs, _BLOCKS)
+    slow = np.sqrt((bends(blocks, max(blocks.shape[1] // 8, 1)) ** 2).mean(axis=1))
+    return np.asarray(np.sqrt((np.abs(np.diff(logs)).mean(axis=1) + LEAST_NOISE) * (slow + LEAST_NOISE)))
 
 
 def interruption(others: Sequence[Floats]) -> float:

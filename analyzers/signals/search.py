@@ -7,12 +7,11 @@ import numpy as np
 
 from tracetruth.analyzers.signals.bursts import find_bursts
 from tracetruth.analyzers.signals.hot_spots import find_hot_spot
-from tracetruth.analyzers.signals.noise import calm_noise
+from tracetruth.analyzers.signals.noise import OUTLIER_SIGMAS, calm_noise
 from tracetruth.analyzers.signals.pace import interruption, pace
 from tracetruth.analyzers.signals.pattern import TRENDS, Bars, Pattern, Shape
 from tracetruth.analyzers.signals.stalls import (
     ALIKE,
-    PERIODIC_LENIENCE,
     find_periodic_stalls,
     find_stalls,
     stall_heights,
@@ -66,13 +65,19 @@ def _peel(values: Floats, bars: Bars, others: Sequence[Floats]) -> list[Pattern]
     least = ALIKE * interruption(others) if stalls else 0.0
     found += [stall for stall in stalls if stall.excess.max() > least]
     left -= stall_heights(left, noise)
-    # A dip is no problem, but it would pass for loud noise.
-    found += find_trends(1 / (1 / left - stall_heights(1 / left, noise * PERIODIC_LENIENCE)), bars)
+    found += find_trends(_without_dips(left, noise), bars)
     return [
         replace(each, excess=each.excess * slowed[each.rows])
         for each in found
         if not _is_within(each, bursts) and _shows_in(values, each)
     ]
+
+
+def _without_dips(values: Floats, noise: Floats) -> Floats:
+    """One short iteration between two that are alike is no problem, but it would pass for loud noise."""
+    padded = np.concatenate([values[:, :1], values, values[:, -2:-1]], axis=1)
+    lower, higher = np.sort([padded[:, :-2], padded[:, 2:]], axis=0)
+    return np.where(lower / values > np.maximum(higher / lower, np.exp(OUTLIER_SIGMAS * noise)[:, None]), lower, values)
 
 
 def _is_chance(periodic: Pattern, bursts: list[Pattern]) -> bool:

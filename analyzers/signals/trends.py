@@ -7,6 +7,7 @@ that they are neither noise nor a rise of the other rows. Then each rise is judg
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from tracetruth.analyzers.signals.curves import (
     SAME_ONSET,
@@ -33,8 +34,11 @@ from tracetruth.data.columns import Floats, Ints
 
 FEWEST_ITERATIONS = 8
 _LONGEST_WARM_UP = 1 / 3
+_LONGEST_SETTLING = 32
 _LONGEST_PAUSE = 0.1
 """A step that is over within this share of the run is a long stall."""
+_BLURRED_STEP = 0.2
+"""A ramp that reaches a lasting level within this share of the run is a step."""
 _MOST_CURVES = 8
 _LOUD = 0.15
 """From one iteration to the next. In calmer noise, the scale on which it is judged makes no difference."""
@@ -55,6 +59,10 @@ class _Trend:
         lift, period = self.lifted.mean(axis=0), self.curve.period
         # Blocks would flatten short teeth.
         part = np.s_[self.curve.first : self.curve.first + MOST_POINTS] if period and 3 * period < MOST_POINTS else ...
+        block = logs.shape[1] // MOST_POINTS
+        if block > 2 and not period and self.curve.last - self.curve.first > 4 * block:
+            # A block's mean would keep the short stalls that are left in it.
+            logs = median_filter(logs, size=(1, min(2 * block + 1, 15)), mode="mirror")
         rows = Rows(in_blocks(logs[:, part], MOST_POINTS))
         seen = rows.evidence(self.rows, in_blocks(lift[part], MOST_POINTS))
         return seen - self.search_cost - float(cost_of_picking(len(self.rows), len(logs)))
@@ -63,7 +71,7 @@ class _Trend:
 def find_trends(values: Floats, bars: Bars) -> list[Pattern]:
     """`values` are free of stalls and bursts."""
     count = values.shape[1]
-    start = _warm_up(np.log(values).mean(axis=0)) if count >= FEWEST_ITERATIONS else 0
+    start = max(_warm_up(np.log(values).mean(axis=0)), _settling(values)) if count >= FEWEST_ITERATIONS else 0
     if count - start < FEWEST_ITERATIONS:
         return []
     pedestal = _pedestal(values)
@@ -106,6 +114,20 @@ def _warm_up(logs: Floats) -> int:
     end = int(np.argmax(start <= start.min() + 2 * margin))
     # A warm-up falls from the first. What holds its level and then drops is a step.
     return end if end <= SHORTEST_CURVE or start[0] - start[end // 2] > (start[0] - start[end]) / 4 else 0
+
+
+def _settling(values: Floats) -> int:
+    """How many iterations at the start are cheaper on all rows than the level after them, as while a lattice melts."""
+    length = min(values.shape[1] // 8, _LONGEST_SETTLING)
+    if length < 2 * SHORTEST_CURVE:
+        return 0
+    first, then, later = (
+        np.median(values[:, at], axis=1)
+        for at in (np.s_[:3], np.s_[length : 2 * length], np.s_[2 * length : 3 * length])
+    )
+    if np.min(then / first) < 1.1 or np.min((later - then) / (then - first)) > 1 / 4:
+        return 0
+    return length
 
 
 def _next_trend(logs: Floats, least_evidence: float, least_height: float) -> _Trend | None:
@@ -180,12 +202,12 @@ def _pattern(values: Floats, trend: _Trend, start: int, evidence: float) -> Patt
     is_over_soon = curve.ending == "returns" and curve.last - curve.first < _LONGEST_PAUSE * count
     shape = Shape.STALL if curve.shape is Shape.STEP and is_over_soon else curve.shape
     # What rose all through a warm-up most likely ran from the start.
-    first = 0 if trend.curve.first == 0 else curve.first
+    first, last = 0 if trend.curve.first == 0 else curve.first, curve.last
+    if curve.ending == "holds" and last - curve.first < _BLURRED_STEP * count:
+        shape, first, last = Shape.STEP, (curve.first + last + 1) // 2, count - 1
     level = float(np.median(usual[:, curve.first : curve.last + 1]))
     excess, peak = values[trend.rows] - usual, level * float(np.exp(trend.height))
-    return Pattern(
-        shape, trend.rows, first, curve.last, excess, level, peak, evidence, trend.onset_chance, curve.period
-    )
+    return Pattern(shape, trend.rows, first, last, excess, level, peak, evidence, trend.onset_chance, curve.period)
 
 
 def _joined_by_onset(patterns: list[Pattern], count: int) -> list[Pattern]:

@@ -106,9 +106,11 @@ def _sentence(loss: Loss) -> str:
                 f"{time['longest_chain']}, but {ideal}."
             )
         case "critical_path_suspension":
+            blamed = short_name(loss.blames or "")
             return (
                 f"The critical path through {_named(loss, 'delayed')} is ready but not running for "
-                f"{time['suspension']}, while {short_name(loss.blames or '')} runs instead."
+                f"{time['suspension']}, while {'less urgent tasks of it run' if blamed == name else blamed + ' runs'}"
+                " instead."
             )
         case "task_overhead":
             work, cost = (duration(facts[key] / max(facts["tasks"], 1)) for key in ("execution_s", "management_s"))

@@ -50,11 +50,12 @@ def _suspensions(account: Account) -> Iterator[Loss]:
     saving_ns = np.minimum(paths.phases.wall_ns - paths.bounds.rescheduled_ns, delaying_ns)
     # Another order would change the waits for a lock as well, so beside those a smaller gain is not to be trusted.
     saving_ns[saving_ns < paths.bounds.rescheduled_ns - paths.bounds.unlocked_ns] = 0
+    # By Graham's bound, a bad order loses at most the longest chain. A far larger gain has another cause.
+    saving_ns[saving_ns > 2 * paths.bounds.chain_ns] = 0
     for series, savings in account.losing(saving_ns, BETTER_SCHEDULE):
         delayed, delaying = _by_code(series, "delayed"), _by_code(series, "delaying")
         code, blamed = account.chief(delayed), account.chief(delaying)
-        # Where tasks hold up their own like, as in a recursion, only hindsight tells which should have come first.
-        if code and blamed and (code.region, code.parameter) != (blamed.region, blamed.parameter):
+        if code and blamed:
             facts = _facts(account, series) | {
                 "suspension_s": series.rows["suspension"].sum() / 1e9,
                 "delayed": account.itemized(delayed),

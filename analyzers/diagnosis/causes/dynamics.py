@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracetruth.analyzers.diagnosis.causes.machine import machine_suspect, spreads_to_others
+from tracetruth.analyzers.diagnosis.causes.machine import machine_suspect, shows_in_witnesses, spreads_to_others
 from tracetruth.analyzers.diagnosis.table import Suspect, Table
 from tracetruth.analyzers.signals.pattern import KIND_OF, Pattern, Shape
 from tracetruth.analyzers.signals.search import find_patterns
@@ -27,9 +27,11 @@ def changes_over_time(table: Table) -> Iterator[Suspect]:
         exposure = np.where(each <= whole, exposure, 1.0)
         for found in find_patterns(work_s / exposure, table.bars, table.witnesses(but=code)):
             pattern = _as_recorded(replace(found, excess=found.excess * exposure[found.rows]), work_s)
-            pattern = pattern.renumbered(table.numbers)
-            is_the_core = spreads_to_others(table, code, found)
-            yield machine_suspect(table, pattern, code) if is_the_core else _suspect(table, code, pattern)
+            pattern, is_shared = pattern.renumbered(table.numbers), shows_in_witnesses(table, code, found)
+            if not (is_shared or spreads_to_others(table, code, found)):
+                yield _suspect(table, code, pattern)
+            elif len(pattern.rows) < len(work_s):
+                yield machine_suspect(table, pattern, code)
 
 
 def _without_growth(table: Table, exposure: Floats) -> Floats:

@@ -34,10 +34,10 @@ def codes_by_role(table: Table) -> Iterator[tuple[int, Ints, list[Floats]]]:
 
 def steady_imbalances(table: Table) -> Iterator[Suspect]:
     for code, ranks, by_rank in codes_by_role(table):
-        found = uneven_levels(table.by_rank(_at_even_pace(table, code))[ranks], table.bars)
+        found = uneven_levels(by_rank[code][ranks], table.bars, table.by_rank(_at_even_pace(table, code))[ranks])
         if found is None:
             continue
-        others = np.array([each[ranks].sum(axis=1) for index, each in enumerate(by_rank) if index != code])
+        others = np.array([_level_s(each[ranks]) for index, each in enumerate(by_rank) if index != code])
         elsewhere = _usual_factor(others.reshape(-1, len(ranks)), found)
         least = (1 + table.bars.least_rise / 2) * max(elsewhere, 1)
         # What is seen too seldom to show its noise must be well beyond what a core's speed varies by.
@@ -51,6 +51,10 @@ def _at_even_pace(table: Table, code: int) -> Floats:
     work_s = table.work_s[code]
     has_gaps = not work_s.all() or work_s.shape[1] < FEWEST_FOR_NOISE
     return work_s if has_gaps else work_s / pace(work_s, table.witnesses(but=code))
+
+
+def _level_s(work_s: Floats) -> Floats:
+    return np.asarray(np.median(work_s, axis=1) if work_s.all() else work_s.mean(axis=1))
 
 
 def _usual_factor(totals_s: Floats, found: Levels) -> float:

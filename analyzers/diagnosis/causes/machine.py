@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from tracetruth.analyzers.diagnosis.table import Suspect, Table
 from tracetruth.analyzers.signals.levels import uneven_levels
-from tracetruth.analyzers.signals.pace import courses, shared_course
-from tracetruth.analyzers.signals.pattern import TRENDS, Pattern, Shape
+from tracetruth.analyzers.signals.pace import courses, shared_course, smoothed
+from tracetruth.analyzers.signals.pattern import TRENDS, Bars, Pattern, Shape
 from tracetruth.analyzers.signals.search import find_patterns
 from tracetruth.analyzers.signals.wording import during, members, place
 from tracetruth.data.columns import Flags, Floats, Ints
@@ -23,8 +22,7 @@ _AGREEING = 0.75
 """The share of the large regions that must be slowed, by half as much as the typical one or more."""
 _FEWEST_HIT = 3
 """Other regions that must lose time to interruptions along with one, for it to be the core's doing."""
-_SMOOTHING = 7
-_CORE_ADVICE = "Look for another process on these cores, for missing pinning, or for a lower clock rate."
+CORE_ADVICE = "Look for another process on these cores, for missing pinning, or for a lower clock rate."
 _WORK_ADVICE = "Rebalance the domain, so that these ranks get less of it."
 
 
@@ -33,10 +31,11 @@ def slow_spells(table: Table) -> Iterator[Suspect]:
     if len(regions := table.witnesses()) < 2:
         return
     course = shared_course(regions)
-    values = np.exp(course - _of_machine(course))
+    values = np.exp(course - _of_machine(regions))
     values *= np.median(table.total_s / np.exp(course), axis=1, keepdims=True)
-    bars = replace(table.bars, least_rise=table.bars.least_rise / 2)
-    for pattern in [*find_patterns(values, bars), *_slow_at_first(values, table)]:
+    # This is one search, and what it finds must show in each region too.
+    bars = replace(table.bars, least_rise=table.bars.least_rise / 2, evidence=table.bars.evidence / 2)
+    for pattern in [*find_patterns(values, bars), *_slow_at_first(values, bars)]:
         share = pattern.excess / values[pattern.rows]
         if pattern.shape not in (Shape.PERIODIC_STALL, Shape.SAWTOOTH) and _all_follow(regions, pattern.rows, share):
             pattern = replace(pattern.renumbered(table.numbers), excess=share * table.total_s[pattern.rows])
@@ -56,18 +55,20 @@ def slow_machine(table: Table) -> Iterator[Suspect]:
             yield machine_suspect(table, pattern)
 
 
-def _of_machine(course: Floats) -> Floats:
-    """The slow course that the faster locations share."""
-    smooth = median_filter(course, size=(1, _SMOOTHING), mode="nearest")
-    # Each location's course is about its own median, which a long spell shifts. They are alike where they are fastest.
-    offsets = smooth - np.median(smooth, axis=0)
-    return np.asarray(np.quantile(smooth - np.quantile(offsets, 0.25, axis=1)[:, None], 0.25, axis=0, method="lower"))
+def _of_machine(regions: list[Floats]) -> Floats:
+    """The slow course of the faster locations. One that is slower than those at all times keeps that difference."""
+    usual_s = np.median(regions, axis=2)
+    levels = np.log(np.maximum(usual_s, 1e-12) / np.maximum(usual_s.max(axis=1, keepdims=True), 1e-12))
+    course = (smoothed(shared_course(regions)) + np.median(levels, axis=0)[:, None])[np.any(regions, axis=(0, 2))]
+    course -= np.quantile(course - np.quantile(course, 0.25, axis=0, method="lower"), 0.1, axis=1, keepdims=True)
+    fast = np.quantile(course, 0.25, axis=0, method="lower")
+    return np.asarray(fast - np.median(fast))
 
 
-def _slow_at_first(values: Floats, table: Table) -> Iterator[Pattern]:
+def _slow_at_first(values: Floats, bars: Bars) -> Iterator[Pattern]:
     """What falls to the level of the other locations is a rise when seen from the end of the run."""
     end = values.shape[1] - 1
-    for rise in find_patterns(values[:, ::-1], table.bars):
+    for rise in find_patterns(values[:, ::-1], bars):
         if rise.shape in TRENDS and rise.last == end and len(rise.rows) <= len(values) / 2:
             yield replace(rise, first=0, last=end - rise.first, excess=rise.excess[:, ::-1])
 
@@ -79,6 +80,18 @@ def _all_follow(regions: list[Floats], rows: Ints, share: Floats) -> bool:
     own = np.nan_to_num(courses([each[rows] for each in regions]))
     lifts = own[:, is_high].mean(axis=1) - own[:, ~is_high].mean(axis=1)
     return bool(np.mean(lifts > max(np.median(lifts), lifts.max() / 2) / 2) >= _AGREEING)
+
+
+def shows_in_witnesses(table: Table, code: int, pattern: Pattern) -> bool:
+    """Whether the other large regions are slowed nearly as much as this one, beside what the other locations do."""
+    is_high, others = pattern.excess.mean(axis=0) > pattern.excess.mean(axis=0).max() / 2, table.witnesses(but=code)
+    if len(others) < 2 or is_high.all() or not is_high.any() or pattern.shape not in (Shape.BURST, *TRENDS):
+        return False
+    own = np.nan_to_num(courses([table.work_s[code], *others]))
+    lifts = own[:, :, is_high].mean(axis=2) - own[:, :, ~is_high].mean(axis=2)
+    peers = np.delete(lifts, pattern.rows, axis=1)
+    lifts = lifts[:, pattern.rows].mean(axis=1) - (np.median(peers, axis=1) if peers.size else 0)
+    return bool(np.mean(lifts[1:] > 0.6 * lifts[0]) >= _AGREEING)
 
 
 def spreads_to_others(table: Table, code: int, pattern: Pattern) -> bool:
@@ -107,7 +120,7 @@ def machine_suspect(table: Table, pattern: Pattern, code: int | None = None) -> 
     factor, when = pattern.peak / pattern.usual, during(pattern.first, pattern.last)
     is_shared, has_grown = ranks is None and threads is None, _has_grown(table, pattern.rows, is_high, factor)
     said = f"On {place(ranks, threads)}, all code takes about {factor:.2g} times as long as usual in {when}"
-    fields: dict[str, str] = {"kind": "contention", "resource": "cpu", "advice": _CORE_ADVICE}
+    fields: dict[str, str] = {"kind": "contention", "resource": "cpu", "advice": CORE_ADVICE}
     reason, part = "most likely the core is slow or shared", "finding"
     if is_shared and pattern.shape in TRENDS:
         fields = {"kind": "degradation", "advice": "Run it again. If it repeats, look for what grows in every region."}
@@ -136,8 +149,9 @@ def _has_grown(table: Table, rows: Ints, is_high: Flags, factor: float) -> bool:
     """Whether these locations also exchange more. A domain's surface grows more slowly than its volume."""
     if table.volume is None or is_high.all() or not table.volume[rows].any():
         return False
-    volume = table.volume[rows]
-    return bool(volume[is_high].mean() > factor**0.1 * volume[~is_high].mean())
+    volume, is_after = table.volume[rows], np.cumsum(is_high, axis=1) > 0
+    sides = [volume[~is_high & side].mean() for side in (is_after, ~is_after) if (~is_high & side).mean() > 0.1]
+    return bool(volume[is_high].mean() > factor**0.1 * max(sides, default=volume[~is_high].mean()))
 
 
 def slow_ranks(table: Table) -> Iterator[Suspect]:
@@ -164,7 +178,7 @@ def slow_ranks(table: Table) -> Iterator[Suspect]:
         confidence=table.confidence(found.evidence),
         explanation=f"On {place(ranks, None)}, all code takes {factor:.3g} times as long as on the others: most likely "
         "the core is slow or shared, or else the share of the domain is larger.",
-        advice=f"{_CORE_ADVICE} If there is none: {_WORK_ADVICE.lower()}",
+        advice=f"{CORE_ADVICE} If there is none: {_WORK_ADVICE.lower()}",
         evidence={"shape": "steady", "factor": round(factor, 3)},
     )
     yield Suspect(finding, None, rows, table.total_s[rows] * (1 - 1 / factor))

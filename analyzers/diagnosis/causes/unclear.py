@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tracetruth.analyzers.diagnosis.causes.imbalance import codes_by_role
+from tracetruth.analyzers.diagnosis.causes.machine import CORE_ADVICE
 from tracetruth.analyzers.diagnosis.table import Suspect, Table
 from tracetruth.analyzers.signals.curves import SHORTEST_CURVE, fit_curve
 from tracetruth.analyzers.signals.pattern import Shape
@@ -57,6 +58,12 @@ def _suspect(table: Table, code: int, rank: int, own_s: Floats, others_s: Floats
         advice="Run it again. If it repeats on this rank, look at what the code does more there.",
         evidence={"shape": "unclear", "usual_s": round(usual_s, 9), "peak_s": round(peak_s, 9)},
     )
+    # The core is at fault if the rank's other work is slowed too.
+    rest_s = table.by_rank(table.total_s - table.work_s[code])[:, when]
+    if np.median(rest_s[rank]) > np.median(np.delete(rest_s, rank, axis=0)) * np.sqrt(peak_s / usual_s) > 0:
+        said = f"On rank {number}, all code takes about {peak_s / usual_s:.2g} times as long as on the others in "
+        changes = {"kind": "contention", "resource": "cpu", "region": None, "advice": CORE_ADVICE}
+        finding = finding.model_copy(update=changes | {"explanation": f"{said}{during(*iterations)}."})
     return Suspect(finding, code, rows, table.work_s[code][rows] * share)
 
 
