@@ -64,14 +64,20 @@ def _blamed(table: Table, finding: Finding) -> Flags:
 
 
 def _unevenness_s(table: Table, code: int | None, finding: Finding, when: Flags) -> Floats:
-    """Each location gets the mean of its peers. The level is a median, so that a stall is not taken for a load."""
+    """Each location gets the mean of its peers: in level if the blamed ones stand out, or else in each iteration.
+
+    A level is a median, so that a stall is not taken for a load.
+    """
     work_s = table.total_s if code is None else table.work_s[code]
     level_s, excess_s = np.median(work_s[:, when & work_s.any(axis=0)], axis=1), np.zeros_like(work_s)
     threads = np.array([each.thread for each in table.locations])
     takes_part = np.isin(threads, threads[work_s.any(axis=1)])
     for ranks in peer_groups(np.array([table.by_rank(each).sum(axis=1) for each in table.work_s])):
         rows = np.flatnonzero(np.isin(table.rank_of, ranks) & takes_part)
-        if len(rows) and (lacking_s := np.maximum(level_s[rows].mean() - level_s[rows], 0)).any():
+        blamed = _blamed(table, finding)[rows]
+        if len(rows) and not (blamed.any() and level_s[rows][blamed].min() > level_s[rows].mean()):
+            excess_s[rows] = work_s[rows] - work_s[rows].mean(axis=0)
+        elif len(rows) and (lacking_s := np.maximum(level_s[rows].mean() - level_s[rows], 0)).any():
             shed_s = work_s[rows] * np.maximum(1 - level_s[rows].mean() / np.maximum(level_s[rows], 1e-18), 0)[:, None]
             excess_s[rows] = shed_s - np.outer(lacking_s / lacking_s.sum(), shed_s.sum(axis=0))
     return excess_s

@@ -38,8 +38,8 @@ STAGES: tuple[Stage, ...] = (
     thread_losses,
     in_each_part(steady_imbalances),
     in_each_part(steady_imbalances, by_path=True),
-    in_each_part(moving_imbalances),
     in_each_part(unclear_losses),
+    in_each_part(moving_imbalances),
     in_each_part(slow_machine),
 )
 """Each sees only the work that those before it have not explained, so the most specific causes come first."""

@@ -21,8 +21,8 @@ SEARCHES = (
     slow_spells,
     slow_ranks,
     steady_imbalances,
-    moving_imbalances,
     unclear_losses,
+    moving_imbalances,
     slow_machine,
 )
 _TOTALS = frozenset({"total", "totaltime", "time", "walltime", "steptime", "sum", "all", "overall"})

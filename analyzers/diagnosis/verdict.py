@@ -52,17 +52,22 @@ def _merged(claims: list[Claim]) -> list[Claim]:
         if same is None or claim.explains or merged[same].explains:
             merged.append(claim)
         else:
-            merged[same] = replace(merged[same], fix=Change.joined([merged[same].fix, claim.fix]))
+            first, both = merged[same].finding, (merged[same].finding.ranks, claim.finding.ranks)
+            ranks = both[0] and both[1] and tuple(sorted({*both[0], *both[1]}))
+            merged[same] = Claim(
+                first.model_copy(update={"ranks": ranks}), Change.joined([merged[same].fix, claim.fix])
+            )
     return merged
 
 
 def _is_same(one: Finding, other: Finding) -> bool:
-    if any(getattr(one, name) != getattr(other, name) for name in ("kind", "resource", "region", "ranks", "threads")):
+    place = () if one.resource == "io" else ("region", "ranks", "threads")
+    if any(getattr(one, name) != getattr(other, name) for name in ("kind", "resource", *place)):
         return False
     if one.interval_s is None or other.interval_s is None:
         return True
     starts, ends = zip(one.interval_s, other.interval_s, strict=True)
-    if one.resource == "cpu":
+    if one.resource in ("cpu", "io"):
         return min(ends) >= max(starts)
     return min(ends) - max(starts) >= 0.8 * (max(ends) - min(starts))
 
@@ -142,16 +147,18 @@ def _symptom(run: Run, claim: Claim, fixed_ns: Ints, saving_s: float) -> tuple[s
     name, who = trace.definitions.regions[region].name, numbered("rank", ranks)
     who = who if len(who) < 60 else f"{len(ranks)} ranks"
     where = f"summed over {who}" if len(ranks) > 1 else f"on {who}"
-    evidence = {"waits_in": name, "waiting_s": round(waiting_s, 9), "waiting_ranks": len(ranks)}
+    evidence: dict[str, Any] = {"waits_in": name, "waiting_ranks": len(ranks)}
     if trace.definitions.regions[region].paradigm is Paradigm.OPENMP:
         where = "summed over the threads" + f" of {who}" * (trace.ranks > 1)
         del evidence["waiting_ranks"]
     label, waits = "", run.waits.take(np.isin(run.waits.visit, calls[ended_s > 0]))
     if len(waits):
-        by_state_s = np.bincount(waits.state, waits.duration_ns) / 1e9
-        state = WaitState(int(by_state_s.argmax()))
-        label = f" ({state.label})" if by_state_s.max() >= 0.99 * waiting_s else f" (mostly {state.label})"
-        evidence["shows_as"] = state.metric
+        # Only the largest wait state is given, and no more of it than the profile has.
+        ended_ns = np.bincount(calls, ended_s)[waits.visit] * 1e9
+        by_state_s = np.bincount(waits.state, np.minimum(waits.duration_ns, ended_ns)) / 1e9
+        state, waiting_s = WaitState(int(by_state_s.argmax())), min(waiting_s, float(by_state_s.max()))
+        label, evidence["shows_as"] = f" ({state.label})", state.metric
+    evidence["waiting_s"] = round(waiting_s, 9)
     return f"It shows as {duration(waiting_s)} of waiting in {name}{label}, {where}.", evidence
 
 

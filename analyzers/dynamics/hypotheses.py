@@ -231,10 +231,13 @@ def _harmless(series: Floats, subject: Property, numbers: tuple[int, ...]) -> It
             text = f"falls from {high} to {low} over {during(first, last)}"
             yield Behaviour("improvement", None, None, (first, last), fall.most_cost / subject.whole, None, text)
     if period := variability(series).period:
-        swing = np.abs(series - np.polyval(np.polyfit(range(end + 1), series, 1), np.arange(end + 1)))
+        at = np.arange(end + 1)
+        trend = np.mean(series[period:] - series[:-period]) / period * at
+        cycle = np.bincount(at % period, series - trend) / np.bincount(at % period)
+        severity = float((cycle - cycle.min())[at % period].sum()) / subject.whole
         period = round(period * float(np.median(np.diff(numbers))))
-        text = f"swings by {amount(float(swing.mean()))} about its trend, repeating every {period} iterations"
-        yield Behaviour("oscillation", None, None, (numbers[0], numbers[-1]), swing.sum() / subject.whole, period, text)
+        text = f"swings by {amount(float(np.ptp(cycle)))} from low to high, repeating every {period} iterations"
+        yield Behaviour("oscillation", None, None, (numbers[0], numbers[-1]), severity, period, text)
 
 
 DYNAMICS_FORMAT = 1

@@ -10,8 +10,8 @@ from tracetruth.analyzers.signals.noise import OUTLIER_SIGMAS, correlation, runn
 from tracetruth.data.columns import Floats
 from tracetruth.support.errors import InputError
 
-LEAST_EXPLAINED = 0.01
-"""A cut must explain this share of the variance: in amplitude, the tenth that Periscope asks of a trend."""
+LEAST_EXPLAINED = 1e-4
+"""A cut must explain this share of the variance even where there is no noise: a hundredth in amplitude."""
 PARAMETERS_PER_CUT = 3
 """Its place, a level and a slope, each at BIC's cost."""
 SHORTEST_PIECE = 4
@@ -19,7 +19,7 @@ MOST_POINTS = 1024
 """A longer series is averaged down to this, since the search is quadratic."""
 MOST_STEADY_CORRELATION = 0.8
 """From one iteration to the next. A series with a longer memory has no level to return to."""
-_MOST_ROUNDS = 4
+_MOST_ROUNDS = 8
 
 
 def change_points(series: Floats) -> list[int]:

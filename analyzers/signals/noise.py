@@ -30,6 +30,10 @@ def calm_noise(logs: Floats) -> Floats:
 
     None is below the typical row's, since of many estimates some are low by chance.
     """
+    if logs.shape[-1] < _FEWEST_BENDS:
+        # One stall would set a short row's own noise, so the rows are pooled.
+        pooled = np.quantile(np.abs(np.diff(logs)), _CALM_QUANTILE, method="lower") / np.sqrt(2)
+        return np.full(logs.shape[:-1], max(pooled * _CALM_QUANTILE_TO_SIGMA, LEAST_NOISE))
     # What repeats every 2 or 3 iterations disturbs every bend at lag 1, and none at its own lag.
     lags = [lag for lag in (1, 2, 3) if lag == 1 or logs.shape[-1] - 2 * lag >= _FEWEST_BENDS]
     # A stall bends three iterations but moves only two steps, which counts in a short run and where stalls are many.

@@ -55,7 +55,10 @@ def pace(values: Floats, others: Sequence[Floats]) -> Floats:
         return np.ones_like(values)
     course, logs = _median(courses(others), axis=0), np.log(values)
     # A small witness shows the core's slow spells, but adds its own jitter.
-    choices = [(each, share) for each in (course, smoothed(course)) for share in _SENSITIVITIES]
+    versions = [course, smoothed(course)]
+    # Of two witnesses, one may have a problem of its own.
+    versions += list(np.nan_to_num(courses(others))) if len(others) == 2 else []
+    choices = [(each, share) for each in versions for share in _SENSITIVITIES]
     misfits = np.array([_unrest(logs[_SAMPLE] - share * each[_SAMPLE]) for each, share in choices])
     usual = int(np.log(misfits).mean(axis=1).argmin())
     # Extra work that was added to one row does not grow and shrink with the rest.

@@ -65,7 +65,8 @@ def _peel(values: Floats, bars: Bars, others: Sequence[Floats]) -> list[Pattern]
     least = ALIKE * interruption(others) if stalls else 0.0
     found += [stall for stall in stalls if stall.excess.max() > least]
     left -= stall_heights(left, noise)
-    found += find_trends(_without_dips(left, noise), bars)
+    filled = _without_dips(left, noise)
+    found += [replace(each, excess=each.excess * (left / filled)[each.rows]) for each in find_trends(filled, bars)]
     return [
         replace(each, excess=each.excess * slowed[each.rows])
         for each in found

@@ -55,6 +55,9 @@ class _Trend:
     search_cost: float
     """The evidence that it costs to have picked this curve."""
 
+    def explained(self, logs: Floats) -> float:
+        return float((logs[self.rows].var(axis=1) - (logs[self.rows] - self.lifted).var(axis=1)).sum())
+
     def evidence(self, logs: Floats) -> float:
         lift, period = self.lifted.mean(axis=0), self.curve.period
         # Blocks would flatten short teeth.
@@ -149,9 +152,9 @@ def _next_trend(logs: Floats, least_evidence: float, least_height: float) -> _Tr
             proposals.append((rows, sign * float(heights[best, size]), float(evidence[best, size]) - total))
     proposals += _toothed(logs)
     trends = [_fitted(logs, *proposal) for proposal in proposals]
-    weighed = [(trend.evidence(logs), trend) for trend in trends if abs(trend.height) > least_height]
-    strongest, trend = max(weighed, key=lambda pair: pair[0], default=(-np.inf, None))
-    return trend if strongest >= least_evidence else None
+    likely = [each for each in trends if abs(each.height) > least_height and each.evidence(logs) >= least_evidence]
+    # A sharp edge gives more evidence than a slope, however little of the series it explains.
+    return max(likely, key=lambda each: each.explained(logs), default=None)
 
 
 def _toothed(logs: Floats) -> list[tuple[Ints, float, float]]:

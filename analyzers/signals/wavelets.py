@@ -26,9 +26,9 @@ class Variability:
     """The wavelet view of one series."""
 
     relative: float
-    """The root of the energy in all details, per iteration, over the mean: the coefficient of variation."""
+    """The coefficient of variation."""
     energy_by_scale: dict[int, float]
-    """The share of that energy at each scale, in iterations."""
+    """The share of the details' energy at each scale, in iterations."""
     intervals: tuple[tuple[int, int], ...]
     """Where the energy of the finest scale is concentrated."""
     period: int | None
@@ -47,7 +47,7 @@ def variability(series: Floats, pedestal: float = 0.0) -> Variability:
     if np.sqrt(total) <= 1e-9 * size:
         return Variability(0.0, {}, (), None)
     shares = {scale: energy / total for scale, energy in energies.items()}
-    relative = float(np.sqrt(total / len(series))) / size
+    relative = float(series.std()) / size
     return Variability(relative, shares, _intervals(series, size + pedestal), _period(series, size + pedestal))
 
 

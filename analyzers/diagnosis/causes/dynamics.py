@@ -27,11 +27,12 @@ def changes_over_time(table: Table) -> Iterator[Suspect]:
         exposure = np.where(each <= whole, exposure, 1.0)
         for found in find_patterns(work_s / exposure, table.bars, table.witnesses(but=code)):
             pattern = _as_recorded(replace(found, excess=found.excess * exposure[found.rows]), work_s)
-            pattern, is_shared = pattern.renumbered(table.numbers), shows_in_witnesses(table, code, found)
-            if not (is_shared or spreads_to_others(table, code, found)):
-                yield _suspect(table, code, pattern)
-            elif len(pattern.rows) < len(work_s):
+            pattern, is_local = pattern.renumbered(table.numbers), len(pattern.rows) < len(work_s)
+            is_the_core = is_local and shows_in_witnesses(table, code, found, beside_peers=True)
+            if is_the_core or spreads_to_others(table, code, found):
                 yield machine_suspect(table, pattern, code)
+            elif not shows_in_witnesses(table, code, found, beside_peers=False):
+                yield _suspect(table, code, pattern)
 
 
 def _without_growth(table: Table, exposure: Floats) -> Floats:

@@ -50,7 +50,12 @@ def slow_machine(table: Table) -> Iterator[Suspect]:
     values = course * np.median(table.total_s / course)
     for pattern in find_patterns(values, replace(table.bars, least_rise=table.bars.least_rise / 2)):
         share = np.repeat(pattern.excess / values, len(rows), axis=0)
-        if pattern.shape in (Shape.STEP, Shape.RAMP, Shape.ACCELERATING) and _all_follow(regions, rows, share):
+        has_a_before = pattern.shape is not Shape.STEP or pattern.first > values.shape[1] / 8
+        if (
+            pattern.shape in (Shape.STEP, Shape.RAMP, Shape.ACCELERATING)
+            and has_a_before
+            and _all_follow(regions, rows, share)
+        ):
             pattern = replace(pattern.renumbered(table.numbers), rows=rows, excess=share * table.total_s)
             yield machine_suspect(table, pattern)
 
@@ -82,16 +87,18 @@ def _all_follow(regions: list[Floats], rows: Ints, share: Floats) -> bool:
     return bool(np.mean(lifts > max(np.median(lifts), lifts.max() / 2) / 2) >= _AGREEING)
 
 
-def shows_in_witnesses(table: Table, code: int, pattern: Pattern) -> bool:
-    """Whether the other large regions are slowed nearly as much as this one, beside what the other locations do."""
+def shows_in_witnesses(table: Table, code: int, pattern: Pattern, *, beside_peers: bool) -> bool:
+    """Whether the other large regions are slowed nearly as much as this one; if asked, beyond the other locations."""
     is_high, others = pattern.excess.mean(axis=0) > pattern.excess.mean(axis=0).max() / 2, table.witnesses(but=code)
     if len(others) < 2 or is_high.all() or not is_high.any() or pattern.shape not in (Shape.BURST, *TRENDS):
         return False
     own = np.nan_to_num(courses([table.work_s[code], *others]))
     lifts = own[:, :, is_high].mean(axis=2) - own[:, :, ~is_high].mean(axis=2)
     peers = np.delete(lifts, pattern.rows, axis=1)
-    lifts = lifts[:, pattern.rows].mean(axis=1) - (np.median(peers, axis=1) if peers.size else 0)
-    return bool(np.mean(lifts[1:] > 0.6 * lifts[0]) >= _AGREEING)
+    lifts = lifts[:, pattern.rows].mean(axis=1) - (np.median(peers, axis=1) if peers.size and beside_peers else 0)
+    return bool(
+        lifts[0] > np.log(pattern.peak / pattern.usual) / 4 and np.mean(lifts[1:] > 0.6 * lifts[0]) >= _AGREEING
+    )
 
 
 def spreads_to_others(table: Table, code: int, pattern: Pattern) -> bool:

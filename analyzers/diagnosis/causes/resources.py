@@ -32,7 +32,12 @@ def with_resource(run: Run, claim: Claim) -> Claim:
     if removed_ns @ in_files > _MOSTLY * removed_ns.sum():
         said = "The extra time is in calls that read or write files."
         # Output that is slow once, always or ever more is the program's own doing.
-        if shape in ("burst", "step"):
+        first, last = finding.iterations or (0, 0)
+        if (
+            finding.kind != "imbalance"
+            and shape not in ("ramp", "accelerating")
+            and 0 < last - first < 0.8 * run.iterations.count
+        ):
             advice = "Look for other jobs on the file system; write less often, or in the background."
             changes = {"kind": "contention", "resource": "io", "advice": advice}
     elif np.minimum(off_ns, removed_ns).sum() > _MOSTLY * removed_ns.sum() and shape != "ramp":

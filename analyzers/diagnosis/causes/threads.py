@@ -28,14 +28,17 @@ def thread_losses(left: Unexplained) -> Iterator[Claim]:
     groups: dict[tuple[str, str], list[Loss]] = defaultdict(list)
     for loss in find_losses(Account(paths)):
         groups[loss.kind, loss.code.region.name].append(loss)
+    described = {key: describe(losses, ranks) for key, losses in groups.items()}
     for (kind, region), losses in groups.items():
-        finding = describe(losses, ranks)
+        if _is_noise(finding := described[kind, region], list(described.values())):
+            continue
         if kind == "imbalance":
             stretches, share = _levelled(paths, region, losses)
             levelled = Change(stretches, cost_ns[stretches] * share)
             # Slow threads are no imbalance if an earlier stage, such as remote memory, explains most of their excess.
             if (cost_ns[stretches] - left.cost_ns[stretches]).sum() / 1e9 <= levelled.most_saved_s / 2:
-                yield Claim(finding, levelled)
+                hidden = _on_some_ranks(left, finding)
+                yield Claim(finding, levelled, hidden if len(hidden.stretches) else None)
         else:
             stretches, share = _shortened(paths, losses)
             yield Claim(finding, Change(stretches, cost_ns[stretches] * share), _on_some_ranks(left, finding))
@@ -43,6 +46,19 @@ def thread_losses(left: Unexplained) -> Iterator[Claim]:
     for serial in find_serial_code(paths, in_loops, left.cost_ns):
         finding = describe_serial(serial, ranks)
         yield Claim(finding, Change(serial.stretches, serial.saved_ns), _on_some_ranks(left, finding))
+
+
+def _is_noise(finding: Finding, findings: list[Finding]) -> bool:
+    """Where another thread is the slowest each time, in several regions alike, the noise is uneven, not the work."""
+    scatter = {
+        each.region: each.evidence["slowest_over_mean"] - 1
+        for each in findings
+        if each.kind == "imbalance" and each.threads is None
+    }
+    if finding.kind != "imbalance" or finding.region not in scatter:
+        return False
+    own = scatter.pop(finding.region)
+    return len(scatter) > 1 and bool(own < 2 * np.median(list(scatter.values())))
 
 
 def _on_some_ranks(left: Unexplained, finding: Finding) -> Change:
