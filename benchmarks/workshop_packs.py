@@ -1,8 +1,9 @@
 """How long a class's packs take to build, and what each way of filling in a sheet earns.
 
-python benchmarks/workshop_packs.py [--students 30] [--workers 2] [--keep DIR]
+python benchmarks/workshop_packs.py [--students 30] [--solved 6] [--workers 2] [--keep DIR]
 
-Only `fixed` and `copied` see the key. The others see one student's pack, and are marked by `grade_workshop`.
+`fixed` and `copied` see the whole class's key. The others each see one of the first packs, and are marked by
+`grade_workshop`. Where its pack tells a solver nothing, it hands in the fixed sheet.
 """
 
 import argparse
@@ -118,11 +119,11 @@ def fix_of(trace, region, factor, ranks):
     return {"kind": "speed_up", "region": region, "factor": float(factor), **where}
 
 
-def marks_of(solver, out, key, guesses):
-    """For each exercise, the mean share of its points over the class."""
+def marks_of(solver, out, students, guesses):
+    """For each exercise, the mean share of its points over these students."""
     folder = out / "sheets" / solver.__name__
     folder.mkdir(parents=True, exist_ok=True)
-    for student in key.students:
+    for student in students:
         pack = out / "students" / student.folder
         rows = [("exercise", "question", "answer"), ("", "student", student.name), ("", "pack", student.pack)]
         for number, section in enumerate((pack / "handout.html").read_text().split("<section")[1:], 1):
@@ -130,11 +131,11 @@ def marks_of(solver, out, key, guesses):
             rows += [(number, f"{q} {slot}", text) for slot, claim in enumerate(claims, 1) for q, text in claim.items()]
         with (folder / f"{student.folder}.csv").open("w", newline="") as file:
             csv.writer(file).writerows(rows)
-    sheets = tracetruth.grade_workshop(out, folder).sheets
+    sheets = [sheet for sheet in tracetruth.grade_workshop(out, folder).sheets if sheet.marks]
     return np.mean([[mark.points / mark.out_of for mark in sheet.marks] for sheet in sheets], axis=0)
 
 
-def print_marks(out, key):
+def print_marks(out, key, solved):
     exercises = list(zip(*(student.solutions for student in key.students), strict=True))
     guesses = [best_fixed(variants) for variants in exercises]
     columns = {
@@ -142,7 +143,7 @@ def print_marks(out, key):
         "copied": [odds.copying for odds in key.odds],
     }
     for solver in (from_handout, from_largest, from_commands, from_data):
-        columns[solver.__name__.removeprefix("from_")] = marks_of(solver, out, key, guesses)
+        columns[solver.__name__.removeprefix("from_")] = marks_of(solver, out, key.students[:solved], guesses)
     print(f"| Exercise | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
     for (first, *_), *shares in zip(exercises, *columns.values(), strict=True):
         print(f"| {first.number}. {first.title} | {' | '.join(f'{share:.0%}' for share in shares)} |")
@@ -168,6 +169,7 @@ def build(out, students, workers):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--students", type=int, default=30)
+    parser.add_argument("--solved", type=int, default=6, help="how many packs the solvers fill in")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--keep", type=Path, help="write the workshop here, or mark the one that is here")
     options = parser.parse_args()
@@ -176,5 +178,5 @@ if __name__ == "__main__":
         out = options.keep or Path(scratch)
         is_built = (out / "teacher").exists()
         key = tracetruth.grade_workshop(out, out).key if is_built else build(out, options.students, options.workers)
-        print_marks(out, key)
+        print_marks(out, key, options.solved)
         print_healthy_runs(key)

@@ -7,7 +7,8 @@ from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
 from tracetruth import Finding, TrueCause, Truth
 from tracetruth.report import colours
-from tracetruth.report.writing import write_report, write_timeline
+from tracetruth.report.pages.trace import write_timeline
+from tracetruth.report.writing import write_report
 
 MS = 1e6
 LEFT, RIGHT = 66, 8  # The canvas's margins.

@@ -14,7 +14,7 @@ from tracetruth.ground_truth.cases.run import fixed_twin
 from tracetruth.ground_truth.scoring.graphs import true_graph
 from tracetruth.model.time_profile import time_profile
 from tracetruth.report.figures.causal import causal_graph
-from tracetruth.report.writing import write_timeline
+from tracetruth.report.pages.trace import write_timeline
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import json_text
 from tracetruth.workshop import material

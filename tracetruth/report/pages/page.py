@@ -24,7 +24,7 @@ from tracetruth.support.wording import duration
 _SCRIPTS = {
     "timeline": ("timeline-data.js", "timeline-paint.js", "timeline.js"),
     "tree": ("call-tree.js",),
-    "scaling": ("scaling-chart.js", "scaling.js"),
+    "scaling": ("scaling.js",),
 }
 _PIXELS_PER_INCH = 100
 

@@ -2,22 +2,24 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 from tracetruth.analyzers.diagnosis.lost_time import LostTime, Share
 from tracetruth.analyzers.dynamics.trace_phases import phases_of
 from tracetruth.analyzers.waits.efficiency import efficiencies
 from tracetruth.data.finding import Finding
 from tracetruth.data.region_names import short_name
+from tracetruth.data.trace import Trace
 from tracetruth.data.truth import Truth
 from tracetruth.model.run import Run
 from tracetruth.report import colours
 from tracetruth.report.figures.timeline import timeline_view, work_colours
 from tracetruth.report.pages.findings import MOST_PROVED, add_findings, named_regions, short_headline
-from tracetruth.report.pages.page import Page, Part, Section, Widget
+from tracetruth.report.pages.page import Page, Part, Section, Widget, page_bytes
 from tracetruth.report.pages.profile import add_call_tree, add_iterations, size_facts
 from tracetruth.report.pages.proofs import TASK_KINDS, task_picture, trace_proof, traffic_pictures
 from tracetruth.report.pages.timeline_data import timeline_data
-from tracetruth.report.sources import profile_from
+from tracetruth.report.sources import profile_from, run_of
 from tracetruth.support.wording import duration, listed
 
 _LEAST_SHOWN = 0.0005
@@ -44,10 +46,13 @@ def fill_trace_page(page: Page, run: Run, findings: Sequence[Finding], truth: Tr
     add_call_tree(page, profile_from(run))
 
 
-def fill_plain_timeline(page: Page, run: Run) -> None:
+def write_timeline(trace: Trace, path: Path, title: str) -> None:
+    """A page with the timeline alone, as it was recorded: without waits, critical path or findings. For exercises."""
+    page, run = Page(title), run_of(trace, "A timeline")
     page.facts = {"runtime": duration(run.trace.runtime_s), **size_facts(run.trace.definitions.locations)}
     page.data["timeline"], left_out = timeline_data(timeline_view(run, analysed=False))
     page.sections.append(Section("timeline", "Timeline", [Widget("timeline", " ".join(left_out))]))
+    path.write_bytes(page_bytes(page))
 
 
 def _facts(run: Run) -> dict[str, str]:
