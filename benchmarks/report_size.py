@@ -30,7 +30,7 @@ requestAnimationFrame(() => requestAnimationFrame(() => done(performance.now() -
 def write(page, ranks, iterations):
     settings = {"program.ranks": ranks, "program.iterations": iterations}
     case = tracetruth.simulate("halo-imbalance", seed=10000, settings=settings)
-    findings = tracetruth.analyze(case.data)
+    findings = tracetruth.diagnose(case.data)
     start = time.process_time()
     write_report(case.data, page, findings=findings, truth=case.truth, title="halo-imbalance", force=True)
     print(f"{ranks:,} ranks, {len(case.data.events):,} events")

@@ -194,6 +194,9 @@ def _compare(axes: Axes, values: Floats, blamed: Ints, mark: Finding) -> None:
         who = ", ".join(numbered(noun, own) for noun, own in members.items() if own is not None) or "all"
         label = ("the finding's ranks" if len(who) > _LONGEST_WHO else who) + (", largest" if len(blamed) > 1 else "")
         axes.plot(values[blamed].max(axis=0), color=colours.WAITING, linewidth=2, drawstyle="steps-mid", label=label)
+    if len(blamed) > 2:
+        middle = np.median(values[blamed], axis=0)
+        axes.plot(middle, color=colours.SWITCH, linewidth=1.2, drawstyle="steps-mid", label="their median")
     axes.set_ylim(min(values.min(), 0), max(1.1 * values.max(), 0) or 1)
     style.open_frame(axes)
 
