@@ -18,6 +18,7 @@ import numpy as np
 import real_programs
 from scipy.stats import bootstrap
 
+from tracetruth.assembly.mpi_calls import mpi_calls
 from tracetruth.formats.registry import write
 from tracetruth.recorder.launching import prepare
 from tracetruth.recorder.raw import read_ranks
@@ -87,6 +88,8 @@ def on_lammps(raw, pairs):
         turns = [lambda: loop_s(command), lambda: recorded_s(launcher)]
         times_s = {side: turns[side]() for side in ((0, 1), (1, 0))[pair % 2]}
         ratios.append(times_s[1] / times_s[0] - 1)
+    loop_took_s, trace = recorded_s(launcher), traced(read_ranks(raw)).trace
+    print(f"LAMMPS makes {len(mpi_calls(trace)) / trace.ranks / loop_took_s:,.0f} MPI calls a second on each rank.")
     low, high = bootstrap([ratios], np.median, method="percentile").confidence_interval
     print(f"LAMMPS: {np.median(ratios):+.1%} in the median of {pairs} pairs; 95% interval {low:+.1%} to {high:+.1%}.")
 
@@ -94,5 +97,5 @@ def on_lammps(raw, pairs):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         one_call(Path(scratch))
-        if pairs := int(sys.argv[1]) if len(sys.argv) > 1 else 60:
+        if pairs := int(sys.argv[1]) if len(sys.argv) > 1 else 120:
             on_lammps(Path(scratch), pairs)

@@ -81,7 +81,7 @@ def score(folder):
     totals.loc["all"] = totals.sum()
     controls = [each for each in cases if not each.case.truth.causes]
     alarmed = sum(bool(each.attempt.findings) for each in controls)
-    print("", totals, f"{alarmed} of {len(controls)} controls have any finding.\n", sep="\n", flush=True)
+    print("", totals.to_string(), f"{alarmed} of {len(controls)} controls have any finding.\n", sep="\n", flush=True)
 
 
 def main(task, first, *others):

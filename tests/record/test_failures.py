@@ -59,6 +59,17 @@ def test_without_room_the_program_goes_on_and_the_trace_ends(built, tmp_path, ca
     assert 0 < len(tracetruth.read(tmp_path / "data").teams) < 2 * 2000
 
 
+@pytest.mark.parametrize("own_exports", [[], ["-x", "HOME"]])
+def test_open_mpi_is_told_to_preload_on_other_nodes(ring, tmp_path, own_exports):
+    # It refuses a mix of its two ways.
+    if "Open MPI" not in subprocess.getoutput("mpirun --version"):
+        pytest.skip("mpirun is not that of Open MPI")
+    launcher = prepare(["env", "mpirun", *own_exports, str(ring), "1"], tmp_path)
+    by_option = launcher.command[1:4] == ("mpirun", "-x", "LD_PRELOAD")
+    by_list = "LD_PRELOAD" in launcher.environment.get("OMPI_MCA_mca_base_env_list", "").split(";")
+    assert (by_option, by_list) == (bool(own_exports), not own_exports)
+
+
 def test_a_static_binary_is_named(built, tmp_path):
     try:
         program = built("gcc", "steps.c", "-static")

@@ -77,7 +77,7 @@ def _lines(planting: Planting) -> list[str]:
 
 
 class Timing(NamedTuple):
-    """Of some rows of a run. Work is that of each row's busiest rank, for each of its threads."""
+    """Of some rows of a run. Work is summed over the rows, each time of the busiest rank's average thread."""
 
     elapsed_s: float
     own_work_s: float
@@ -93,7 +93,7 @@ def timing(ranks: Sequence[Process], cause: int, first_row: int, end_row: int) -
         if not len(began) or not len(finished):
             return None
         ticks = np.sort(ticks[(ticks["ref"] == cause) & (ticks["a"] > 0)], order="a")
-        # A rank may skip rows. Its part then begins earlier, and ends later.
+        # If a rank skips the first or the last row, its part begins earlier or ends later.
         at = np.searchsorted(ticks["a"], np.arange(first_row, end_row + 1)) + 1
         at[0] = np.searchsorted(ticks["a"], first_row, side="right")
         marks = np.concatenate([began[:1], ticks, finished[:1]])[at]
