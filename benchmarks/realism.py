@@ -2,9 +2,9 @@
 
     python benchmarks/realism.py OUT --real FOLDER... [--other NAME=PYTHON] [--again DETECTOR]
 
-Each FOLDER holds real runs, each with a truth.json. Those of the applications that the suite was modelled on are
-reported apart. `--other` adds the diagnosis of another install, such as an earlier release. Cases and answers are
-kept in OUT, so only what is missing is run; `--again` discards a detector's answers first.
+Each FOLDER holds real runs, each with a truth.json, and gets its own columns; `held_out_runs.py drawn` records such
+a folder. `--other` adds the diagnosis of another install, such as an earlier release. Cases and answers are kept in
+OUT, so only what is missing is run; `--again` discards a detector's answers first.
 """
 
 import argparse
@@ -26,7 +26,6 @@ from tracetruth.harness.detectors.specs import load_detector
 from tracetruth.scenarios.suite import load_suite
 
 DETECTORS = ("tracetruth", "delay-cost", "critical-path", "isolation-forest", "ruptures", "max-minus-mean")
-MODELLED_ON = ("comd", "miniamr", "npb-mg")
 
 # Run by each install's own Python, so it uses only what every release has.
 ANSWER = """
@@ -142,19 +141,16 @@ def main():
     parser.add_argument("--real", type=Path, nargs="+", default=[])
     parser.add_argument("--other", action="append", default=[], metavar="NAME=PYTHON")
     parser.add_argument("--again", action="append", default=[], metavar="DETECTOR")
-    parser.add_argument("--seeds", type=int, default=8)
+    parser.add_argument("--seeds", type=int, default=6)
     parser.add_argument("--first-seed", type=int, default=20000)
     options = parser.parse_args()
     out = options.out.resolve()
     out.mkdir(parents=True, exist_ok=True)
 
-    real = real_cases(options.real)
-    modelled = {name: truth for name, truth in real.items() if getattr(truth, "application", "") in MODELLED_ON}
-    held_out = {name: truth for name, truth in real.items() if name not in modelled}
     simulated = simulated_cases(out, options.seeds, options.first_seed)
-    groups = {"realistic": simulated, "held out": held_out, "modelled on": modelled}
-    groups = {name: truths for name, truths in groups.items() if truths}
-    folders = [*simulated, *real, *(path for path in map(uninjected, simulated) if Path(path).exists())]
+    groups = {"realistic": simulated} | {folder.name: real_cases([folder]) for folder in options.real}
+    folders = [folder for truths in groups.values() for folder in truths]
+    folders += [path for path in map(uninjected, simulated) if Path(path).exists()]
 
     detectors = {name: (sys.executable, name) for name in DETECTORS}
     detectors |= {name: (python, "tracetruth") for name, python in (one.split("=", 1) for one in options.other)}

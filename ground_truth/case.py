@@ -56,7 +56,17 @@ CASE_MAKERS: Registry[CaseMaker] = Registry(
 def simulate(
     scenario: str | Path | Scenario, *, seed: int | None = None, settings: Mapping[str, Any] | None = None
 ) -> Case:
-    """Run a scenario and its twins. `settings` changes values by dotted key, such as `{"program.ranks": 256}`."""
+    """Run a scenario and its twins, and give the data with its truth.
+
+    Args:
+        scenario: A shipped scenario's name, a TOML file or a `Scenario`.
+        seed: In place of the scenario's own.
+        settings: Values to change, by dotted key.
+
+    >>> case = simulate("halo-healthy", seed=7, settings={"program.ranks": 4})
+    >>> case.data.ranks, case.truth.causes
+    (4, ())
+    """
     changes = {**(settings or {}), **({} if seed is None else {"seed": seed})}
     scenario = drawn(load_scenario(scenario).changed(changes))
     makers = [maker for table, maker in CASE_MAKERS.items() if table in scenario.tables]

@@ -15,7 +15,7 @@ KINDS = {
     "delay": "a one-off or periodic stall",
     "contention": "queueing for the network, memory, a lock, a core or the file system",
     "degradation": "cost rises over iterations, as a ramp or a step",
-    "variability": "a stretch of iterations with erratic cost",
+    "variability": "a span of iterations with erratic cost",
     "critical_path_imbalance": "a task chain outlasts the ideal time",
     "critical_path_suspension": "the critical path is ready but not running",
     "task_overhead": "tasks too small to pay for their management",
