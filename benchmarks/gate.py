@@ -2,7 +2,7 @@
 
 python benchmarks/gate.py mutants [SUITE...]
 python benchmarks/gate.py steady [RUNS] [CACHE]
-python benchmarks/gate.py time
+python benchmarks/gate.py time [EMPTY_CACHE]
 
 A mutant is one of `gate_detectors.py` with one edit. Every mutant counts, also one that does no worse on any case.
 """
@@ -142,6 +142,7 @@ def mutants(suite_name):
         baseline = Path(folder, "baseline.json")
         for name, edits in EDITS.items():
             tracetruth.write_baseline(results(getattr(gate_detectors, name)), baseline)
+            assert tracetruth.check_baseline(results(mutated(name, ORDER, ORDER)), baseline).passed
             worse = {
                 what: len(tracetruth.check_baseline(results(mutated(name, *edit)), baseline).regressions)
                 for what, edit in (edits | COMMON).items()
@@ -158,22 +159,20 @@ def gate(folder, name, *options):
 
 
 def steady(runs="20", cache="cases"):
-    """The detectors take turns, on one, two or three workers."""
+    """On one, two and three workers in turn."""
     with tempfile.TemporaryDirectory() as folder:
+        gate(folder, "slow_ranks", "--cache", cache, "--update-baseline").check_returncode()
         codes = []
         for number in range(int(runs)):
-            name = list(EDITS)[number % len(EDITS)]
-            if number < len(EDITS):
-                gate(folder, name, "--cache", cache, "--update-baseline").check_returncode()
-            codes.append(gate(folder, name, "--cache", cache, "--workers", str(1 + number // 3 % 3)).returncode)
+            codes.append(gate(folder, "slow_ranks", "--cache", cache, "--workers", str(1 + number % 3)).returncode)
             print(f"Unchanged: {codes.count(0)} of {len(codes)} runs pass.", flush=True)
 
 
-def timed():
+def timed(cache="cases"):
     with tempfile.TemporaryDirectory() as folder:
         for label, options in (("making the cases", ["--update-baseline"]), ("from the cache", [])):
             started = time.perf_counter()
-            gate(folder, "stalls", "--cache", "cases", *options).check_returncode()
+            gate(folder, "stalls", "--cache", cache, *options).check_returncode()
             print(f"{SUITE}, {label}: {time.perf_counter() - started:.0f} s", flush=True)
 
 
@@ -185,7 +184,7 @@ if __name__ == "__main__":
                 mutants(each)
         case ["steady", *arguments]:
             steady(*arguments)
-        case ["time"]:
-            timed()
+        case ["time", *arguments]:
+            timed(*arguments)
         case _:
             sys.exit(__doc__)

@@ -13,6 +13,7 @@ from harness_helpers import SAYS_NOTHING, SLOW, STALL, small_suite, written
 import tracetruth
 from tracetruth import InputError, bench, detection_curve
 from tracetruth.harness.benchmark import save_results
+from tracetruth.report.figures.benchmark import rates_by_impact, trade_offs
 from tracetruth.report.paper import write_paper
 
 # It blames rank 3 if the parameter is below 3, and also rank 0 if it is below 2.
@@ -36,6 +37,8 @@ def test_declaring_fewer_kinds_wins_nothing():
     [pair] = results.summary["comparisons"]
     assert (pair["cases"], pair["f1"], pair["difference"]) == (2, [1, 1], 0)
     assert pair["outside"] == [{"cases": 1, "claimed": 1, "failed": 0}] * 2
+    assert rates_by_impact(results)["narrow"] == rates_by_impact(results)["broad"]
+    assert trade_offs(results) == {"narrow": [(1, 1, "")], "broad": [(1, 1, "")]}
 
 
 def test_precision_without_findings_is_undefined():
@@ -100,6 +103,7 @@ def test_tuning_has_seeds_of_its_own_and_the_paper_compiles():
     assert b"/FontFile2" in picture
     assert b"/Type3" not in picture
     assert r"\label{tab:scores-pairs}" in Path("paper/scores.tex").read_text()
+    assert "(0.21--1.00)" in Path("paper/tuning.tex").read_text()
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not installed")
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper"], cwd="paper", capture_output=True)

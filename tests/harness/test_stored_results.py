@@ -115,6 +115,13 @@ def test_a_fork_shifts_no_answer_and_any_error_can_be_stored():
         assert float(one.attempt.findings[0].region) == pytest.approx(one.case.truth.runtime_s)
 
 
+def test_a_set_has_the_same_order_in_every_run(monkeypatch):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    Path("order.py").write_text("print('[{\"region\": \"%s\"}]' % ''.join(set('abcdefghijklm')))")
+    graded = bench("slow.toml", detectors=f"cmd:{sys.executable} -S order.py {{data}}", seeds=2, workers=1).graded()
+    assert len({one.attempt.findings[0].region for one in graded}) == 1
+
+
 def test_a_detector_that_covers_no_case_is_bad_input(cli):
     Path("tables.toml").write_text('command = "sh tool.sh {data}"\ninputs = ["table"]')
     for number, others in enumerate([[], ["-d", TOOL]]):

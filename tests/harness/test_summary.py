@@ -60,6 +60,14 @@ def test_intervals_agree_with_their_closed_forms():
     assert statistics.median_interval(range(1, 101)) == [40, 61]
 
 
+def test_a_few_cases_that_all_agree_prove_little():
+    hits = [Counts(1, 1, 1, 0)] * 9
+    least = 9 / (9 + 3.8415)
+    assert statistics.intervals(hits)["recall"] == pytest.approx([least, 1], abs=1e-4)
+    assert statistics.intervals(hits)["f1"] == pytest.approx([2 * least / (1 + least), 1], abs=1e-4)
+    assert statistics.difference_interval(hits, hits) == pytest.approx([least - 1, 1 - least], abs=1e-4)
+
+
 def test_saved_results_load_again_and_keep_a_hostile_name_as_text(tmp_path):
     name = r"=a|b_{\c}&<i>"
     results = written(TRUTHS, **{name: ANSWERS})

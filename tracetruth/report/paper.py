@@ -13,7 +13,14 @@ from tracetruth.harness.detectors.specs import is_parameter
 from tracetruth.harness.results.latex import latex_tables, latex_text, paper_tables, slug
 from tracetruth.harness.results.store import SUMMARY_FILE, load_results
 from tracetruth.harness.results.summary import Results
-from tracetruth.report.figures.benchmark import COLUMN_INCHES, detection_curves, precision_recall, rates_by_impact
+from tracetruth.harness.results.tables import comparable_figures
+from tracetruth.report.figures.benchmark import (
+    COLUMN_INCHES,
+    detection_curves,
+    precision_recall,
+    rates_by_impact,
+    trade_offs,
+)
 from tracetruth.support.errors import InputError
 from tracetruth.support.output import new_folder, write_picture
 from tracetruth.support.wording import counted, ranges
@@ -25,6 +32,7 @@ _PAPER = r"""\documentclass[twocolumn]{article}
 \setcounter{topnumber}{4}\setcounter{totalnumber}{6}\extrafloats{200}
 \begin{document}
 \section{Evaluation}
+\suppressfloats[t]
 \raggedright
 %s
 \end{document}
@@ -117,11 +125,12 @@ def _figures(part: _Part) -> Iterator[tuple[str, Figure, str]]:
         caption = f"Causes located on {suite} along {curves.key}, with 95% intervals."
         yield "detection", detection_curves(curves, width_inches=COLUMN_INCHES), caption
     else:
+        terms = "all on the same cases and kinds" if comparable_figures(part.results) else "each on its own kinds"
         if any(len(points) > 1 for points in rates_by_impact(part.results).values()):
-            caption = f"Causes located on {suite} by their cost, each detector on its own kinds, with 95% intervals."
+            caption = f"Causes located on {suite} by their cost, {terms}, with 95% intervals."
             yield "detection", detection_curves(part.results, width_inches=COLUMN_INCHES), caption
-        if any(figures["precision_recall"] for figures in part.results.summary["detectors"].values()):
-            caption = f"Precision and recall on {suite} as the least confidence falls, each detector on its own kinds."
+        if any(len(set(points)) > 1 for points in trade_offs(part.results).values()):
+            caption = f"Precision and recall on {suite} as the least confidence falls, {terms}."
             yield "precision-recall", precision_recall(part.results, width_inches=COLUMN_INCHES), caption
 
 

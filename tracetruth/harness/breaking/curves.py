@@ -236,20 +236,17 @@ def conclusion(key: str, curve: DetectorCurve) -> str:
     if not causes:
         return "These cases have no cause that it covers"
     if is_parameter(key):
-        return f"The best F1 is at {key} = {curve.best.value}" if curve.best else f"It does not depend on {key}"
+        return f"The best F1 is at {curve.best.value}" if curve.best else "It has no such parameter"
     if curve.limit is None and min(causes) < FEWEST_CAUSES:
         return f"No limit is given: that takes {FEWEST_CAUSES} causes at each value, and one has {min(causes)}"
     if curve.limit is None:
         return f"Neither end of this range is found {rate} of the time"
     ruled_out, sure = curve.limit_interval
-    bounds = [
-        f"below {rate} at no value" if ruled_out is None else f"below {rate} at {ruled_out}",
-        "above at none" if sure is None else f"above as far as {sure}",
-    ]
-    return (
-        f"The hardest that is found {rate} of the time is {key} = {curve.limit.value}. "
-        f"With 95% confidence the rate is {', and '.join(bounds)}"
+    below = f"the rate is below {rate} at {ruled_out}" if ruled_out is not None else "no value is ruled out"
+    above = (
+        f"the rate is above {rate} as far as {sure}" if sure is not None else f"no value is shown to be above {rate}"
     )
+    return f"The limit for {rate} located is {curve.limit.value}. With 95% confidence, {below}, and {above}"
 
 
 def curve_tables(curves: Curves) -> dict[str, TextTable]:
@@ -279,7 +276,9 @@ def curve_tables(curves: Curves) -> dict[str, TextTable]:
                 )
                 for one in points
             ]
-        tables[f"curve-{number}"] = TextTable(f"{name}. {conclusion(curves.key, curve)}", headings, rows)
+        tables[f"curve-{number}"] = TextTable(
+            f"{name} along {curves.key}. {conclusion(curves.key, curve)}", headings, rows
+        )
     return tables
 
 

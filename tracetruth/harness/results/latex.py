@@ -101,7 +101,7 @@ def _letter(sign: str) -> str:
 def _figure(cell: str) -> str:
     """A cell that holds numbers, with proper dashes and signs."""
     text = latex_text(cell.replace(" of ", "/"))
-    return "--" if cell == "-" else re.sub(r"(?<![\d%])-(?=\d)", "$-$", re.sub(r"(?<=\d)-(?=\d)", "--", text))
+    return "--" if cell == "-" else re.sub(r"(?<=\d)-(?=\d)", "--", re.sub(r"(?<![\w%])-(?=\d)", "$-$", text))
 
 
 def _width_em(cell: str) -> float:
@@ -118,7 +118,7 @@ def _float(table: TextTable, label: str, source: str) -> str:
     shape = rf"@{{}}p{{\dimexpr\columnwidth-{numbers_em:.1f}em\relax}}{'r' * len(columns)}@{{}}"
     lines = [
         *("", r"\begin{table}", rf"\caption{{{latex_text(f'{table.title}. {source}.')}}}", rf"\label{{{label}}}"),
-        rf"\centering\footnotesize\setlength{{\tabcolsep}}{{{_GAP_EM / 2}em}}",
+        rf"\smallskip\centering\footnotesize\setlength{{\tabcolsep}}{{{_GAP_EM / 2}em}}",
         *(rf"\begin{{tabular}}{{{shape}}}", r"\toprule", row(table.headings), r"\midrule", *map(row, table.rows)),
         *(r"\bottomrule", r"\end{tabular}", r"\end{table}", ""),
     ]

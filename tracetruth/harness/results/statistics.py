@@ -42,11 +42,19 @@ def _middle(values: Floats) -> list[float]:
 
 
 def intervals(counts: Sequence[Counts]) -> dict[str, list[float]]:
-    """The percentile bootstrap's interval for F1, precision and recall, resampling cases."""
+    """The percentile bootstrap's interval for F1, precision and recall, resampling cases.
+
+    Where all resamples agree, as for 9 of 9, that has no width, and Wilson's interval is given.
+    """
     sums = _resampled_sums(counts)
     # A resample that drew no cause says nothing about recall, and one with no claim nothing about precision.
     telling = {"f1": sums.any(axis=1), "precision": sums[:, 2:].any(axis=1), "recall": sums[:, 0] > 0}
-    return {name: _middle(rate[telling[name]] if telling[name].any() else rate) for name, rate in _rates(sums).items()}
+    spans = {name: _middle(rate[telling[name]] if telling[name].any() else rate) for name, rate in _rates(sums).items()}
+    required, found, right, wrong = total(counts)
+    # F1 is 2j / (1 + j), where j is the share of hits among hits, misses and false positives.
+    f1 = [2 * share / (1 + share) for share in share_interval(found, required + wrong) or ()]
+    wilson = {"f1": f1, "precision": share_interval(right, right + wrong), "recall": share_interval(found, required)}
+    return {name: span if span[0] < span[1] else wilson[name] or span for name, span in spans.items()}
 
 
 def share_interval(hits: int, tries: int) -> list[float] | None:
@@ -72,9 +80,14 @@ def median_interval(values: Sequence[float]) -> list[float] | None:
 
 
 def difference_interval(first: Sequence[Counts], second: Sequence[Counts]) -> list[float]:
-    """The interval of the first F1 minus the second, with both on the same resampled cases."""
+    """The interval of the first F1 minus the second, with both on the same resampled cases.
+
+    Where all resamples agree, it is as wide as the share of cases that could differ without one being drawn.
+    """
     ours, theirs = np.hsplit(_resampled_sums([(*one, *other) for one, other in zip(first, second, strict=True)]), 2)
-    return _middle(_rates(ours)["f1"] - _rates(theirs)["f1"])
+    low, high = _middle(_rates(ours)["f1"] - _rates(theirs)["f1"])
+    unseen = 0.0 if low < high else _Z**2 / (sum(map(any, first)) + _Z**2)
+    return [max(-1.0, low - unseen), min(1.0, high + unseen)]
 
 
 def paired_p_value(first: Sequence[Counts], second: Sequence[Counts], *, one_sided: bool = False) -> float:

@@ -178,7 +178,7 @@ def _detector(results: Results, name: str) -> dict[str, Any]:
         "confusion": _confusion([one.score for one in graded]),
         "graphs": _graph_means([one.score.graph for one in graded if one.score.graph and not one.score.control]),
         "calibration": calibration(one.score for one in graded),
-        **_by_confidence(results, name),
+        **_by_confidence(results, name, graded, coverage),
     }
 
 
@@ -192,9 +192,8 @@ def _outside(shown: Sequence[Graded]) -> dict[str, int]:
     }
 
 
-def _by_confidence(results: Results, name: str) -> dict[str, Any]:
+def _by_confidence(results: Results, name: str, graded: Sequence[Graded], coverage: Coverage) -> dict[str, Any]:
     """Precision and recall if only the findings of at least some confidence are kept, from the surest down."""
-    graded, coverage = results.graded(name), results.run.detectors[name].coverage
     given = sorted({each.confidence for one in graded for each in one.score.findings if each.confidence is not None})
     step = max(1, -(-len(given) // MOST_THRESHOLDS))
     scored: dict[tuple[str, int], Counts] = {}
@@ -320,10 +319,19 @@ def _on_the_same_terms(results: Results, names: Sequence[str]) -> tuple[Coverage
 
 def _common(results: Results) -> dict[str, Any]:
     shared, shown = _on_the_same_terms(results, results.detectors)
-    figures = (
-        {**_figures([one for one in listed if one.covered], None), "outside": _outside(listed)} for listed in shown
-    )
-    return {"coverage": shared.model_dump(mode="json"), "detectors": dict(zip(results.detectors, figures, strict=True))}
+    figures = {}
+    for name, listed in zip(results.detectors, shown, strict=True):
+        graded = [one for one in listed if one.covered]
+        curve = _by_confidence(results, name, graded, shared)
+        figures[name] = {**_figures(graded, None), "outside": _outside(listed), **curve}
+    return {"coverage": shared.model_dump(mode="json"), "detectors": figures}
+
+
+def comparable_scores(results: Results) -> dict[str, list[Graded]] | None:
+    """By detector, its scores on what all of them cover. None if they have no cause in common."""
+    _, shown = _on_the_same_terms(results, results.detectors)
+    graded = [[one for one in listed if one.covered] for listed in shown]
+    return dict(zip(results.detectors, graded, strict=True)) if any(one.score.required for one in graded[0]) else None
 
 
 def compare_detectors(results: Results, first: str, second: str) -> dict[str, Any]:

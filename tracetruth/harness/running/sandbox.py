@@ -29,6 +29,8 @@ MOST_OUTPUT_BYTES = 64 << 20
 CHECK_EVERY_S = 0.2
 # The cores are shared out among cases, so threads inside one would only compete.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+# Otherwise a set of names has another order in each process, and an unchanged detector could fail its gate.
+_ONE_ORDER = {"PYTHONHASHSEED": "0"}
 _START = f"import sys; sys.path[:] = sys.argv[3:]; from {__name__} import serve; serve(*map(int, sys.argv[1:3]))"
 
 
@@ -89,7 +91,7 @@ class _Child:
             stdout=self._output,
             stderr=self._output,
             pass_fds=handles,
-            env=_ONE_THREAD | environment,
+            env=_ONE_THREAD | _ONE_ORDER | environment,
             # A group of its own, so that the programs it starts can be ended with it.
             process_group=0,
         )

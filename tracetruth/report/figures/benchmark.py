@@ -19,7 +19,7 @@ from tracetruth.ground_truth.scoring.rules import impacts_of
 from tracetruth.harness.breaking.curves import CURVE_FILE, RELIABLE_RATE, Curves, load_curves
 from tracetruth.harness.results.statistics import share_interval
 from tracetruth.harness.results.store import load_results
-from tracetruth.harness.results.summary import NOTHING, Results
+from tracetruth.harness.results.summary import NOTHING, Results, comparable_scores
 from tracetruth.harness.results.tables import comparable_figures
 from tracetruth.report import colours
 from tracetruth.report.figures import style
@@ -39,11 +39,14 @@ def class_name(middle: float) -> str:
 
 
 def rates_by_impact(results: Results) -> dict[str, list[RatePoint]]:
-    """By detector, a point in the middle of each class of cost. Only the causes that must be found count."""
+    """By detector, a point in the middle of each class of cost. Only the causes that must be found count.
+
+    Curves in one picture will be compared, so they are of the causes that all the detectors cover, if there are any.
+    """
     curves = {}
-    for name in results.detectors:
+    for name, scores in (comparable_scores(results) or {one: results.graded(one) for one in results.detectors}).items():
         located = defaultdict(list)
-        for graded in results.graded(name):
+        for graded in scores:
             runtime_s = graded.case.truth.runtime_s
             for outcome in graded.score.required:
                 impact_s = max(impacts_of(outcome.cause), default=0.0)
@@ -150,7 +153,7 @@ def precision_recall(source: Curves | ResultsSource, *, width_inches: float = 6.
     figure = _curve_figure(width_inches)
     axes = figure.add_subplot(xlabel="recall", ylabel="precision", xlim=(-0.03, 1.05), ylim=(-0.03, 1.12))
     lines: dict[str, Artist] = {}
-    for (name, points), colour, marker in zip(_trade_offs(data).items(), cycle(colours.SERIES), cycle(_MARKERS)):
+    for (name, points), colour, marker in zip(trade_offs(data).items(), cycle(colours.SERIES), cycle(_MARKERS)):
         if points:
             recalls, precisions, _ = zip(*points, strict=True)
             lines[name] = axes.plot(recalls, precisions, color=colour, marker=marker, markersize=4)[0]
@@ -158,11 +161,11 @@ def precision_recall(source: Curves | ResultsSource, *, width_inches: float = 6.
             for *place, label in points:
                 if label and all(dist(place, other) > _LABEL_GAP_INCHES / width_inches for other in labelled):
                     labelled.append((place[0], place[1]))
-                    axes.annotate(label, labelled[-1], (0, 4), textcoords="offset points", ha="center", size="small")
+                    axes.annotate(label, labelled[-1], (-2, 3), textcoords="offset points", ha="right", size="small")
     return _finished(figure, "Precision and recall", lines)
 
 
-def _trade_offs(data: Curves | ResultsSource) -> dict[str, list[tuple[Any, Any, Any]]]:
+def trade_offs(data: Curves | ResultsSource) -> dict[str, list[tuple[Any, Any, Any]]]:
     """By detector, the recall, precision and label of each point at which it claims anything."""
     if isinstance(data, Curves):
         points = {
@@ -170,9 +173,10 @@ def _trade_offs(data: Curves | ResultsSource) -> dict[str, list[tuple[Any, Any, 
             for name, curve in data.detectors.items()
         }
     else:
+        results = _results(data)
         points = {
             name: [(one["recall"], one["precision"], "") for one in figures["precision_recall"] or [figures]]
-            for name, figures in _results(data).summary["detectors"].items()
+            for name, figures in (comparable_figures(results) or results.summary["detectors"]).items()
         }
     return {name: [point for point in listed if None not in point] for name, listed in points.items()}
 

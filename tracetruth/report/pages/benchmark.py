@@ -11,6 +11,7 @@ from tracetruth.report.figures.benchmark import (
     leaderboard,
     precision_recall,
     rates_by_impact,
+    trade_offs,
 )
 from tracetruth.report.pages.page import Block, Miss, Page, Section, image
 
@@ -40,7 +41,7 @@ def _scores(results: Results) -> Iterator[Section]:
     if any(len(points) > 1 for points in rates_by_impact(results).values()):
         caption = "Causes in classes of cost that double, with 95% intervals."
         yield Section("curves", "Detection curves", [image(detection_curves(results), caption)])
-    if any(figures["precision_recall"] for figures in results.summary["detectors"].values()):
+    if any(len(set(points)) > 1 for points in trade_offs(results).values()):
         picture = image(precision_recall(results), "Keeping only the findings above a confidence that falls.")
         yield Section("confidence", "Precision and recall", [picture])
     yield Section("tables", "Details", others)
