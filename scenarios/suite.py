@@ -117,7 +117,11 @@ def shipped_suites() -> dict[str, Path]:
 
 
 def load_suite(source: SuiteSource) -> Suite:
-    """A shipped suite or a suite file; or else, as a suite, one scenario or recording, or a folder of runs."""
+    """A shipped suite or a suite file; or else, as a suite, one scenario or recording, or a folder of runs.
+
+    >>> [entry.name for entry in load_suite("smoke").entries[:2]]
+    ['any-imbalance', 'any-delay']
+    """
     if isinstance(source, Suite):
         return source
     if isinstance(source, Scenario):

@@ -28,6 +28,11 @@ def scenario_strategy(
     """The scenarios of a suite, or one scenario, with each drawn value left to Hypothesis and at any smaller size.
 
     A smaller one may be invalid, as when its cause names a rank that is gone; `case_strategy` rejects those.
+    Sizes shrink as far as `fewest_ranks` and `fewest_iterations`.
+
+    >>> from hypothesis import find
+    >>> find(scenario_strategy("any-delay", fewest_ranks=3), lambda scenario: True).tables["program"]["ranks"]
+    3
     """
     if find_spec("hypothesis") is None:
         raise InputError("This needs Hypothesis. Install it with: pip install 'tracetruth[search]'")
@@ -51,7 +56,15 @@ def case_strategy(
     fewest_ranks: int = defaults.FEWEST_RANKS,
     fewest_iterations: int = defaults.FEWEST_ITERATIONS,
 ) -> "SearchStrategy[Case]":
-    """The simulated cases of `scenario_strategy(suite, ...)`."""
+    """The simulated cases of `scenario_strategy(suite, ...)`.
+
+    >>> from hypothesis import given, settings
+    >>> @settings(max_examples=2, deadline=None, database=None)
+    ... @given(case_strategy("any-slight-delay"))
+    ... def test_no_cause_costs_more_than_the_run(case):
+    ...     assert all(cause.impact_s <= case.truth.runtime_s for cause in case.truth.causes)
+    >>> test_no_cause_costs_more_than_the_run()
+    """
     return scenario_strategy(suite, fewest_ranks=fewest_ranks, fewest_iterations=fewest_iterations).map(_simulated)
 
 
