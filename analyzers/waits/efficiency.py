@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracetruth.data.columns import NONE
+from tracetruth.data.region_kinds import works_for_caller
 from tracetruth.model.run import Run
 
 
@@ -22,8 +23,12 @@ class Efficiencies:
 
 def efficiencies(run: Run) -> Efficiencies | None:
     """None for a run with no useful time. Locations that never run the application's code are not counted."""
-    useful = np.flatnonzero((run.work.of_stretch != NONE) & (run.iterations.of_event != NONE))
-    events = run.trace.events
+    trace, events, is_useful = run.trace, run.trace.events, run.work.of_stretch != NONE
+    if trace.is_stream.any():
+        # A host and its GPU take turns, so the host's waiting stands for the kernels.
+        offloads = np.array([works_for_caller(region) for region in trace.definitions.regions])[trace.visits.region]
+        is_useful = (is_useful | np.append(offloads, False)[trace.running]) & ~trace.is_stream[events.location]
+    useful = np.flatnonzero(is_useful & (run.iterations.of_event != NONE))
     location, span_ns = events.location[useful], run.iterations.end_ns - run.iterations.start_ns
     useful_ns = np.bincount(location, events.until_next_ns()[useful])[np.unique(location)]
     if not useful_ns.any() or not span_ns:

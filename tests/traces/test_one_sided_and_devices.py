@@ -154,6 +154,7 @@ def test_a_host_waits_for_its_kernel_which_is_on_the_critical_path(offloaded):
     assert nonzero_ms(result, "wait_for_device") == waits
     path = result.to_frame().query("metric == 'critical_path'").groupby("callpath", observed=True).value.sum()
     assert (path["stencil"], path.sum()) == pytest.approx((12 * 0.021, 12 * 0.022)), "with 1 ms to start"
+    assert float(result.metadata["load_balance"]) == pytest.approx((11 + 21 + 11) / 3 / 21, abs=0.01)
 
 
 def test_a_faster_kernel_ends_the_waiting_in_a_replay(offloaded, tmp_path):

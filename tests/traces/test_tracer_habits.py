@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+import otf2
 import pytest
+from trace_helpers import Sketch
 from waits_helpers import nonzero_ms
 
 from tracetruth import analyze, profile, read, replay, write
@@ -58,6 +60,17 @@ def test_event_counts_of_other_tracers_are_not_believed():
 def test_a_first_thread_without_events_is_left_out_of_the_balance():
     result = profile(TRACERS / "empty_first_thread")
     assert nonzero_ms(result, "critical_path") == {("task", 0): 1000}
+    assert float(result.metadata["load_balance"]) == pytest.approx((1000 + 3 * 100) / 4 / 1000)
+
+
+def test_a_thread_that_starts_late_follows_the_main_thread():
+    run = Sketch(threads=2)
+    run[0].region("setup", 0, 50).region("idle", 50, 51)
+    run[0, 1].region("work", 52, 100)
+    assert nonzero_ms(profile(run.trace()), "critical_path") == {("setup", 0): 50, ("idle", 0): 1, ("work", 0): 49}
+    assert replay(run.trace(), fixes=[{"kind": "speed_up", "region": "setup", "factor": 2}]).saved_s == pytest.approx(
+        0.025
+    )
 
 
 @pytest.mark.parametrize("name", sorted(folder.name for folder in TRACERS.iterdir()))
@@ -88,3 +101,21 @@ USER, MPI, OPENMP, OTHER = Paradigm
 )
 def test_a_region_is_what_its_name_and_its_marks_say_together(stated, paradigm, role):
     assert classified(stated, marked=set(Paradigm)) == Region(stated.name, paradigm, role)
+
+
+def test_a_replay_is_written_as_scalasca_needs_it(tmp_path):
+    write(replay("mpi01").data, tmp_path / "replayed")
+    with otf2.reader.open(str(tmp_path / "replayed/traces.otf2")) as archive:
+        name = next(event.program_name for _, event in archive.events if isinstance(event, otf2.events.ProgramBegin))
+        (program,) = (region for region in archive.definitions.regions if region.name == name)
+    assert (program.paradigm, program.region_role) == (otf2.Paradigm.MEASUREMENT_SYSTEM, otf2.RegionRole.ARTIFICIAL)
+
+
+def test_no_rank_leaves_a_written_finalize_before_the_last_enters(tmp_path):
+    run = Sketch(2)
+    for rank, end in enumerate([10, 30]):
+        run[rank].region("solve", 0, end).region("MPI_Finalize", end, end)
+    write(run.trace(), tmp_path / "run")
+    with otf2.reader.open(str(tmp_path / "run/traces.otf2")) as archive:
+        leaves = [event for _, event in archive.events if isinstance(event, otf2.events.Leave)]
+    assert [event.time for event in leaves if event.region.name == "MPI_Finalize"] == [30e6, 30e6]

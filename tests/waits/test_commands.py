@@ -57,4 +57,4 @@ def test_other_peoples_traces_go_through_both_commands(cli, shared_data):
         for command in ("analyze", "profile"):
             outcome = cli(command, folder)
             assert outcome.code == 0
-            assert ("GPU" in outcome.err) == ("cuda" in folder.name or "mi300" in folder.name)
+            assert ("GPU" in outcome.out) == ("cuda" in folder.name or "mi300" in folder.name)

@@ -4,11 +4,14 @@ import numpy as np
 
 from tracetruth.cli.printing import print_table
 from tracetruth.data.profile import Profile
+from tracetruth.data.region_names import short_name
 from tracetruth.support.wording import counted, duration
 from tracetruth.whatif.efficiency import Efficiencies
 
 _MOST_CALLPATHS = 15
 _LONGEST_CALLPATH = 70
+_NEGLIGIBLE = 1e-12
+"""What rounding leaves of a difference."""
 
 
 def print_summary(profile: Profile, efficiencies: Efficiencies | None = None) -> None:
@@ -20,7 +23,7 @@ def print_summary(profile: Profile, efficiencies: Efficiencies | None = None) ->
             f"  communication {efficiencies.communication:.1%} "
             f"(serialisation {efficiencies.serialisation:.1%}, transfer {efficiencies.transfer:.1%})"
         )
-    metrics = [metric for metric, values in profile.values.items() if values.any()]
+    metrics = [metric for metric, values in profile.values.items() if np.abs(values).max(initial=0) >= _NEGLIGIBLE]
     if not metrics:
         return
     print()
@@ -34,8 +37,11 @@ def print_summary(profile: Profile, efficiencies: Efficiencies | None = None) ->
 def _overview(profile: Profile) -> str:
     known, ranks = profile.metadata, len({location.rank for location in profile.locations})
     facts = [counted(ranks, "rank")]
-    if len(profile.locations) > ranks:
-        facts.append(counted(len(profile.locations), "thread"))
+    streams = sum(location.is_stream for location in profile.locations)
+    if len(profile.locations) - streams > ranks:
+        facts.append(counted(len(profile.locations) - streams, "thread"))
+    if streams:
+        facts.append(counted(streams, "GPU stream"))
     if known.get("iterations", "").isdecimal():
         facts.append(counted(int(known["iterations"]), "iteration"))
     if "runtime_s" in known:
@@ -66,10 +72,13 @@ def _print_callpaths(profile: Profile, metric: str) -> None:
 
 def _amount(profile: Profile, metric: str, value: float) -> str:
     if profile.units.get(metric) == "s":
-        return duration(float(value))
+        return duration(round(float(value), 9))
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
 def _shortened(callpath: tuple[str, ...]) -> str:
-    text = "/".join(callpath)
-    return text if len(text) <= _LONGEST_CALLPATH else "..." + text[3 - _LONGEST_CALLPATH :]
+    """Without signatures, and without as many of the outermost names as it takes to fit."""
+    names = [short_name(name) for name in callpath[-_LONGEST_CALLPATH:]]
+    while len(names) > 1 and len("/".join(names)) > _LONGEST_CALLPATH:
+        del names[0]
+    return "/".join(["..."] * (len(names) < len(callpath)) + names)

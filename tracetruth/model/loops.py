@@ -50,7 +50,7 @@ class Calls:
         self.is_barrier = np.array([each.role is Role.BARRIER and each.paradigm is Paradigm.MPI for each in regions])
         per_rank = np.bincount(visits.callpath, minlength=len(regions)) / max(trace.ranks, 1)
         self.in_driver, is_piece = _settings(trace, regions, per_rank < FEWEST_REPEATS)
-        drives = (trace.thread_of == 0)[visits.location] | self.in_driver[visits.callpath]
+        drives = trace.is_main[visits.location] | self.in_driver[visits.callpath]
         own = np.flatnonzero(drives & ~is_piece[visits.callpath])
         rank = trace.rank_of[visits.location[own]]
         self.visits = own[np.lexsort((visits.enter_ns[own], rank))] if self.in_driver.any() else own

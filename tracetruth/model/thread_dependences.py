@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tracetruth.assembly.mpi_calls import are_calls
 from tracetruth.data.columns import NONE, Ints
 from tracetruth.data.trace import Trace
 from tracetruth.model.device_dependences import launch_edges
@@ -15,7 +16,29 @@ def thread_edges(trace: Trace) -> Edges:
     if len(trace.teams):
         graph = TaskGraph(Threads(trace))
         parts += [*_team_edges(trace), _barrier_edges(graph), _task_edges(graph)]
-    return Edges.joined(parts)
+    return Edges.joined([*parts, _start_edges(trace, parts)])
+
+
+def _start_edges(trace: Trace, others: list[Edges]) -> Edges:
+    """A thread or stream whose start no other edge explains follows what its rank's main thread had done by then."""
+    events, mains = trace.events, np.flatnonzero(trace.is_main)
+    main_of = dict(zip(trace.rank_of[mains].tolist(), mains.tolist(), strict=True))
+    firsts = events.starts[:-1][(np.diff(events.starts) > 0) & ~trace.is_main]
+    for edges in others:
+        firsts = firsts[~np.isin(firsts, edges.target_event)]
+    sources = np.full(len(firsts), NONE)
+    for row, rank in enumerate(trace.rank_of[events.location[firsts]].tolist()):
+        if rank in main_of:
+            begin, end = events.starts[main_of[rank] :][:2]
+            own_ns, start_ns = events.time_ns[begin:end], events.time_ns[firsts[row]]
+            # Of several events at that very time, the first: the others may wait for the new thread.
+            place = min(own_ns.searchsorted(start_ns), own_ns.searchsorted(start_ns, side="right") - 1)
+            sources[row] = NONE if place == NONE else begin + place
+    sources, firsts = sources[sources != NONE], firsts[sources != NONE]
+    running = trace.running[sources]
+    in_call = are_calls(trace, running)
+    sources[in_call] = trace.visits.enter_event[running[in_call]]
+    return Edges.pairs(sources, firsts)
 
 
 def _lock_edges(trace: Trace) -> Edges:

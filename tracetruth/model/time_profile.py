@@ -43,7 +43,7 @@ def critical_path_by_callpath(trace: Trace, graph: Dependences) -> Floats:
     spent_ns = np.append(graph.cost_ns[stretches], graph.time_ns[woken] - graph.time_ns[graph.released_by[woken]])
     charged = np.where(graph.is_first[ends], NONE, trace.running[ends - 1])
     is_start = (trace.events.kind[ends] == Kind.TEAM_BEGIN) | trace.is_stream[trace.events.location[ends]]
-    is_start &= charged == NONE
+    is_start = (is_start | graph.is_first[ends]) & (charged == NONE)
     charged[is_start] = np.minimum(np.searchsorted(visits.enter_event, ends[is_start]), len(visits) - 1)
     return sum_by_callpath(trace, charged[charged != NONE], np.maximum(spent_ns[charged != NONE], 0)) / 1e9
 

@@ -3,6 +3,7 @@
 import contextlib
 import faulthandler
 import fcntl
+import gc
 import os
 import pickle
 import resource
@@ -62,6 +63,7 @@ def isolated(work: Callable[[Callable[[Part], None]], Result], receive: Callable
 
 def _serve(work: Callable[[Callable[[Part], None]], object], sink: int, cpu_s: float) -> NoReturn:
     try:
+        gc.disable()  # One collection over a large parent's objects could use up the child's time.
         _crash_quietly(cpu_s)
         with os.fdopen(sink, "wb") as pipe:
 
