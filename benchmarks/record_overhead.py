@@ -44,15 +44,23 @@ SAMPLES = {
 }
 
 
-def loop_s(command, environment=None):
-    output = subprocess.run(command, env=environment, check=True, capture_output=True, text=True).stdout
+def plain(command, environment=None):
+    return subprocess.run(command, env=environment, check=True, capture_output=True, text=True).stdout
+
+
+def recorded(launcher):
+    for old in launcher.folder.glob("*.events"):
+        old.unlink()
+    return plain(launcher.command, launcher.environment)
+
+
+def loop_s(output):
     return float(re.search(r"Loop time of (\S+)", output)[1])
 
 
-def recorded_s(launcher):
-    for old in launcher.folder.glob("*.events"):
-        old.unlink()
-    return loop_s(launcher.command, launcher.environment)
+def computing_s(output):
+    """What LAMMPS's slower rank spent on forces and neighbour lists, which call no MPI."""
+    return sum(map(float, re.findall(r"(?m)^(?:Pair|Neigh) +\|[^|]+\|[^|]+\|([^|]+)", output)))
 
 
 def one_call(raw):
@@ -64,14 +72,14 @@ def one_call(raw):
         launcher = prepare([*start, "./loop"], raw)
         rounds = [
             (
-                loop_s([*start, "./loop"]),
-                recorded_s(launcher),
-                loop_s([*start, "eztrace", "-t", "openmpi", "-o", f"{name}{n}", "./loop"]),
+                loop_s(plain([*start, "./loop"])),
+                loop_s(recorded(launcher)),
+                loop_s(plain([*start, "eztrace", "-t", "openmpi", "-o", f"{name}{n}", "./loop"])),
             )
             for n in range(5)
         ]
-        plain, ours, theirs = np.median(rounds, axis=0) / CALLS * 1e9
-        print(f"| {name} | {ours - plain:.0f} ns | {theirs - plain:.0f} ns |")
+        bare, ours, theirs = np.median(rounds, axis=0) / CALLS * 1e9
+        print(f"| {name} | {ours - bare:.0f} ns | {theirs - bare:.0f} ns |")
     for attempt in ("compiling", "timed"):
         start_s = time.process_time()
         trace = traced(read_ranks(raw)).trace
@@ -83,19 +91,21 @@ def one_call(raw):
 def on_lammps(raw, pairs):
     command = real_programs.melt(steps=100)[:-2]  # with its screen output, which has the loop's time
     launcher = prepare(command, raw)
-    ratios = []
-    for pair in range(pairs):
-        turns = [lambda: loop_s(command), lambda: recorded_s(launcher)]
-        times_s = {side: turns[side]() for side in ((0, 1), (1, 0))[pair % 2]}
-        ratios.append(times_s[1] / times_s[0] - 1)
-    loop_took_s, trace = recorded_s(launcher), traced(read_ranks(raw)).trace
-    print(f"LAMMPS makes {len(mpi_calls(trace)) / trace.ranks / loop_took_s:,.0f} MPI calls a second on each rank.")
-    low, high = bootstrap([ratios], np.median, method="percentile").confidence_interval
-    print(f"LAMMPS: {np.median(ratios):+.1%} in the median of {pairs} pairs; 95% interval {low:+.1%} to {high:+.1%}.")
+    turns = {"without": lambda: plain(command), "with": lambda: recorded(launcher)}
+    outputs = [{side: turns[side]() for side in sorted(turns, reverse=bool(pair % 2))} for pair in range(pairs)]
+    trace = traced(read_ranks(raw)).trace
+    rate = len(mpi_calls(trace)) / trace.ranks / loop_s(outputs[-1]["with"])
+    print(f"LAMMPS makes {rate:,.0f} MPI calls a second on each rank.")
+    # The second is steady where cores change their speed, but is blind to a slowing of the computing itself.
+    measures = {"Loop time": loop_s, "Loop time over computing time": lambda text: loop_s(text) / computing_s(text)}
+    for name, measure in measures.items():
+        ratios = [measure(pair["with"]) / measure(pair["without"]) - 1 for pair in outputs]
+        low, high = bootstrap([ratios], np.median, method="percentile").confidence_interval
+        print(f"{name}: {np.median(ratios):+.1%} in the median of {pairs} pairs; 95% from {low:+.1%} to {high:+.1%}.")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         one_call(Path(scratch))
-        if pairs := int(sys.argv[1]) if len(sys.argv) > 1 else 120:
+        if pairs := int(sys.argv[1]) if len(sys.argv) > 1 else 100:
             on_lammps(Path(scratch), pairs)
