@@ -15,7 +15,7 @@ from tracetruth.analyzers.diagnosis.claims import Claim
 from tracetruth.assembly.mpi_calls import INITS, is_mpi
 from tracetruth.data.columns import NONE, Floats, Ints
 from tracetruth.data.definitions import Paradigm, Role
-from tracetruth.model.pricing import Change, changed_graph, saving_s
+from tracetruth.model.pricing import Change, changed_graph, costs_after, saving_s
 from tracetruth.model.run import Run
 
 MEANINGS = {
@@ -79,7 +79,10 @@ def account(run: Run, findings: Sequence[Claim], others: Sequence[Claim]) -> Los
     # A fix that saves nothing until a later one is made is charged nothing, and neither is one that would cost time.
     gains_s = np.diff(np.maximum.accumulate([0.0, *saved_s]))
     last = int(np.argmax([0.0, *saved_s]))
-    left_s, regions = _critical_path_s(run, steps[last - 1] if last else [])
+    # A stand-in for a new schedule shortens work that would really only move.
+    real = [claim.fix for claim in (*findings, *others) if claim.explains is None]
+    fixes = steps[last - 1] if last else []
+    left_s, regions = _critical_path_s(run, fixes, costs_after(run, [fix for fix in fixes if fix in real]))
     left_s["start_and_end"] += run.trace.runtime_s - gains_s.sum() - sum(left_s.values())
     shares = [
         Share("finding", round(float(gain), 9), number) for number, gain in enumerate(gains_s[: len(findings)], 1)
@@ -93,7 +96,7 @@ def account(run: Run, findings: Sequence[Claim], others: Sequence[Claim]) -> Los
     return LostTime(run.trace.runtime_s, (rest[0], *shares, *rest[1:]))
 
 
-def _critical_path_s(run: Run, fixes: Sequence[Change]) -> tuple[dict[str, float], dict[str, float]]:
+def _critical_path_s(run: Run, fixes: Sequence[Change], work_ns: Ints) -> tuple[dict[str, float], dict[str, float]]:
     """The seconds of each sort on the path, and the regions that have more of it than a mean location has of them."""
     graph, names = changed_graph(run, fixes), run.work.names
     firsts, lasts = graph.critical_path()
@@ -106,7 +109,7 @@ def _critical_path_s(run: Run, fixes: Sequence[Change]) -> tuple[dict[str, float
     seconds = dict(zip(MEANINGS, np.bincount(sorts[on_path], cost_s, len(MEANINGS)).tolist(), strict=True))
     is_work = sorts[on_path] == _SORTS["useful"]
     path_s = np.bincount(region[is_work], cost_s[is_work], len(names))
-    mean_s = _mean_work_s(run, graph.cost_ns, np.flatnonzero(sorts == _SORTS["useful"]))
+    mean_s = _mean_work_s(run, work_ns, np.flatnonzero(sorts == _SORTS["useful"]))
     seconds["useful"] = float(min(mean_s.sum(), path_s.sum()))
     seconds["unexplained"] = float(path_s.sum()) - seconds["useful"]
     over_s = np.maximum(path_s - mean_s, 0)

@@ -136,7 +136,9 @@ def _symptom(run: Run, claim: Claim, fixed_ns: Ints, saving_s: float) -> tuple[s
     trace = run.trace
     calls, ended_s = _ended_waiting(run, claim, fixed_ns)
     by_region = np.bincount(trace.visits.region[calls], ended_s, 1)
-    region = int(np.argmax(by_region))
+    # Of waiting in the team and waiting on other ranks, the second is the one that misleads.
+    is_mpi = np.array([each.paradigm is Paradigm.MPI for each in trace.definitions.regions])[: len(by_region)]
+    region = int(np.argmax(by_region * (1 + is_mpi)))
     # With much less waiting than saving, the cause slows all ranks alike and has no symptom of its own.
     if by_region[region] <= max(saving_s / 5, 0):
         return "", {}

@@ -24,6 +24,7 @@ SHORTEST_RUN = 64
 """Iterations. Early on, a cause must be worth reporting in a run of this length, or every hiccup would be."""
 GROWTH_WORTH_NEWS = 2.0
 """A degradation is reported again each time that its rise has grown by this factor."""
+_SHORTEST_RISE = 8
 _FINAL_MARGIN = 1.1
 _SUMMARY_GROWTH = 1.1
 _MOST_REMEMBERED = 1024
@@ -114,7 +115,9 @@ class _News:
         for finding in findings:
             first, last = _span(finding)
             is_lasting = finding.kind == "degradation" or "period" in finding.evidence or first <= long_ago
-            if (first if is_lasting else last) > settled:
+            # A few erratic values may also look like a rise.
+            is_too_short = finding.kind == "degradation" and not is_over and last - first < _SHORTEST_RISE
+            if (first if is_lasting else last) > settled or is_too_short:
                 continue
             index = next((at for at, known in enumerate(self._known) if _is_same(known, finding)), None)
             if index is None:

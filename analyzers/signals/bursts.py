@@ -48,7 +48,7 @@ class _Noise:
     def log_density(self, offsets: Floats) -> Floats:
         """A spike is forgotten at once and a new level is kept, so neither makes the next iteration a surprise."""
         last, earlier = (np.pad(offsets, [(0, 0), (lag, 0)])[:, :-lag] for lag in (1, 2))
-        guesses = ((0.8, self.memory * last), (0.1, last), (0.1, self.memory**2 * earlier))
+        guesses = ((0.7, self.memory * last), (0.1, last), (0.1, self.memory**2 * earlier), (0.1, 0 * last))
         parts = [np.log(share) + self.jitter.log_density(offsets - guess) for share, guess in guesses]
         density: Floats = np.logaddexp.reduce(parts, axis=0)
         return density
@@ -70,7 +70,9 @@ def find_bursts(values: Floats, bars: Bars) -> list[Pattern]:
         first, last, _ = best_run(scores[row])
         rows = np.array([row])
         if pattern := _burst(values, logs, is_calm, row, first, last, bars):
-            rows, first, last = pattern.rows, min(first, pattern.first), max(last, pattern.last)
+            # The rest of a rough part may hold another burst.
+            rows, is_part = pattern.rows, pattern.first <= last and first <= pattern.last
+            first, last = (pattern.first, pattern.last) if is_part else (first, last)
             is_calm[rows, pattern.first : pattern.last + 1] = False
             _add(patterns, pattern)
         failures += pattern is None

@@ -60,6 +60,8 @@ def pace(values: Floats, others: Sequence[Floats]) -> Floats:
     versions += list(np.nan_to_num(courses(others))) if len(others) == 2 else []
     choices = [(each, share) for each in versions for share in _SENSITIVITIES]
     misfits = np.array([_unrest(logs[_SAMPLE] - share * each[_SAMPLE]) for each, share in choices])
+    # Most code follows the clock, and a rise of its own must not hide that.
+    misfits *= np.array([1 + abs(share - 1) / 6 for _, share in choices])[:, None]
     usual = int(np.log(misfits).mean(axis=1).argmin())
     # Extra work that was added to one row does not grow and shrink with the rest.
     chosen = np.where(misfits.min(axis=0) < misfits[usual] / 1.5, misfits.argmin(axis=0), usual)

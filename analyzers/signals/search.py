@@ -66,11 +66,14 @@ def _peel(values: Floats, bars: Bars, others: Sequence[Floats]) -> list[Pattern]
     found += [stall for stall in stalls if stall.excess.max() > least]
     left -= stall_heights(left, noise)
     filled = _without_dips(left, noise)
-    found += [replace(each, excess=each.excess * (left / filled)[each.rows]) for each in find_trends(filled, bars)]
+    hidden = max((each.last + 1 for each in bursts if each.first == 0 and each.last < left.shape[1] / 4), default=0)
+    found += [
+        replace(each, excess=each.excess * (left / filled)[each.rows]) for each in find_trends(filled, bars, hidden)
+    ]
     return [
         replace(each, excess=each.excess * slowed[each.rows])
         for each in found
-        if not _is_within(each, bursts) and _shows_in(values, each)
+        if not _is_within(each, bursts) and _shows_in(left * slowed, each)
     ]
 
 

@@ -71,10 +71,10 @@ class _Trend:
         return seen - self.search_cost - float(cost_of_picking(len(self.rows), len(logs)))
 
 
-def find_trends(values: Floats, bars: Bars) -> list[Pattern]:
-    """`values` are free of stalls and bursts."""
+def find_trends(values: Floats, bars: Bars, hidden: int = 0) -> list[Pattern]:
+    """`values` are free of stalls and bursts. The first `hidden` of them were filled in, and show no trend."""
     count = values.shape[1]
-    start = max(_warm_up(np.log(values).mean(axis=0)), _settling(values)) if count >= FEWEST_ITERATIONS else 0
+    start = max(_warm_up(np.log(values).mean(axis=0)), _settling(values), hidden) if count >= FEWEST_ITERATIONS else 0
     if count - start < FEWEST_ITERATIONS:
         return []
     pedestal = _pedestal(values)

@@ -76,10 +76,10 @@ def test_a_look_alike_is_not_contention(scenario):
     assert [finding.kind for finding in tracetruth.analyze(case.data)] == [cause.kind for cause in case.truth.causes]
 
 
-def test_without_counters_the_finding_says_that_it_cannot_tell():
-    (finding,) = tracetruth.analyze(tracetruth.simulate("memory-streams", settings={"output.counters": False}).data)
-    assert finding.kind == "imbalance"
-    assert "cannot tell more work from memory contention" in finding.explanation
+def test_without_counters_the_diagnosis_says_that_it_cannot_tell():
+    found = tracetruth.diagnose(tracetruth.simulate("memory-streams", settings={"output.counters": False}).data)
+    assert [finding.kind for finding in found.findings] == ["imbalance"]
+    assert "cannot tell more work from memory contention" in found.caveats[0]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from dynamics_helpers import USUAL_S, erratic, ramp, steady
+from dynamics_helpers import USUAL_S, erratic, profile_of, ramp, steady, summary
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from tracetruth.analyzers.analysis import Thresholds
+from tracetruth.analyzers.analysis import Thresholds, analyze
 from tracetruth.analyzers.diagnosis.causes.dynamics import changes_over_time
 from tracetruth.analyzers.diagnosis.table import Table
 from tracetruth.analyzers.signals.pattern import Bars
@@ -104,12 +104,12 @@ def test_correlated_noise_is_no_pattern():
     assert [seed for seed in range(20) if shapes(steady(8, 64, sigma=0.04, correlation=0.8, seed=seed))] == []
 
 
-def test_a_rise_that_all_regions_share_is_the_machine_unless_it_is_large():
+def test_a_rise_that_all_regions_share_is_the_machines_and_a_finding_if_it_is_large():
     regions = steady(4, 2, 64, sigma=0.005)
-    drifting, doubling = regions * (1 + 0.2 * ramp(64, 0, 63)), regions * (1 + 1.5 * (AT >= 32))
+    drifting, slowed = regions * (1 + 0.2 * ramp(64, 0, 63)), regions * (1 + 0.5 * (AT >= 32))
     assert shapes(drifting[0]) == [("ramp", [0, 1], 0, 63)]
-    assert shapes(drifting[0], list(drifting[1:])) == []
-    assert shapes(doubling[0], list(doubling[1:])) == [("step", [0, 1], 32, 63)]
+    assert analyze(profile_of(drifting)) == []
+    assert summary(analyze(profile_of(slowed))) == [("contention", None, None, (32, 63))]
 
 
 def test_a_stall_in_a_checkpoint_is_judged_against_the_other_checkpoints():

@@ -108,5 +108,5 @@ def test_a_trace_without_events_has_no_dynamics():
 
 
 def test_the_command_counts_the_records_that_it_leaves_out(cli, shared_data):
-    outcome = cli("dynamics", shared_data / "public" / "otf2" / "casita-2_cuda_simple")
-    assert (outcome.code, "GPU" in outcome.err) == (0, True)
+    outcome = cli("dynamics", shared_data / "public" / "otf2" / "casita-2_cloverleaf_oaccregions_cudafull")
+    assert (outcome.code, "metric locations" in outcome.err) == (0, True)

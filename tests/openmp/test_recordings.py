@@ -6,6 +6,7 @@ import pytest
 from openmp_helpers import by_region_ms
 
 from tracetruth.analyzers.analysis import analyze
+from tracetruth.analyzers.diagnosis.pipeline import diagnose
 from tracetruth.analyzers.profiling import profile
 from tracetruth.formats.registry import read
 from tracetruth.support.errors import InputError
@@ -33,9 +34,9 @@ def test_eztrace_records_no_taskwait_and_gives_the_same(shared_data):
 
 
 def test_a_suspension_in_a_score_p_trace_says_that_a_missing_edge_could_change_it(recordings):
-    [finding] = analyze(recordings / "omp01")
-    assert finding.blames == "restrict_"
-    assert "records no depend clauses" in finding.explanation
+    found = diagnose(recordings / "omp01")
+    assert [finding.blames for finding in found.findings] == ["restrict_"]
+    assert "records no depend clauses" in found.caveats[0]
 
 
 @pytest.mark.parametrize(

@@ -17,11 +17,11 @@ def test_analyze_names_the_cause_its_place_and_its_symptom(cli, recordings):
 
 
 def test_a_healthy_run_has_no_findings(cli, recordings):
-    assert cli("analyze", recordings / "balanced").out == "No findings.\n"
-    assert json.loads(cli("analyze", recordings / "balanced", "--json").out) == {"format": 1, "findings": []}
+    assert cli("analyze", recordings / "balanced").out.startswith("No findings.\n")
+    assert json.loads(cli("analyze", recordings / "balanced", "--json").out)["findings"] == []
 
 
-def test_silence_on_an_inefficient_run_comes_with_a_warning(cli, tmp_path):
+def test_no_findings_does_not_hide_where_the_time_went(cli, tmp_path):
     run = Sketch(2)
     for now in range(0, 40, 10):
         for rank in (0, 1):
@@ -29,8 +29,17 @@ def test_silence_on_an_inefficient_run_comes_with_a_warning(cli, tmp_path):
         run.collective("MPI_Alltoall", now + 2, now + 8).collective("MPI_Barrier", now + 8, now + 10)
     write(run.trace(), tmp_path)
     outcome = cli("analyze", tmp_path)
-    assert (outcome.code, outcome.out) == (0, "No findings.\n")
-    assert "parallel efficiency is only 20.0% (load balance 100.0%, communication 20.0%)" in outcome.err
+    assert outcome.out.startswith("No findings.")
+    assert " 8 ms  20.0%  useful" in outcome.out
+    assert "32 ms  80.0%  MPI transfer" in outcome.out
+
+
+def test_the_least_impact_is_a_share_or_a_percentage(cli, recordings):
+    outcomes = [
+        cli("analyze", recordings / "imbalance_barrier", "--least-impact", each) for each in ("0.1", "90%", "7")
+    ]
+    assert [each.out[:12] for each in outcomes] == ["1. imbalance", "No findings.", ""]
+    assert "least_impact is a share" in outcomes[2].err
 
 
 def test_an_unknown_iteration_region_is_bad_input(cli, recordings):

@@ -58,9 +58,11 @@ def test_noise_is_not_an_imbalance():
     assert [finding for finding in analyze(trace) if finding.kind == "imbalance"] == []
 
 
-def test_an_uneven_start_up_is_not_a_finding():
-    trace = lockstep(lambda rank, step: {"pack": 5, "solve": 10} if step else {"read": 10 + 50 * rank})
-    assert analyze(trace) == []
+def test_an_uneven_start_up_is_a_finding_outside_the_iterations():
+    trace = lockstep(lambda rank, step: {"pack": 5, "solve": 10} if step else {"read": 10 + 200 * (rank == 3)})
+    (finding,) = analyze(trace)
+    assert (*places([finding]), finding.iterations) == (("imbalance", "read", (3,)), None)
+    assert (finding.impact_s, *finding.interval_s) == pytest.approx((0.21 - 0.06, 0, 0.21))
 
 
 @pytest.mark.parametrize("region", ["prepare", "evaluate"])
@@ -100,9 +102,16 @@ def test_one_rank_with_nearly_all_the_work_is_an_imbalance():
     assert places(analyze(trace)) == [("imbalance", "solve", (2,))]
 
 
-def test_a_larger_domain_is_found_though_each_of_many_kernels_costs_little():
+def test_a_rank_that_is_slow_in_every_region_is_one_finding():
     kernels = [f"kernel{number}" for number in range(30)]
     (finding,) = analyze(lockstep(lambda rank, _: dict.fromkeys(kernels, 1.4 if rank == 2 else 1)))
+    assert (finding.kind, finding.resource, finding.region, finding.ranks) == ("contention", "cpu", None, (2,))
+    assert finding.impact_s == pytest.approx(16 * 30 * 0.0004)
+
+
+def test_a_larger_domain_is_found_though_each_of_many_kernels_costs_little():
+    kernels, others = [f"kernel{number}" for number in range(30)], dict.fromkeys("abcd", 3)
+    (finding,) = analyze(lockstep(lambda rank, _: others | dict.fromkeys(kernels, 1.4 if rank == 2 else 1)))
     assert (finding.kind, finding.ranks) == ("imbalance", (2,))
     assert {finding.region, *finding.evidence["also_in"]} == set(kernels)
     assert finding.impact_s == pytest.approx(16 * 30 * (0.0014 - 0.0011))

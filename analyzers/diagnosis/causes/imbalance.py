@@ -10,7 +10,7 @@ import numpy as np
 from tracetruth.analyzers.diagnosis.table import Suspect, Table
 from tracetruth.analyzers.roles import peer_groups
 from tracetruth.analyzers.signals.levels import FEWEST_FOR_NOISE, Levels, uneven_levels
-from tracetruth.analyzers.signals.pace import pace
+from tracetruth.analyzers.signals.pace import MOST_WITNESSES, pace
 from tracetruth.analyzers.signals.wording import members
 from tracetruth.data.columns import Floats, Ints
 from tracetruth.data.finding import Finding
@@ -38,7 +38,8 @@ def steady_imbalances(table: Table) -> Iterator[Suspect]:
         if found is None:
             continue
         others = np.array([_level_s(each[ranks]) for index, each in enumerate(by_rank) if index != code])
-        elsewhere = _usual_factor(others.reshape(-1, len(ranks)), found)
+        others = others.reshape(-1, len(ranks))
+        elsewhere = _usual_factor(others[np.argsort(-others.sum(axis=1))[:MOST_WITNESSES]], found)
         least = (1 + table.bars.least_rise / 2) * max(elsewhere, 1)
         # What is seen too seldom to show its noise must be well beyond what a core's speed varies by.
         once = max(1 + 2 * table.thresholds.machine_drift, np.exp(_SIGMAS_ONCE * table.noise))
@@ -58,10 +59,11 @@ def _level_s(work_s: Floats) -> Floats:
 
 
 def _usual_factor(totals_s: Floats, found: Levels) -> float:
-    """The median, over regions, of how much longer the heavy ranks take than the others."""
+    """The median, over the large regions, of how much longer the heavy ranks take than the others."""
     heavy_s, light_s = totals_s[:, found.heavy].mean(axis=1), totals_s[:, ~found.heavy].mean(axis=1)
     shared = (heavy_s > 0) & (light_s > 0)
-    ratios = np.append(heavy_s[shared] / light_s[shared], 1.0)
+    # One other region may have an imbalance of its own, so it excuses little.
+    ratios = np.append(heavy_s[shared] / light_s[shared], 1.1 if shared.sum() == 1 else 1.0)
     return float(np.quantile(ratios, 0.5, method="lower"))
 
 

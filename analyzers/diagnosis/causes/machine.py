@@ -22,6 +22,8 @@ _AGREEING = 0.75
 """The share of the large regions that must be slowed, by half as much as the typical one or more."""
 _FEWEST_HIT = 3
 """Other regions that must lose time to interruptions along with one, for it to be the core's doing."""
+_SLOWEST_MACHINE = 2.2
+"""Lower clocks and a neighbour on each core make all code take about twice as long, at worst."""
 CORE_ADVICE = "Look for another process on these cores, for missing pinning, or for a lower clock rate."
 _WORK_ADVICE = "Rebalance the domain, so that these ranks get less of it."
 
@@ -130,8 +132,10 @@ def machine_suspect(table: Table, pattern: Pattern, code: int | None = None) -> 
     fields: dict[str, str] = {"kind": "contention", "resource": "cpu", "advice": CORE_ADVICE}
     reason, part = "most likely the core is slow or shared", "finding"
     if is_shared and pattern.shape in TRENDS:
-        fields = {"kind": "degradation", "advice": "Run it again. If it repeats, look for what grows in every region."}
+        fields["advice"] = "Run it again. If it repeats, look for what grows in every region."
         reason = "the machine may be the cause"
+        if factor > _SLOWEST_MACHINE:
+            fields, reason = {"kind": "degradation", "advice": fields["advice"]}, "most likely the problem grows"
         part = "growth" if has_grown else "finding" if factor > 1 + table.thresholds.machine_drift else "slowdown"
     elif pattern.shape is Shape.HOT_SPOT or has_grown:
         largest = table.names[int(np.argmax([each[pattern.rows].sum() for each in table.work_s]))]

@@ -12,6 +12,7 @@ from tracetruth.analyzers.diagnosis.claims import Claim, Unexplained
 from tracetruth.analyzers.diagnosis.table import Suspect, Table
 from tracetruth.analyzers.profile_causes.breakdown import Breakdown
 from tracetruth.analyzers.profile_causes.remote import numa_counters, remote_costs
+from tracetruth.analyzers.signals.noise import spread
 from tracetruth.data.columns import Flags, Floats
 from tracetruth.data.finding import Finding
 from tracetruth.data.region_names import short_name
@@ -24,7 +25,7 @@ from tracetruth.support.wording import numbered
 _INSTRUCTION_COUNTERS = frozenset({"papi_tot_ins", "instructions", "perf::instructions", "inst_retired"})
 _USUAL_QUANTILE = 0.1
 _SLOW = 1.15
-"""Of the usual time per instruction. Cores and clock rates differ by less."""
+"""Of the usual time per instruction. Cores and clock rates differ by less; loud noise raises it."""
 _LEAST_INSTRUCTIONS = 0.7
 """Of the usual count. A much smaller piece of work is slower per instruction for its fixed costs."""
 _SLOWEST_PACE_S = 200e-9
@@ -81,9 +82,12 @@ def _suspect(table: Table, code: int, instructions: Floats) -> Suspect | None:
     if not ran.any():
         return None
     pace = np.divide(work_s, instructions, out=np.zeros_like(work_s), where=ran)
-    is_usual = ran & (pace <= _SLOW * np.quantile(pace[ran], _USUAL_QUANTILE))
+    moves = np.diff(np.log(np.where(ran, pace, 1)))[ran[:, 1:] & ran[:, :-1]]
+    noise = float(spread(moves)) if len(moves) else 0.0
+    is_usual = ran & (pace <= max(_SLOW, np.exp(3 * noise)) * np.quantile(pace[ran], _USUAL_QUANTILE))
     usual_pace = float(np.median(pace[is_usual]))
-    is_slow = (pace > _SLOW * usual_pace) & (instructions >= _LEAST_INSTRUCTIONS * np.median(instructions[is_usual]))
+    is_slow = pace > max(_SLOW, np.exp(2 * noise)) * usual_pace
+    is_slow &= instructions >= _LEAST_INSTRUCTIONS * np.median(instructions[is_usual])
     in_spell = _longest_spells(is_slow, ran)
     if not in_spell.any():
         return None

@@ -12,6 +12,7 @@ from tracetruth.data.columns import NONE, Floats, Ints
 from tracetruth.data.definitions import Paradigm, Region, Role
 from tracetruth.data.grouping import pick
 from tracetruth.data.trace import Trace
+from tracetruth.model.pricing import Change
 from tracetruth.model.run import Run
 
 _MOSTLY = 2 / 3
@@ -21,6 +22,19 @@ _FILE_WORDS = ("read", "write", "sync", "flush")
 
 
 def with_resource(run: Run, claim: Claim) -> Claim:
+    claim = _renamed(run, claim)
+    finding, events = claim.finding, run.trace.events
+    if finding.resource != "cpu" or finding.interval_s is None or not len(run.trace.counters):
+        return claim
+    # The core is also taken away during MPI calls, where the stages do not look.
+    own = np.flatnonzero(np.isin(events.location, events.location[claim.fix.stretches]) & (run.dependences.cost_ns > 0))
+    seconds = (events.time_ns[own] - events.time_ns.min()) / 1e9
+    own = own[(finding.interval_s[0] <= seconds) & (seconds < finding.interval_s[1])]
+    whole = Change(own, np.minimum(_off_core_ns(run.trace, own), run.dependences.cost_ns[own]))
+    return replace(claim, fix=whole) if whole.most_saved_s > claim.fix.most_saved_s else claim
+
+
+def _renamed(run: Run, claim: Claim) -> Claim:
     finding, removed = claim.finding, claim.fix.removed_ns > 0
     if finding.kind not in ("delay", "variability", "degradation", "imbalance") or claim.explains or not removed.any():
         return claim
