@@ -14,7 +14,7 @@ from tracetruth.simulator.machine.noise import Noise
 
 CALLS_PER_ITERATION = 10
 NBYTES = 1024
-REPEATS = 3
+REPEATS = 2
 
 
 def our_cpu_s(ranks, iterations):
@@ -50,12 +50,12 @@ def rows(_folder, _events):
     our_cpu_s(16, 2)
     yield beside_simgrid(256, 200, target=10)
     yield beside_simgrid(1024, 50, target=20)
-    sizes = (10_000, 10), (100_000, 10), (10_000, 100)
-    small, wide, long = (in_new_process(cpu_s_and_peak_gb, *size) for size in sizes)
+    sizes = (10_000, 10), (100_000, 10), (2000, 10), (2000, 100)
+    small, wide, short, long = (in_new_process(cpu_s_and_peak_gb, *size) for size in sizes)
     is_met = wide[0] < 60 and wide[1] < 8
     yield "Simulate 100,000 ranks, 10 iterations", f"{wide[0]:.1f} s", "", f"{wide[1]:.2f} GB", "60 s, 8 GB", is_met
     yield ten_times("Simulate 100,000 ranks", wide, small)
-    yield ten_times("Simulate 100 iterations of 10,000 ranks", long, small)
+    yield ten_times("Simulate 100 iterations of 2,000 ranks", long, short)
     small, large = (reversed_tags_cpu_s(count) for count in (20_000, 200_000))
     cells = f"{large:.2f} s", f"{small:.2f} s", f"{large / small:.1f} times the time", "20"
     yield "Match 200,000 tags in reverse under SimPy, beside a tenth", *cells, large <= 20 * small

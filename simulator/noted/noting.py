@@ -227,7 +227,8 @@ class NotedRank(Collectives):
             row = len(details) // 5
             details.fromlist([instructions, nbytes, flops, remote, np.nan if item is None else item])
             if instructions or nbytes or flops:
-                return self._later(pack_work(k.WORK, 0, label, self.iteration, row, seconds))
+                self._announce()
+                return self._add(pack_work(k.WORK, 0, label, self.iteration, row, seconds), None, False)
         self.steps += pack_work(k.WORK, 0, label, self.iteration, row, seconds)
         return ()
 
@@ -278,7 +279,7 @@ class NotedRank(Collectives):
         return self._wait(_WAIT, [request], request)
 
     def waitall(self, requests: Iterable[int | None]) -> Noting:
-        return self._wait(_WAITALL, [*requests], None)
+        return self._wait(_WAITALL, requests if type(requests) is list else [*requests], None)
 
     def split(self, color: Hashable, key: int = 0, *, comm: Comm | None = None) -> Noting:
         self._announce()
@@ -298,7 +299,8 @@ class NotedRank(Collectives):
             steps, sides = steps + pack(k.POST, context, label, source, recv_tag, 0), 1
         if dest is not None:
             steps, sides = steps + pack(k.SEND, context, label, dest, tag, int(nbytes)), sides + 1
-        return self._later(steps + pack(k.FINISH, 0, label, -1, sides, -1), receives=source is not None)
+        self._announce()
+        return self._add(steps + pack(k.FINISH, 0, label, -1, sides, -1), None, source is not None)
 
     def _wait(self, label: int, requests: list[Any], result: int | None) -> Noting:
         awaited = self._notes.awaited
@@ -307,17 +309,14 @@ class NotedRank(Collectives):
             awaited.fromlist(requests)
         except TypeError:
             awaited.fromlist([0 if request is None else request for request in requests])
-        return self._later(_enter(label) + pack(k.WAIT, 0, label, 0, len(requests), first), result)
+        self._announce()
+        return self._add(_enter(label) + pack(k.WAIT, 0, label, 0, len(requests), first), result, False)
 
     def _announce(self) -> None:
         """As `Actor.announce`: a call that lacks its `yield from` is found by the next."""
         if self.is_call_due or len(self.steps) > self.most_bytes:
             raise NeedsSimPyError
         self.is_call_due = True
-
-    def _later(self, steps: bytes, result: int | None = None, receives: bool = False) -> Noting:
-        self._announce()
-        return self._add(steps, result, receives)
 
     def _add(self, steps: bytes, result: int | None, receives: bool) -> Noting:
         self.is_call_due = False
@@ -331,9 +330,9 @@ class NotedRank(Collectives):
         self._announce()
         comm = comm or self.world
         group, key = comm._group, (operation, nbytes, root)
-        if key not in group.calls:
-            group.calls[key] = self._notes.collective(group, operation, nbytes, root)
-        return self._meet(group, group.calls[key], comm.rank)
+        if not (call := group.calls.get(key)):
+            call = group.calls[key] = self._notes.collective(group, operation, nbytes, root)
+        return self._meet(group, call, comm.rank)
 
     def _meet(self, group: Group, call: Call, rank: int) -> Noting:
         self.is_call_due = False
