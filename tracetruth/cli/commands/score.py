@@ -8,7 +8,6 @@ import typer
 from tracetruth.cli import bench_options as shared
 from tracetruth.cli.app import app
 from tracetruth.cli.options import Force, Json
-from tracetruth.cli.pages import write_bench_page
 from tracetruth.support.errors import InputError
 
 
@@ -44,9 +43,9 @@ def score(
 
         if uninjected or healthy:
             raise InputError("--uninjected and --healthy are for one file of findings. For a folder, the key has them.")
-        results = score_folder(findings, truth, name=name, coverage=coverage, out=out, force=force)
-        if out:
-            write_bench_page(out, results)
+        results = score_folder(
+            findings, truth, name=name, coverage=coverage, out=out, force=force, finish=shared.page_in(out)
+        )
         print_results(results, misses, json=json)
         return
     if out or name or inputs:
