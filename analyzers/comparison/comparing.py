@@ -55,6 +55,8 @@ class Comparison:
     """The factor by which all regions alike took longer; below 1 on a faster machine."""
     machine_s: float
     """The part of the difference that is put down to the machine: its speed, and its network."""
+    resolution: float
+    """The share of the run up to which a slower region may be missed, given the noise of these runs."""
     notes: tuple[str, ...]
     """What the machine did, and what these runs cannot show."""
     renamed: Mapping[str, str]
@@ -94,11 +96,12 @@ class Comparison:
 
     def to_json(self) -> dict[str, Any]:
         """What `compare --json` prints."""
-        names = ("before_s", "after_s", "slowdown", "code_s", "machine_s", "unexplained_s", "machine_slowdown")
+        names = ("before_s", "after_s", "slowdown", "resolution", "machine_slowdown")
+        names_of_parts = ("code_s", "machine_s", "unexplained_s")
         return {
             **findings_document(self.findings),
             "improvements": findings_document(self.improvements)["findings"],
-            **{name: round(getattr(self, name), 9) for name in names},
+            **{name: round(getattr(self, name), 9) for name in (*names, *names_of_parts)},
             "before_runs_s": list(self.before_runs_s),
             "after_runs_s": list(self.after_runs_s),
             "renamed": dict(self.renamed),
@@ -143,8 +146,9 @@ def compare(
     rest_s = differences.growth_s - _total_s(found[SLOWER]) + _total_s(found[FASTER])
     sign = SLOWER if rest_s > 0 else FASTER
     rest = differences.of_the_rest(sign, abs(rest_s))
-    knows_traffic = all(run.sent_bytes is not None for run in table.runs) and table.has_same_locations
-    network = [each for each in rest if each.resource == "network" and knows_traffic and not same_machine]
+    # Slower calls may be larger messages, unless the runs show their traffic, or were run at another scale.
+    is_network = all(run.sent_bytes is not None for run in table.runs) or not table.has_same_locations
+    network = [each for each in rest if each.resource == "network" and is_network and not same_machine]
     found[sign] += [each for each in rest if each not in network]
 
     slowdown = float(np.divide(*table.sides(table.run_slowness)[::-1]))
@@ -158,6 +162,7 @@ def compare(
         *(tuple(sorted(found[each], key=lambda finding: -(finding.impact_s or 0))) for each in (SLOWER, FASTER)),
         machine_slowdown=slowdown,
         machine_s=machine_s,
+        resolution=differences.hidden_share,
         notes=tuple(notes),
         renamed=alignment.renamed,
         locations=tuple(table.locations),

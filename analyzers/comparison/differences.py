@@ -16,7 +16,7 @@ from tracetruth.data.columns import Flags, Floats
 from tracetruth.data.definitions import Paradigm, Role
 from tracetruth.data.finding import Finding
 from tracetruth.data.region_names import short_name
-from tracetruth.support.wording import duration, listed, numbered
+from tracetruth.support.wording import counted, duration, listed, numbered
 
 SLOWER, FASTER = 1, -1
 
@@ -78,6 +78,13 @@ class Differences:
     def _bar(self) -> float:
         return -float(ndtri(_FALSE_ALARMS / len(self.table.locations)))
 
+    @cached_property
+    def hidden_share(self) -> float:
+        """The share of the run that the noisiest region can add, on all locations, and still be taken for noise."""
+        table = self.table
+        error_s = table.standard_error_s(self._levelled.mean(axis=2, keepdims=True), table.is_work)[table.is_work]
+        return max(self._bar * float(error_s.max(initial=0)), self.least_s) / max(self._span_s, 1e-12)
+
     def of_work(self, sign: int) -> list[Finding]:
         """The regions whose own work got slower or faster."""
         example = self.after if sign == SLOWER else self.before
@@ -104,11 +111,12 @@ class Differences:
         }
 
     def _candidates(self, sign: int) -> list[_Candidate]:
-        """A stall stands for its region, unless the region's total rose by far more."""
+        """One or two stalls stand for their region, unless its total rose by far more."""
         found = {each.excess.unit: each for each in self._totals(sign)}
         for stall in self._stalls(sign):
             total = found.get(stall.excess.unit)
-            if total is None or 2 * stall.excess.seconds.sum() > total.excess.seconds[total.columns].sum():
+            are_few = not stall.excess.stalls or len(stall.excess.stalls.stretches) <= 2 * stall.columns.sum()
+            if not total or (are_few and 2 * stall.excess.seconds.sum() > total.excess.seconds[total.columns].sum()):
                 found[stall.excess.unit] = stall
         return sorted(found.values(), key=lambda each: -each.excess.seconds.max())[:_MOST_PRICED]
 
@@ -202,7 +210,8 @@ class Differences:
 
     def _stall_finding(self, candidate: _Candidate, usual_s: float, cost_s: float, sign: int) -> Finding:
         unit, extra_s, by_iteration, _ = candidate.excess
-        place, kind, iterations = self._place(unit, candidate.columns), None, None
+        place, iterations = self._place(unit, candidate.columns), None
+        kind: str | None = "delay"
         if by_iteration is not None and by_iteration[:-1].any():
             kind, iterations = course(by_iteration[:-1].sum(axis=1))
         stalled, other = ("stalls", "Before") if sign == SLOWER else ("stalled", "Now")
@@ -211,7 +220,11 @@ class Differences:
             f"{other}, its longest stretch of work {'took' if sign == SLOWER else 'takes'} {duration(usual_s)}."
         )
         evidence = {"stalled_s": float(extra_s.max()), "usual_stretch_s": usual_s}
-        fields = {"kind": (kind or "delay") if sign == SLOWER else None, "iterations": iterations, "evidence": evidence}
+        fields = {
+            "kind": (kind or "degradation") if sign == SLOWER else None,
+            "iterations": iterations,
+            "evidence": evidence,
+        }
         return self._finding(unit, sign, cost_s, f"{text} {self._history(unit)}".strip(), **fields, **place)
 
     def of_loop(self, sign: int) -> list[Finding]:
@@ -342,7 +355,7 @@ class Differences:
         before, after = (float(side[unit]) for side in self.table.sides(self.table.visits / self.table.repeats))
         if not (before and after) or max(before, after) <= _MORE_OFTEN * min(before, after):
             return ""
-        return f"It is called {after:,.0f} times, and was called {before:,.0f} times."
+        return f"It is called {counted(round(after), 'time')}, and was called {counted(round(before), 'time')}."
 
     def _history(self, unit: int) -> str:
         name, alignment = self.table.units[unit].region, self.alignment

@@ -21,6 +21,7 @@ _LARGEST_VOTE = 0.1
 """A region's say in a median grows with the root of its share of the work, up to this share."""
 _SAME_COUNT = 0.02
 """Loops whose counts differ by less are taken to be the same."""
+_SIMILAR_COUNT = 0.25
 _POOLED_FREEDOM = 4
 """The noise of all regions together counts as this many repetitions of each."""
 _LEAST_NOISE, _LEAST_NOISE_OF_ONE_RUN = 0.02, 0.03
@@ -114,7 +115,9 @@ class Table:
             return np.ones((len(self.runs), len(self.locations)))
         done = np.where(self.visit_ratios == 1, self.repeats, self.visit_ratios)
         ratios = _ratio(self.seconds, self.usual_s * done[:, :, None])
-        usual_s = self.usual_s * (self.seconds > 0)
+        # A region that is called far more or less often may do other work in each call, and is no witness.
+        is_witness = np.abs(np.log(done / self.repeats)) < _SIMILAR_COUNT
+        usual_s = self.usual_s * (self.seconds > 0) * is_witness[:, :, None]
         return np.array([_common_ratio(*each) for each in zip(ratios, usual_s, strict=True)])
 
     @cached_property

@@ -64,6 +64,12 @@ def test_a_change_within_the_spread_of_the_repetitions_is_no_finding():
     assert blamed(compare([profile({"main/solve": each}) for each in (3.99, 4.0, 4.01)], after).findings)
 
 
+def test_a_check_that_passes_says_when_the_noise_could_hide_more_than_its_limit():
+    quiet, noisy = ([profile({"main/pack": 1 + each}) for each in (-spread, 0, spread)] for spread in (0.01, 0.5))
+    assert "could hide" in tracetruth.comparison_markdown(compare(noisy, noisy), 0.05)
+    assert "could hide" not in tracetruth.comparison_markdown(compare(quiet, quiet), 0.05)
+
+
 def test_one_interrupted_repetition_is_no_finding():
     assert compare([profile()] * 3, [profile(), profile({"main/pack": 3.0}), profile()]).findings == ()
 
@@ -128,6 +134,11 @@ def test_a_new_function_is_named_itself_and_so_is_one_that_is_gone():
     assert blamed(compare(longer, profile()).improvements) == [("check", None, 1.5)]
 
 
+def test_fewer_and_longer_calls_are_no_slow_machine():
+    result = compare(profile(), profile(visits={"main/solve": 10, "main/update": 20, "main/pack": 100}))
+    assert (result.findings, result.machine_slowdown) == ((), pytest.approx(1))
+
+
 def test_a_function_that_is_called_more_often_says_so():
     (finding,) = compare(profile(), profile({"main/pack": 3.0}, visits={"main/pack": 300})).findings
     assert "called 600 times, and was called 200" in finding.explanation
@@ -149,6 +160,7 @@ def steps(count=20, extra=lambda rank, step: 0.0, nbytes=8, ranks=4):
     ("extra", "kind", "ranks", "iterations", "cost_s"),
     [
         (lambda rank, step: 0.005, "degradation", None, (0, 19), 0.1),
+        (lambda rank, step: 0.05, "degradation", None, (0, 19), 1.0),
         (lambda rank, step: 0.005 * (rank == 2), "imbalance", (2,), (0, 19), 0.1),
         (lambda rank, step: 0.005 * (rank == 0), "imbalance", (0,), (0, 19), 0.04),  # It had 3 ms of slack.
         (lambda rank, step: 0.1 * (rank == 1 and step == 7), "delay", (1,), (7, 7), 0.1),

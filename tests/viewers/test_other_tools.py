@@ -11,6 +11,7 @@ from caliperreader import CaliperReader
 
 import tracetruth
 from tracetruth import InputError
+from tracetruth.formats.registry import read_preferring
 
 LABELS = """EVENT_TYPE
 9 50000001 MPI Point-to-point
@@ -173,6 +174,13 @@ def test_a_caliper_time_series_is_summed_over_its_snapshots(public):
     assert profile.values["visits"][row, 0] == 100
 
 
+def test_the_hosts_time_in_a_cuda_activity_profile_is_its_time(tmp_path):
+    columns = {"columns": ["scale#sum#cupti.host.duration", "path"], "nodes": [{"label": "main"}]}
+    about = [{"is_value": True}, {"is_value": False}]
+    (tmp_path / "a.json").write_text(json.dumps({"data": [[2.0, 0]], **columns, "column_metadata": about}))
+    assert tracetruth.read(tmp_path / "a.json").values["time"].tolist() == [[2.0]]
+
+
 def test_json_split_gives_each_ranks_inclusive_times(public):
     path = public / "caliper" / "lulesh-json-split" / "lulesh-annotation-profile-8cores.json"
     profile = tracetruth.read(path)
@@ -202,7 +210,9 @@ def test_a_database_without_its_threads_files_gives_their_sum(public, tmp_path):
 
 
 def test_hpctoolkits_samples_are_a_trace(public):
-    trace = tracetruth.read(public / "hpctoolkit" / "ping-pong-v4" / "trace.db")
+    folder = public / "hpctoolkit" / "ping-pong-v4"
+    trace = tracetruth.read(folder / "trace.db")
+    assert read_preferring(folder, tracetruth.Trace).runtime_s == trace.runtime_s
     assert (trace.ranks, ("main thread", "main", "MPI_Recv") in trace.callpath_names) == (2, True)
 
 

@@ -5,10 +5,11 @@ from pathlib import Path
 from tracetruth.data.pair import Pair
 from tracetruth.data.profile import Profile
 from tracetruth.data.trace import Trace
-from tracetruth.formats.registry import FORMATS, Format, data_path, default_format, write_into
+from tracetruth.formats.registry import FORMATS, Format, data_path, default_format, format_at, read, write_into
 from tracetruth.support.errors import InputError
 
 SIDES = ("before", "after")
+_RUNS = (Trace, Profile)
 
 
 def repetitions_at(path: Path) -> list[Path] | list[Trace | Profile]:
@@ -18,7 +19,7 @@ def repetitions_at(path: Path) -> list[Path] | list[Trace | Profile]:
         return [read_run(path)]
     except InputError:
         entries = sorted(path.glob("[!.]*")) if path.is_dir() else []
-        runs = [entry for entry in entries if _format_of_run(data_path(entry))]
+        runs = [entry for entry in entries if format_at(data_path(entry), _RUNS)]
         if not runs:
             raise
         return runs
@@ -26,16 +27,10 @@ def repetitions_at(path: Path) -> list[Path] | list[Trace | Profile]:
 
 def read_run(path: Path) -> Trace | Profile:
     path = data_path(path)
-    chosen = _format_of_run(path)
-    if chosen is None or chosen.read is None:
+    if (format := format_at(path, _RUNS)) is None:
         raise InputError(f"{path} is neither a trace or a profile, nor a folder of them.")
-    run: Trace | Profile = chosen.read(path)
+    run: Trace | Profile = read(path, format=format)
     return run
-
-
-def _format_of_run(path: Path) -> Format | None:
-    formats = (each for each in FORMATS.values() if each.read and each.holds in (Trace, Profile))
-    return next((each for each in sorted(formats, key=lambda each: -each.priority) if each.recognises(path)), None)
 
 
 def read_pair(folder: Path) -> Pair:

@@ -1,6 +1,6 @@
 """Reading any supported input, recognised by its content, and writing data in a named format."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,6 +53,19 @@ def read(path: str | Path, *, format: str | None = None) -> Any:
     return chosen.read(path)
 
 
+def read_preferring(path: Path, holds: type) -> Any:
+    """Of a folder that holds both a trace and a profile, as HPCToolkit's may, the one of this type."""
+    path = data_path(path)
+    return read(path, format=format_at(path, (holds,)))
+
+
+def format_at(path: Path, types: Container[type] | None = None) -> str | None:
+    """The name of the format in which a path is read, among those that hold one of these types."""
+    names = (name for name, entry in FORMATS.items() if entry.read and (types is None or entry.holds in types))
+    by_priority = sorted(names, key=lambda name: -FORMATS[name].priority)
+    return next((name for name in by_priority if FORMATS[name].recognises(path)), None)
+
+
 def loaded(source: object) -> Any:
     """What a path holds. Anything else is the data itself."""
     return read(source) if isinstance(source, str | Path) else source
@@ -67,11 +80,9 @@ def data_path(path: Path) -> Path:
 
 
 def _recognise(path: Path) -> Format:
-    readable = {name: entry for name, entry in FORMATS.items() if entry.read}
-    by_priority = sorted(readable.values(), key=lambda entry: -entry.priority)
-    for entry in by_priority:
-        if entry.recognises(path):
-            return entry
+    if name := format_at(path):
+        return FORMATS[name]
+    readable = (name for name, entry in FORMATS.items() if entry.read)
     raise InputError(f"{path} is in no format that tracetruth reads. Those are: {', '.join(readable)}.")
 
 

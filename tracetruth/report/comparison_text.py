@@ -31,12 +31,17 @@ def parts_text(comparison: Comparison) -> str:
     return f"Of the difference of {whole}, {code} is the code, {machine} the machine and {rest} unexplained."
 
 
+def noise_text(comparison: Comparison) -> str:
+    return f"The noise of these runs could hide a slowdown of {comparison.resolution:.0%}."
+
+
 def verdict_text(comparison: Comparison, fail_above: float) -> str:
-    """One sentence, which names the regions when the check fails."""
+    """It names the regions when the check fails, and says so when the runs are too noisy for the limit."""
     change = f"{abs(comparison.slowdown):.1%} {'slower' if comparison.slowdown > 0 else 'faster'}"
     state = f"the code is {change}" if comparison.slowdown else "no code got slower"
     if not comparison.fails(fail_above):
-        return f"The check passes: {state}, and the limit is {100 * fail_above:g}%."
+        doubt = f" {noise_text(comparison)} More runs would show more." * (comparison.resolution > fail_above)
+        return f"The check passes: {state}, and the limit is {100 * fail_above:g}%.{doubt}"
     names = list(dict.fromkeys(short_name(each.region or "") for each in comparison.findings))
     return f"The check fails: {state}, and the limit is {100 * fail_above:g}%. See {listed(names, _MOST_NAMED)}."
 

@@ -57,7 +57,7 @@ def compare(
     if json:
         print_json(comparison.to_json() | ({} if limit is None else {"fail_above": limit, "passed": not fails}))
     else:
-        _print_comparison(comparison)
+        _print_comparison(comparison, is_gate=limit is not None)
     if limit is not None:
         typer.echo(("" if json else "\n") + verdict_text(comparison, limit), err=json)
     if fails:
@@ -77,16 +77,16 @@ def _share(text: str) -> float:
     return number / 100
 
 
-def _print_comparison(comparison: "Comparison") -> None:
+def _print_comparison(comparison: "Comparison", *, is_gate: bool) -> None:
     from tracetruth.cli.findings_printing import print_findings
-    from tracetruth.report.comparison_text import lengths_text, parts_text, title_text
+    from tracetruth.report.comparison_text import lengths_text, noise_text, parts_text, title_text
     from tracetruth.support.wording import duration
 
     print(lengths_text(comparison), parts_text(comparison), "", sep="\n")
     if comparison.findings:
         print_findings(comparison.findings, comparison.before_s * comparison.machine_slowdown)
     else:
-        print("No code got slower by more than the noise.")
+        print("No code got measurably slower." + f" {noise_text(comparison)}" * (not is_gate))
     for each in comparison.improvements:
         print(f"\nFaster: {title_text(each)}: saves {duration(each.impact_s or 0)}\n   {each.explanation}")
     for note in comparison.notes:

@@ -25,7 +25,7 @@ NO_REGION = "(no region)"
 RANK, WORLD_SIZE = "mpi.rank", "mpi.world.size"
 THREADS = ("omp.thread.id", "pthread.id")
 
-_TIME = re.compile(r"time(\.inclusive)?(\.duration(\.ns)?)?( \(inc\))?")
+_TIME = re.compile(r"time(\.inclusive)?(\.duration(\.ns)?)?( \(inc\))?|cupti\.host\.duration")
 _ADDING = {"sum", "scale", "inclusive", "iscale"}
 _SECONDS_IN = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6, "nsec": 1e-9}
 _SPLIT_KEYS = re.compile(r'\s*\{\s*"(data"\s*:\s*\[\s*\[|columns"\s*:)')

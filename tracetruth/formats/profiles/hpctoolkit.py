@@ -275,8 +275,13 @@ def _is_database(path: Path) -> bool:
     return path.name in (META, PROFILES, "cct.db", EXPERIMENT)
 
 
+def _has_samples(path: Path) -> bool:
+    return path.name == TRACES or (path / TRACES).is_file()
+
+
+# Samples have no messages, so a folder's profile says more than its trace does.
 FORMATS.add("hpctoolkit", Format("HPCToolkit database", Profile, _is_database, read_hpctoolkit, priority=5))
 FORMATS.add(
     "hpctoolkit-trace",
-    Format("HPCToolkit's trace.db", Trace, lambda path: path.name == TRACES, read_hpctoolkit_trace, priority=5),
+    Format("HPCToolkit's trace.db", Trace, _has_samples, read_hpctoolkit_trace, priority=4),
 )
