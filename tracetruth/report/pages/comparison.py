@@ -36,7 +36,9 @@ def fill_comparison_page(page: Page, comparison: Comparison) -> None:
     lengths = duration(comparison.before_s), duration(comparison.after_s), f"{comparison.slowdown:+.1%}"
     page.facts = dict(zip((*_SIDES, "from the code"), lengths, strict=True))
     page.notes += comparison.notes
-    add_findings(page, comparison.findings, None, partial(_proof, comparison), comparison.before_s)
+    add_findings(
+        page, comparison.findings, None, partial(_proof, comparison), comparison.before_s * comparison.machine_slowdown
+    )
     if comparison.improvements:
         page.sections.append(
             Section("faster", "What got faster", [findings_table("", comparison.improvements, "Saves")])
@@ -79,8 +81,9 @@ def _region(times: RegionTimes, locations: tuple[str, ...]) -> Figure:
     for number, (title, sides) in enumerate(panels):
         unit, unit_s = style.time_unit(max(side.max() for side in sides))
         axes = figure.add_subplot(1, 1 + has_loop, number + 1, ylabel=f"time ({unit})")
-        for colour, seconds in zip(_SIDES.values(), sides, strict=True):
-            axes.plot(seconds / unit_s, ".-" if number else "o", color=colour, alpha=0.8)
+        # The earlier run's dots are larger, so that they still show where nothing changed.
+        for colour, size, seconds in zip(_SIDES.values(), (10, 6), sides, strict=True):
+            axes.plot(seconds / unit_s, ".-" if number else "o", color=colour, alpha=0.8, ms=5 if number else size)
         if not number:
             axes.set_xlim(-0.5, len(locations) - 0.5)
             style.name_ticks(axes.xaxis, locations, 4)
