@@ -9,7 +9,6 @@ import zlib
 import numpy as np
 
 from tracetruth.data.profile import Profile
-from tracetruth.data.region_kinds import region_from_name as region_from_name
 from tracetruth.support.errors import InputError, TracetruthWarning
 from tracetruth.support.limits import RANKS, UNPACKED_BYTES, Limit
 from tracetruth.support.wording import numbered
