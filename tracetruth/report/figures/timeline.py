@@ -1,6 +1,6 @@
 """The timeline: what each location was doing at each moment, as columns and as a figure."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -84,15 +84,16 @@ class Timeline:
     @property
     def legend(self) -> dict[str, str]:
         used = {state.group: state.colour for state in self.states if state.name}
-        order = [*colours.REGIONS, *colours.GROUPS.values()]
+        order = [*colours.REGIONS, *(each for each in used.values() if each not in colours.GROUPS.values())]
+        order += colours.GROUPS.values()
         return dict(sorted(used.items(), key=lambda entry: order.index(entry[1])))
 
 
-def timeline_view(run: Run, first_regions: Iterable[str] = (), *, analysed: bool = True) -> Timeline:
-    """`first_regions` get a colour of their own however small they are. Only `analysed` has waits and a path."""
+def timeline_view(run: Run, own_colours: Mapping[str, str] | None = None, *, analysed: bool = True) -> Timeline:
+    """Without `own_colours`, the largest regions get one each. Only `analysed` has waits and a path."""
     trace, zero_ns = run.trace, int(run.trace.events.time_ns.min())
     span_ns = max(int(trace.events.time_ns.max(initial=zero_ns)) - zero_ns, 1)
-    states, state = _activities(run, work_colours(run, first_regions))
+    states, state = _activities(run, own_colours or work_colours(run))
     plain = Segments(trace.events.location, trace.events.time_ns - zero_ns, state).merged()
     none = np.zeros(0, dtype=np.int64)
     marked = _with_waits(plain, _waits(run) if analysed else (none, none, none, none), zero_ns, span_ns)
@@ -136,7 +137,7 @@ def _iteration_starts_ns(run: Run) -> Ints:
     return starts_ns
 
 
-def _activities(run: Run, own_colours: dict[str, str]) -> tuple[list[State], Ints]:
+def _activities(run: Run, own_colours: Mapping[str, str]) -> tuple[list[State], Ints]:
     """Each stretch is its user region's work, or else a call into a runtime, or else blank."""
     trace, work = run.trace, run.work
     states = [State("", "", colours.BLANK, "")]
@@ -198,14 +199,15 @@ def timeline(
     iterations: tuple[int, int] | None = None,
     seconds: tuple[float, float] | None = None,
     iteration_region: str | None = None,
+    colours_of: Mapping[str, str] | None = None,
 ) -> Figure:
     """What each rank or thread did when. Without `waits` and `critical_path` it shows only what was recorded.
 
     `iterations` (first and last) or `seconds` (from the first event) zoom in. Of very many `messages`, the slowest
-    are drawn.
+    are drawn. `colours_of` gives regions their colours, so that two timelines can share them.
     """
     run = run_of(source, "A timeline", iteration_region)
-    view, rows = timeline_view(run), required_rows(run.trace.definitions.locations, ranks)
+    view, rows = timeline_view(run, colours_of), required_rows(run.trace.definitions.locations, ranks)
     span_ns = _span_ns(run, rows, iterations, seconds) or (0, view.span_ns)
     unit, unit_s = time_unit((span_ns[1] - span_ns[0]) / 1e9)
     left, right = (time_ns / 1e9 / unit_s for time_ns in span_ns)

@@ -10,12 +10,13 @@ from tracetruth.analyzers.comparison.comparing import Comparison, RegionTimes
 from tracetruth.data.finding import Finding
 from tracetruth.data.region_names import short_name, short_names
 from tracetruth.data.trace import Trace
+from tracetruth.model.run import Run
 from tracetruth.report import colours
 from tracetruth.report.comparison_text import findings_table, lengths_text, parts_text
 from tracetruth.report.figures import style
 from tracetruth.report.figures.profile import breakdown
-from tracetruth.report.figures.timeline import timeline
-from tracetruth.report.pages.findings import add_findings
+from tracetruth.report.figures.timeline import timeline, work_colours
+from tracetruth.report.pages.findings import add_findings, named_regions
 from tracetruth.report.pages.page import Block, Page, Section, image, page_bytes
 from tracetruth.report.sources import location_names
 from tracetruth.support.output import new_file
@@ -95,11 +96,14 @@ def _region(times: RegionTimes, locations: tuple[str, ...]) -> Figure:
 
 
 def _runs(comparison: Comparison) -> list[Block]:
-    """Timelines share their scale, so that the longer run looks longer."""
-    longest_s = max((run.runtime_s for run in comparison.typical_runs if isinstance(run, Trace)), default=0.0)
+    """Timelines share their colours and their scale, so that the longer run looks longer."""
+    traces = [run for run in comparison.typical_runs if isinstance(run, Trace)]
+    longest_s = max((trace.runtime_s for trace in traces), default=0.0)
+    shared = work_colours(Run(traces[-1]), named_regions(comparison.findings, None)) if traces else None
+    draw = partial(timeline, critical_path=False, seconds=(0, longest_s), colours_of=shared)
     return [
         image(
-            timeline(run, critical_path=False, seconds=(0, longest_s)) if isinstance(run, Trace) else breakdown(run),
+            draw(run) if isinstance(run, Trace) else breakdown(run),
             f"{side.capitalize()}: the run of median length.",
         )
         for side, run in zip(_SIDES, comparison.typical_runs, strict=True)

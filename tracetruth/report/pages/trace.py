@@ -35,7 +35,7 @@ def fill_trace_page(page: Page, run: Run, findings: Sequence[Finding], truth: Tr
     if truth and truth.ranks not in (None, trace.ranks):
         page.notes.append(f"The truth is for {truth.ranks} ranks and this run has {trace.ranks}. Is it another run's?")
     add_findings(page, findings, truth, partial(trace_proof, run, own_colours), trace.runtime_s)
-    page.data["timeline"], left_out = timeline_data(timeline_view(run, regions))
+    page.data["timeline"], left_out = timeline_data(timeline_view(run, own_colours))
     caption = "The critical path is the chain of work that never waits: only time saved on it shortens the run."
     page.sections.append(Section("timeline", "Timeline", [Widget("timeline", " ".join([caption, *left_out]))]))
     add_iterations(page, phases_of(run))
