@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint keys baseline
+.PHONY: demo test lint lowest keys baseline
 
 demo: .venv/.installed
 	@$(BIN)/tracetruth demo
@@ -15,6 +15,10 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The tests on the lowest versions that pyproject.toml allows.
+lowest:
+	PYTHON=$(PYTHON) tests/lowest-versions
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

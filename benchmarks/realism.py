@@ -2,7 +2,7 @@
 
     python benchmarks/realism.py OUT --real FOLDER... [--other NAME=PYTHON] [--again DETECTOR]
 
-Each FOLDER holds real runs, each with a truth.json, and gets its own columns; `held_out_runs.py drawn` records such
+Each FOLDER holds real runs, each with a truth.json, and gets its own columns; `recorded_cases.py drawn` records such
 a folder. `--other` adds the diagnosis of another install, such as an earlier release. Cases and answers are kept in
 OUT, so only what is missing is run; `--again` discards a detector's answers first.
 """

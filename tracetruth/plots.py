@@ -1,6 +1,6 @@
 """The report's pictures as matplotlib figures. Each function takes the data or its file, and leaves pyplot alone."""
 
-from tracetruth.report.figures.benchmark import confusion_matrix, detection_curves, leaderboard
+from tracetruth.report.figures.benchmark import confusion_matrix, detection_curves, leaderboard, precision_recall
 from tracetruth.report.figures.causal import causal_graph
 from tracetruth.report.figures.communication import communication_matrix
 from tracetruth.report.figures.profile import breakdown, call_tree
@@ -18,6 +18,7 @@ __all__ = [
     "detection_curves",
     "heat_map",
     "leaderboard",
+    "precision_recall",
     "scaling_curves",
     "scalogram",
     "task_graph",

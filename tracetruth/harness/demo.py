@@ -21,12 +21,12 @@ class DemoCase:
 
 
 def demo() -> Iterator[DemoCase]:
-    """A simulated run, a real recording, and a real recording replayed with an injected cause."""
+    """A simulated run, a real recording replayed with an injected cause, and a real application's trace."""
     yield _simulated("A simulated run: a stencil code on 16 ranks", "halo-imbalance")
-    recording = shipped_recordings()["mpi11"]
-    findings = analyze(recording / "traces.otf2")
-    yield DemoCase("A real run: a Score-P trace with a planted stall", score(findings, read_truth(recording)))
     yield _simulated("A real healthy run, replayed with an injected cause", "replayed-imbalance", replays="mpi22")
+    recording = shipped_recordings()["comd-05"]
+    found = score(analyze(recording / "traces.otf2"), read_truth(recording))
+    yield DemoCase("A real application: CoMD, traced by Score-P, with a stall planted in its code", found)
 
 
 def _simulated(title: str, scenario: str, replays: str | None = None) -> DemoCase:
