@@ -105,7 +105,8 @@ def most_costly_first(findings: Iterable[Finding]) -> list[Finding]:
 
 # Each analyzer is imported when it is first used, so that a table does not wait for the compiler that traces need.
 def _of_trace(trace: Trace, options: AnalysisOptions) -> list[Finding]:
-    from tracetruth.analyzers.diagnosis.pipeline import find_claims, weighed
+    from tracetruth.analyzers.diagnosis.pipeline import find_claims
+    from tracetruth.analyzers.diagnosis.verdict import weighed
     from tracetruth.model.run import Run
 
     run = Run(trace, options.iteration_region)

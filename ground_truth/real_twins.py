@@ -65,7 +65,7 @@ def run_pairs(causes: Sequence[RealCause], run: Runner, count: int) -> tuple[int
             pairs[number].append(Pair(present[number], _affected(cause, number, run(plans, None))))
     distance_s = np.zeros(count)
     for cause, own in zip(causes, pairs, strict=True):
-        each_s = np.array(costs_s(cause.entry.kind, own))
+        each_s = np.array(costs_s(cause.entry.kind, own), dtype=float)
         distance_s += np.abs(each_s - np.median(each_s))
     return int(distance_s.argmin()), pairs
 
@@ -87,7 +87,7 @@ def measured_causes(
     return sorted(entries, key=lambda entry: -(entry.impact_s or 0.0))
 
 
-def costs_s(kind: str, pairs: Sequence[Pair]) -> list[float]:
+def costs_s(kind: str | None, pairs: Sequence[Pair]) -> list[float]:
     """What a cause cost in each pair: the difference, less the drift.
 
     The drift stays in where it is the cause's doing. A neighbour slows the own work. So does any cause in a program

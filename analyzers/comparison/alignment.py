@@ -124,7 +124,7 @@ def _by_stem(old: _Side, new: _Side) -> dict[str, str]:
         in_visits = abs(log((old_visits[one] + 1) / (new_visits[other] + 1)))
         return min(in_time, _UNMATCHED) + min(in_visits, _UNMATCHED) + _MOVED * (one != other)
 
-    renamed = {}
+    renamed: dict[str, str] = {}
     for olds, news in groups.values():
         if olds != news and NONE not in map(_position, olds + news) and len(olds) * len(news) <= _MOST_PAIRS:
             renamed |= {one: other for one, other in _in_order(olds, news, unlikeness) if one != other}
@@ -166,7 +166,7 @@ def _by_place(old: _Side, new: _Side) -> dict[str, str]:
         if abs(new_visits[name] - old_visits[gone]) <= _SAME_VISITS * old_visits[gone]
     ]
     uses = Counter(name for pair in pairs for name in pair)
-    likeness = {pair: SequenceMatcher(None, *(stem(name).lower() for name in pair)).ratio() for pair in pairs}
+    likeness = {(old, new): SequenceMatcher(None, stem(old).lower(), stem(new).lower()).ratio() for old, new in pairs}
     renamed: dict[str, str] = {}
     for gone, name in sorted(pairs, key=lambda pair: (-likeness[pair], pair)):
         is_clear = uses[gone] == uses[name] == 1 or likeness[gone, name] >= _SIMILAR_NAMES

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tracetruth.analyzers.analysis import most_costly_first
 from tracetruth.analyzers.comparison.alignment import align
 from tracetruth.analyzers.comparison.costs import Costs, profile_costs, trace_costs
 from tracetruth.analyzers.comparison.differences import FASTER, SLOWER, Differences
@@ -156,10 +157,12 @@ def compare(
     start_up_s = np.subtract(*table.sides(np.array([run.start_up_s for run in table.runs]))[::-1])
     machine_s = (slowdown - 1) * usual_s + sign * _total_s(network) + float(start_up_s)
     notes = [*_machine_notes(table), *(each.explanation for each in network), *_limits(table)]
+    slower, faster = (tuple(most_costly_first(found[each])) for each in (SLOWER, FASTER))
     return Comparison(
         tuple(run.runtime_s for run in earlier),
         tuple(run.runtime_s for run in later),
-        *(tuple(sorted(found[each], key=lambda finding: -(finding.impact_s or 0))) for each in (SLOWER, FASTER)),
+        slower,
+        faster,
         machine_slowdown=slowdown,
         machine_s=machine_s,
         resolution=differences.hidden_share,
@@ -238,7 +241,7 @@ def _machine_notes(table: Table) -> Iterator[str]:
 
 
 def _limits(table: Table) -> Iterator[str]:
-    counts = np.count_nonzero(~table.is_after), np.count_nonzero(table.is_after)
+    counts = int((~table.is_after).sum()), int(table.is_after.sum())
     if counts == (1, 1):
         yield (
             "With one run of each version, the noise between runs is not known: a finding may be chance, and a small "
@@ -269,7 +272,8 @@ def _region_times(table: Table, examples: Sequence[Example], named: set[str | No
         return examples[0].by_iteration(unit)[:-1].max(axis=1), examples[1].by_iteration(unit)[:-1].max(axis=1)
 
     longest_s, (before_s, after_s) = table.seconds.max(axis=2).T, table.sides(table.seconds)
-    units = sorted(np.flatnonzero(table.is_work & longest_s.any(axis=1)), key=lambda unit: -longest_s[unit].max())
+    working = np.flatnonzero(table.is_work & longest_s.any(axis=1)).tolist()
+    units = sorted(working, key=lambda unit: -longest_s[unit].max())
     return tuple(
         RegionTimes(
             table.units[unit].region,

@@ -57,7 +57,7 @@ def trace_costs(run: Run) -> Costs:
 
     is_work, length_ns = work.of_stretch != NONE, trace.events.until_next_ns()
     work_s, other_s = summed(length_ns * is_work), summed(length_ns * ~is_work)
-    works = work_s.any(axis=1) | ~other_s.any(axis=1)
+    works = np.asarray(work_s.any(axis=1) | ~other_s.any(axis=1))
     works[:-1] &= [region.paradigm is not Paradigm.MPI for region in regions]
     is_named = (work.named_path == np.arange(len(regions))).tolist()
     parents = [*trace.callpaths.parent.tolist(), NONE]

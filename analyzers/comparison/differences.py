@@ -68,7 +68,7 @@ class Differences:
 
     @cached_property
     def _spans_s(self) -> Floats:
-        return np.array([run.runtime_s - run.start_up_s for run in self.table.runs]) / self.table.run_slowness
+        return np.asarray([run.runtime_s - run.start_up_s for run in self.table.runs] / self.table.run_slowness)
 
     @cached_property
     def _levelled(self) -> Floats:
@@ -130,7 +130,7 @@ class Differences:
         shows = np.median(table.seconds[is_own], axis=0) - table.seconds[~is_own].max(axis=0) > extra_s / 4
         is_plain = (shows & (extra_s >= self.least_s)).any(axis=1) & (sign * self.growth_s >= self.least_s)
         units = np.flatnonzero(table.is_work & (clearest >= self._bar * np.where(is_plain, 1, 2)))
-        for unit in sorted(units, key=lambda unit: -extra_s[unit].max())[:_MOST_PRICED]:
+        for unit in sorted(units.tolist(), key=lambda unit: -extra_s[unit].max())[:_MOST_PRICED]:
             columns, opposite = _affected(extra_s[unit], z[unit] >= self._bar), z[unit] <= -self._bar
             scale = table.slowness[example.number] * table.repeats[example.number, unit]
             own_s = (changed_s[unit] - usual_s[unit]) * scale * (columns | opposite)
@@ -148,7 +148,8 @@ class Differences:
         if len(own_s) == 1:
             interruption_s = float(np.ptp(others_s, axis=0).max())
             least_s = max(_LEAST_LONE_STALL * self._span_s, _STALL * interruption_s)
-        for unit in np.flatnonzero((usual_s > 0) & (changed_s >= np.maximum(_STALL * usual_s, usual_s + least_s))):
+        has_stalled = (usual_s > 0) & (changed_s >= np.maximum(_STALL * usual_s, usual_s + least_s))
+        for unit in np.flatnonzero(has_stalled).tolist():
             above_s = max(_STALL * usual_s[unit], changed_s[unit] / _STALL)
             columns = longest_s[example.number, unit] >= above_s
             if columns.any():
@@ -242,7 +243,7 @@ class Differences:
         share = table.usual_s[(before != after)].sum() / table.usual_s.sum()
         ratio = float(np.divide(*table.sides(table.loop_ratios)[::-1]))
         cost_s = sign * (ratio - 1) * share * self._span_s * table.run_slowness[self.after.number]
-        paths = [self._path(unit, SLOWER) for unit in in_loop]
+        paths = [self._path(unit, SLOWER) for unit in in_loop.tolist()]
         levels = takewhile(lambda names: len(set(names)) == 1, zip(*(path[:-1] for path in paths), strict=False))
         around = tuple(names[0] for names in levels) or paths[0][:1]
         counts = self.before.iterations, self.after.iterations
@@ -294,9 +295,8 @@ class Differences:
         levelled = table.levelled(table.seconds - table.waiting_s * ~are_more[:, None])
         extra_s, z, clearest = self._tested(levelled, ~table.is_work, sign)
         sent = [table.runs[each.number].sent_bytes for each in (self.before, self.after)[::sign]]
-        for unit in sorted(
-            np.flatnonzero(~table.is_work & (clearest >= 2 * self._bar)), key=lambda u: -extra_s[u].max()
-        ):
+        units = np.flatnonzero(~table.is_work & (clearest >= 2 * self._bar)).tolist()
+        for unit in sorted(units, key=lambda unit: -extra_s[unit].max()):
             call, active = table.units[unit].call, levelled[:, unit].any(axis=0)
             columns = _affected(extra_s[unit], z[unit] >= self._bar)
             regions = (region for run in table.runs for name, region in run.regions.items() if name.startswith(call))
@@ -325,7 +325,7 @@ class Differences:
     def _finding(self, unit: int, sign: int, cost_s: float, explanation: str, **fields: Any) -> Finding:
         name = self.table.units[unit].region
         known = (run.regions[name] for run in reversed(self.table.runs) if name in run.regions)
-        source = next(({"file": each.file or None, "line": each.line or None} for each in known), {})
+        source: dict[str, Any] = next(({"file": each.file or None, "line": each.line or None} for each in known), {})
         callpath, impact_s = "/".join(self._path(unit, sign)), round(float(cost_s), 9)
         return Finding(region=name, callpath=callpath, impact_s=impact_s, explanation=explanation, **source, **fields)
 
@@ -342,7 +342,7 @@ class Differences:
 
     def _place(self, unit: int, columns: Flags) -> dict[str, tuple[int, ...] | None]:
         """The ranks and threads; None for all ranks, and for all threads that run the unit."""
-        locations, runs = self.table.locations, self.table.seconds[:, unit].any(axis=0)
+        locations, runs = self.table.locations, np.asarray(self.table.seconds[:, unit].any(axis=0))
         ranks = {each.rank for each, is_in in zip(locations, columns, strict=True) if is_in}
         threads = {each.thread for each, is_in in zip(locations, columns, strict=True) if is_in}
         running = {each.thread for each, own in zip(locations, runs, strict=True) if own and each.rank in ranks}

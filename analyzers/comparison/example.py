@@ -80,7 +80,7 @@ class Example:
             return Excess(unit, np.maximum(self.table.longest_s[self.number, unit] - usual_s, 0) * columns)
         stretches, column, length_ns = self._stretches(unit)
         stalled = columns[column] & (length_ns > above_s * 1e9)
-        change = Change(stretches[stalled], length_ns[stalled] - usual_s * 1e9)
+        change = Change(stretches[stalled], np.asarray(length_ns[stalled] - usual_s * 1e9))
         by_iteration = self._summed(change.stretches, column[stalled], change.removed_ns)
         return Excess(unit, by_iteration.sum(axis=0), by_iteration if self.iterations > 1 else None, change)
 

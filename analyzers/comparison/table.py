@@ -106,7 +106,8 @@ class Table:
         # The region around the loop has the same visits however long the loop is, so its time must tell.
         own = np.log(np.where(self.visit_ratios == 1, _ratio(totals, self.sides(totals)[0]), self.visit_ratios))
         is_once = self.sides(self.visits)[0] <= len(self.locations)
-        return np.exp(loop * ((np.abs(own - loop) < np.abs(own)) & (is_once | (self.visit_ratios != 1))))
+        follows_loop = (np.abs(own - loop) < np.abs(own)) & (is_once | (self.visit_ratios != 1))
+        return np.asarray(np.exp(loop * follows_loop))
 
     @cached_property
     def slowness(self) -> Floats:
@@ -230,7 +231,7 @@ def _merged(values: Floats, run: Costs, units: Ints, columns: Ints, shape: tuple
 
 def _ratio(part: Floats, whole: Floats, otherwise: float = 1.0) -> Floats:
     part, whole = np.broadcast_arrays(part, whole)
-    return np.divide(part, whole, out=np.full(part.shape, float(otherwise)), where=(part > 0) & (whole > 0))
+    return np.asarray(np.divide(part, whole, out=np.full(part.shape, float(otherwise)), where=(part > 0) & (whole > 0)))
 
 
 def _common_ratio(ratios: Floats, seconds: Floats) -> Floats:

@@ -133,5 +133,5 @@ def _sorts(run: Run) -> Ints:
 
 def _mean_work_s(run: Run, cost_ns: Ints, work: Ints) -> Floats:
     """By region. Locations that never run the application's code do not count."""
-    workers = np.count_nonzero(np.bincount(run.trace.events.location[work], cost_ns[work]))
+    workers = int(np.count_nonzero(np.bincount(run.trace.events.location[work], cost_ns[work])))
     return np.bincount(run.work.of_stretch[work], cost_ns[work], len(run.work.names)) / 1e9 / max(workers, 1)

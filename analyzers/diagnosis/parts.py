@@ -156,7 +156,7 @@ class Part:
         width = paths.max() + 1
         slot = np.unique(ordinals(cells * width + paths) * width + paths, return_inverse=True)[1]
         if is_steady:
-            compared = wanted_ns.any(axis=1)[cells // self.shape[1]]
+            compared = wanted_ns.any(axis=1).take(cells // self.shape[1])
         else:
             slot = np.unique(slot * self.shape[0] + cells // self.shape[1], return_inverse=True)[1]
             compared = wanted_ns.ravel()[cells] == 0

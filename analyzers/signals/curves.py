@@ -44,7 +44,7 @@ class Curve:
 
     def template(self, count: int) -> Floats:
         if self.shape is not Shape.SAWTOOTH:
-            return templates([self], count)[0]
+            return templates([self], count).ravel()
         at, starts = np.arange(count), np.array([self.first, *self.resets])
         rise = at - starts[np.maximum(np.searchsorted(starts, at, side="right") - 1, 0)]
         return np.where((at < self.first) | (at > self.last), 0.0, rise / max(rise[: self.last + 1].max(), 1))

@@ -59,7 +59,7 @@ class Rows:
 
     @cached_property
     def _freedom(self) -> int:
-        return len(self.logs) * (self.logs.shape[1] - 1)
+        return self.logs.size - len(self.logs)
 
     @cached_property
     def _squares(self) -> Floats:

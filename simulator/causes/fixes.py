@@ -81,5 +81,5 @@ class Restore(InRegion):
         after = [work_ns for number, work_ns in in_loop.items() if number > last]
         # What follows a rise may have stayed high.
         sides = [side for side in (before, after) if len(side) >= _FEWEST_USUAL_ITERATIONS]
-        usual_ns = min(map(median, sides or [list(in_loop.values())[:_FEWEST_USUAL_ITERATIONS]]))
+        usual_ns = min(median(side) for side in sides or [list(in_loop.values())[:_FEWEST_USUAL_ITERATIONS]])
         return {number: usual_ns / work_ns for number, work_ns in in_loop.items() if work_ns}

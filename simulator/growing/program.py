@@ -111,7 +111,8 @@ class _Grown:
         """How many a rank sends that plays each recorded one."""
         counts = [len(self.layout.partners(len(self.layout.donor) - 1, way, True)) for way in self._pattern.ways]
         sender = trace.rank_of[self.parts.messages.sender]
-        return np.bincount(sender, np.array(counts)[self._pattern.way_of] if counts else None, trace.ranks)
+        weights = np.array(counts)[self._pattern.way_of] if counts else None
+        return np.bincount(sender, weights, trace.ranks).astype(float)
 
     def __call__(self, mpi: Rank, *, script: Script) -> Program:
         comms, place = {}, np.unravel_index(mpi.rank, self.layout.grid.shape)

@@ -246,14 +246,16 @@ class NotedRank(Collectives):
         if payload is not None:
             raise NeedsSimPyError
         if dest is None:
-            return self._empty_call(_ISEND)
+            self._empty_call(_ISEND)
+            return None
         steps = self.steps
         steps += pack(k.ISEND, comm.context if comm else 0, _ISEND, dest, tag, int(nbytes))
         return len(steps)
 
     def irecv(self, source: int | None = ANY_SOURCE, *, tag: int = ANY_TAG, comm: Comm | None = None) -> int | None:
         if source is None:
-            return self._empty_call(_IRECV)
+            self._empty_call(_IRECV)
+            return None
         if source < 0:
             raise NeedsSimPyError
         steps = self.steps
@@ -399,7 +401,7 @@ def _conclude(notes: Notes, group: Group, call: Call) -> None:
         return
     # Each split has a row of its own, by which the timing tells in what order they ended.
     row = int(np.frombuffer(group.calls.pop("split").steps[0], k.STEP)["tag"][0])
-    comms = {}
+    comms: dict[int, Comm] = {}
     for members in members_by_color(group.members, dict(rank.exchanged for rank in group.present)).values():
         notes.groups.append(Group(len(notes.groups), members, row))
         comms |= {member: Comm(notes.groups[-1], inner) for inner, member in enumerate(members)}

@@ -66,8 +66,8 @@ def test_a_change_within_the_spread_of_the_repetitions_is_no_finding():
 
 def test_a_check_that_passes_says_when_the_noise_could_hide_more_than_its_limit():
     quiet, noisy = ([profile({"main/pack": 1 + each}) for each in (-spread, 0, spread)] for spread in (0.01, 0.5))
-    assert "could hide" in tracetruth.comparison_markdown(compare(noisy, noisy), 0.05)
-    assert "could hide" not in tracetruth.comparison_markdown(compare(quiet, quiet), 0.05)
+    assert "could hide" in tracetruth.comparison_markdown(compare(noisy, noisy), fail_above=0.05)
+    assert "could hide" not in tracetruth.comparison_markdown(compare(quiet, quiet), fail_above=0.05)
 
 
 def test_one_interrupted_repetition_is_no_finding():

@@ -134,5 +134,7 @@ def test_unusual_constructs_are_recorded_whole(built, recorded):
     # fib(10) has 88 calls that recurse, each with two tasks.
     assert len(trace.tasks) == 2 * 88 + 4 + 2
     assert (trace.tasks.complete_event >= 0).all()
-    assert (len(trace.definitions.locations), len(trace.locks)) == (4, 4 + 4)
+    # If one inner team ends before the other begins, the runtime gives both the same worker.
+    assert len(trace.definitions.locations) in (3, 4)
+    assert len(trace.locks) == 4 + 4
     assert not trace.skipped

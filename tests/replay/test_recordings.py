@@ -76,7 +76,7 @@ def test_the_command_writes_a_case(cli, tmp_path):
         (["--speed-up", "solve"], "REGION=FACTOR"),
         (["--remove", "1,3"], "no finding 3"),
         (["--machine", "ethernt"], "Did you mean 'ethernet'?"),
-        (["--set", "program.ranks=8"], "takes ranks from its trace"),
+        (["--set", "program.threads=8"], "takes threads from its trace"),
     ],
 )
 def test_a_wrong_option_is_explained(cli, arguments, words):

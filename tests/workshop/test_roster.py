@@ -33,9 +33,9 @@ def test_a_comma_in_a_list_of_names_is_part_of_the_name(names_in):
 
 def test_equal_names_need_an_id(names_in):
     assert names_in("name,id\nTeam,07\nteam,08\nOther,09\n") == ["Team", "team (08)", "Other"]
-    with pytest.raises(InputError, match="'[Tt]eam' twice"):
+    with pytest.raises(InputError, match=r"'[Tt]eam' twice"):
         names_in("Team\nteam\n")
-    with pytest.raises(InputError, match="'[Tt]eam' twice"):
+    with pytest.raises(InputError, match=r"'[Tt]eam' twice"):
         names_in("name,id\nTeam,07\nTeam,07\n")
 
 

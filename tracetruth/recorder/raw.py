@@ -53,7 +53,7 @@ class Thread:
         return [fields[1:] for fields in self._notes if fields[0] == topic]
 
     def marks(self, mark: Mark) -> Records:
-        return self.records[self.records["kind"] == mark]
+        return self.records.compress(self.records["kind"] == mark)
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,7 +53,7 @@ def regions_of(sites: Iterable[Site]) -> dict[Site, Region]:
     by_module: dict[str, list[Site]] = defaultdict(list)
     for site in sorted(set(sites)):
         by_module[site.module].append(site)
-    regions = {}
+    regions: dict[Site, Region] = {}
     for module, own in by_module.items():
         sources = _sources(module, tuple(site.instruction for site in own))
         regions.update(zip(own, map(_region, own, sources), strict=True))

@@ -86,7 +86,7 @@ def _events_of(thread: Thread, number_at: Mapping[Site, int], until_ns: int | No
         keep &= records["time_ns"] <= until_ns
     records = records[keep]
     records["ref"] = ref[keep]
-    return records
+    return np.asarray(records)
 
 
 def _members(runs: str) -> tuple[int, ...]:

@@ -56,7 +56,7 @@ def title_text(finding: Finding) -> str:
     return headline(finding if finding.kind else finding.model_copy(update={"kind": "less time", "resource": None}))
 
 
-def comparison_markdown(comparison: Comparison, fail_above: float | None = None) -> str:
+def comparison_markdown(comparison: Comparison, *, fail_above: float | None = None) -> str:
     """A summary for a pull request or a CI job's page, with the gate's verdict if `fail_above` is given."""
     unjudged = f"The code is {comparison.slowdown:+.1%} in time" if comparison.code_s else "No code got slower"
     title = unjudged if fail_above is None else verdict_text(comparison, fail_above)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -25,7 +26,7 @@ from tracetruth.support.errors import InputError
 from tracetruth.support.output import new_folder, write_picture
 from tracetruth.support.wording import counted, ranges
 
-_SMALL_PRINT = {"font.size": 8, "lines.markersize": 4, "lines.linewidth": 1.1}
+_SMALL_PRINT: dict[Any, float] = {"font.size": 8, "lines.markersize": 4, "lines.linewidth": 1.1}
 _PAPER = r"""\documentclass[twocolumn]{article}
 \usepackage[margin=0.85in]{geometry}
 \usepackage{booktabs,graphicx}

@@ -64,7 +64,7 @@ def _is_function_of(target: Floats, cause: Floats) -> bool:
     """Both are logs. No timing follows a smooth curve this closely."""
     degree = min(len(np.unique(cause)) - 1, _MOST_DEGREES, len(cause) // 4)
     curve = np.polynomial.Chebyshev.fit(cause, target, degree) if degree else np.zeros_like
-    return bool(np.std(curve(cause) - target) < _EXACT_CURVE * min(np.std(target), 1))
+    return bool(np.std(curve(cause) - target) < _EXACT_CURVE * min(float(np.std(target)), 1))
 
 
 def _logs(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Floats], dict[str, float]]:

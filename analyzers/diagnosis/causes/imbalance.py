@@ -77,7 +77,8 @@ def _by_location(table: Table, code: int, ranks: Ints, excess_s: Floats) -> tupl
 
 def _finding(table: Table, code: int, ranks: Ints, found: Levels) -> Finding:
     name, count = short_name(table.names[code]), table.total_s.shape[1]
-    culprits = sorted({table.locations[row].rank for row in np.flatnonzero(np.isin(table.rank_of, ranks[found.heavy]))})
+    heavy_rows = np.flatnonzero(np.isin(table.rank_of, ranks[found.heavy])).tolist()
+    culprits = sorted({table.locations[row].rank for row in heavy_rows})
     heavy_s, light_s = (float(found.level_s[which].mean()) for which in (found.heavy, ~found.heavy))
     comparison = f"{found.factor:.3g} times as long in {name} as the others"
     if not light_s:

@@ -5,6 +5,7 @@ Each region has been judged against its location's pace, and that pace is judged
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -129,7 +130,7 @@ def machine_suspect(table: Table, pattern: Pattern, code: int | None = None) -> 
     factor, when = pattern.peak / pattern.usual, during(pattern.first, pattern.last)
     is_shared, has_grown = ranks is None and threads is None, _has_grown(table, pattern.rows, is_high, factor)
     said = f"On {place(ranks, threads)}, all code takes about {factor:.2g} times as long as usual in {when}"
-    fields: dict[str, str] = {"kind": "contention", "resource": "cpu", "advice": CORE_ADVICE}
+    fields: dict[str, Any] = {"kind": "contention", "resource": "cpu", "advice": CORE_ADVICE}
     reason, part = "most likely the core is slow or shared", "finding"
     if is_shared and pattern.shape in TRENDS:
         fields["advice"] = "Run it again. If it repeats, look for what grows in every region."

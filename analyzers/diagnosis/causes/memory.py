@@ -92,7 +92,7 @@ def _suspect(table: Table, code: int, instructions: Floats) -> Suspect | None:
     if not in_spell.any():
         return None
     locations, iterations = (np.flatnonzero(in_spell.any(axis=axis)) for axis in (1, 0))
-    ranks = sorted({table.locations[row].rank for row in locations})
+    ranks = sorted({table.locations[row].rank for row in locations.tolist()})
     slowdown = float(np.median(pace[in_spell]) / usual_pace)
     is_steady = len(iterations) == len(table.numbers)
     when = "" if is_steady else f" in {numbered('iteration', range(iterations[0], iterations[-1] + 1))}"

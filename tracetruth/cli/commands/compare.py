@@ -47,7 +47,7 @@ def compare(
     if step_summary:
         step_summary.parent.mkdir(parents=True, exist_ok=True)
         with step_summary.open("a", encoding="utf-8") as file:
-            file.write(comparison_markdown(comparison, limit) + "\n")
+            file.write(comparison_markdown(comparison, fail_above=limit) + "\n")
     if html:
         from tracetruth.report.pages.comparison import write_comparison_page
         from tracetruth.report.writing import title_of

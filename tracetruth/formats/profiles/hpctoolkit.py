@@ -65,7 +65,7 @@ class _Tree:
         return self.row_of[context]
 
     def profile(self, locations: list[Location], inclusive: Mapping[str, Floats]) -> Profile:
-        values, units = {}, {}
+        values, units = dict[str, Floats](), dict[str, str]()
         parents = np.array(self.parents)
         for name, table in inclusive.items():
             exclusive = table.copy()
@@ -218,7 +218,7 @@ def _read_samples(folder: Path) -> Trace:
 def _read_xml(folder: Path) -> Profile:
     root = ElementTree.parse(folder / EXPERIMENT).getroot()
     names = {tag: {each.get("i"): each.get("n", "") for each in root.iter(tag)} for tag in ("Procedure", "File")}
-    tree, frames = _Tree(), []
+    tree, frames = _Tree(), list[ElementTree.Element]()
     pending = [(node, NONE) for data in root.iter("SecCallPathProfileData") for node in reversed(data)]
     while pending:
         node, row = pending.pop()

@@ -186,7 +186,7 @@ def read_large(path: Path) -> PhaseProfile | None:
 
     try:
         plan = _plan_if_alike(start, next(parts()), path)
-        return plan and _joined(parts, plan, path)
+        return _joined(parts, plan, path) if plan else None
     except InputError:
         raise
     except ValueError:

@@ -81,7 +81,7 @@ def find_roles(table: pd.DataFrame, parameters: Sequence[str], path: Path) -> Ro
     columns = [name for name in table.columns if name not in unused]
     numeric = [name for name in columns if pd.api.types.is_numeric_dtype(table[name])]
     labels = [name for name in columns if name not in numeric and name not in named]
-    refuse_units_in_cells(table[list(filter(_holds_times, labels))], str(path))
+    refuse_units_in_cells(table[[name for name in labels if _holds_times(name)]], str(path))
     numeric = _without_row_numbers(table, numeric)
     value = find_column(columns, "value")
     if value in labels:

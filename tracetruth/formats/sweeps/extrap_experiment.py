@@ -18,7 +18,13 @@ from tracetruth.support.output import new_file
 _MEMBER = "experiment.json"
 _VERSION = "4.2.5"
 _VERSION_3_MARK = b"EXTRAP_EXPERIMENT"
-_STATISTICS = {"median": np.median, "mean": np.mean, "minimum": np.min, "maximum": np.max, "std": np.std}
+_STATISTICS: dict[str, Any] = {
+    "median": np.median,
+    "mean": np.mean,
+    "minimum": np.min,
+    "maximum": np.max,
+    "std": np.std,
+}
 
 
 def _start(path: Path) -> bytes:

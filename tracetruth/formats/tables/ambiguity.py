@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ _TOTAL = re.compile(r"((grand|sub)[ -]?)?totals?:?", re.I)
 SUMMARY = re.compile(
     r"(.* )?((sub)?totals?|sum|overall|average|avg|mean|median|min(imum)?|max(imum)?|st(d|d?dev))[:.]?|total .*", re.I
 )
-_AGGREGATES: tuple[Callable[..., Floats], ...] = (
+_AGGREGATES: tuple[Callable[..., Any], ...] = (
     np.nansum,
     np.nanmean,
     np.nanmedian,
@@ -131,7 +132,7 @@ def summary_lines(cells: pd.DataFrame, marks: Marks, source: str) -> list[int]:
         numbers = [
             {cell: to_number(cell, mark) for cell, can in marks[name].items() if mark in can} for name in numeric
         ]
-        values = np.column_stack(
+        values: Floats = np.column_stack(
             [cells[name].map(own).to_numpy(float) for name, own in zip(numeric, numbers, strict=True)]
         )
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
@@ -169,7 +170,7 @@ def _labelled(cells: pd.DataFrame, values: Floats, labels: "pd.Series[str]") -> 
             is_closing = is_once[row] and len(values) - row <= len(rows) - np.searchsorted(rows, row)
             if not (np.max(votes, axis=0).all() if is_closing else any(vote.all() for vote in votes)):
                 refuted.add(labels.iloc[row])
-    return [int(labels.index[row]) for row in rows if labels.iloc[row] not in refuted]
+    return [int(labels.index[row]) for row in rows.tolist() if labels.iloc[row] not in refuted]
 
 
 def _bare_sum(cells: pd.DataFrame, numeric: list[str], values: Floats) -> list[int]:

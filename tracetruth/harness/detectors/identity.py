@@ -121,7 +121,7 @@ def _places_of(name: str, beside: Path | None) -> list[Path]:
         spec = find_spec(name)
     except (ImportError, ValueError):
         return []
-    places = (spec.submodule_search_locations or [spec.origin]) if spec else []
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
     return [Path(place) for place in places if place and Path(place).exists()]
 
 

@@ -150,7 +150,8 @@ class EventReader:
             counter = self._counters[event_type] = len(counters)
             counters.append(HardwareCounter((self._labels.types.get(event_type) or str(event_type)).split()[0]))
         thread.readings[counter] = reading = value + thread.readings[counter] * counters[counter].accumulated
-        thread.timeline.add(time_ns, Kind.COUNTER, counter, (*struct.unpack("q", struct.pack("d", reading)), 0, 0, 0))
+        (bits,) = struct.unpack("q", struct.pack("d", reading))
+        thread.timeline.add(time_ns, Kind.COUNTER, counter, (bits, 0, 0, 0))
 
     def _region(self, event_type: int, value: int) -> Region:
         if event_type in _FIXED_REGIONS:

@@ -51,9 +51,10 @@ def record_lines(trace: Trace) -> Iterator[str]:
     ids, records = _object_ids(trace), []
     for record, rows in ((STATE, _states(trace).tolist()), (EVENT, _events(trace)), (COMMUNICATION, _messages(trace))):
         for location, *fields in rows:
+            words = [str(record), ids[location], *map(str, fields)]
             if record == COMMUNICATION:
-                fields[2] = ids[fields[2]]
-            records.append((fields[0], ":".join(map(str, (record, ids[location], *fields)))))
+                words[4] = ids[fields[2]]  # The receiver.
+            records.append((fields[0], ":".join(words)))
     records.sort(key=lambda record: record[0])
     yield from (line for _, line in records)
 
