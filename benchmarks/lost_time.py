@@ -26,7 +26,8 @@ def main(folders):
     sums, prices = {}, {}
     for name, trace in traces(folders):
         diagnosis = tracetruth.diagnose(trace)
-        sums[name] = abs(sum(part.seconds for part in diagnosis.lost_time.parts) / trace.runtime_s - 1)
+        # Skewed clocks are corrected first, which changes the runtime.
+        sums[name] = abs(sum(part.seconds for part in diagnosis.lost_time.parts) / diagnosis.run.trace.runtime_s - 1)
         if diagnosis.findings:
             cost_s, saved_s = diagnosis.findings[0].impact_s, tracetruth.replay(trace, remove=1).saved_s
             prices[name] = abs(saved_s - cost_s) / max(cost_s, saved_s, 1e-9)

@@ -75,12 +75,12 @@ class Part:
 
     @cached_property
     def pooled(self) -> frozenset[int]:
-        """The codes whose work lands on whichever thread is free, so that only a rank's sum means anything."""
+        """The codes with work that lands on whichever thread is free, so that only a rank's sum means anything."""
         lands_anywhere, cost_ns = _lands_anywhere(self.run.trace), self.run.dependences.cost_ns
         return frozenset(
             code
             for code, own in enumerate(self._codes[1] if lands_anywhere.any() else ())
-            if cost_ns[own] @ lands_anywhere[self.paths(own)] > cost_ns[own].sum() / 2
+            if cost_ns[own] @ lands_anywhere[self.paths(own)] > cost_ns[own].sum() / 20
         )
 
     def work_s(self, code: int, cost_ns: Ints) -> Floats:

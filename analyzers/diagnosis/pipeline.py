@@ -11,7 +11,7 @@ from tracetruth.analyzers.diagnosis.causes.imbalance import moving_imbalances, s
 from tracetruth.analyzers.diagnosis.causes.machine import slow_machine, slow_ranks, slow_spells
 from tracetruth.analyzers.diagnosis.causes.memory import instruction_counter, memory_contention, remote_memory
 from tracetruth.analyzers.diagnosis.causes.network import network_contention
-from tracetruth.analyzers.diagnosis.causes.resources import with_resource
+from tracetruth.analyzers.diagnosis.causes.resources import shared_cores, with_resource
 from tracetruth.analyzers.diagnosis.causes.threads import thread_losses
 from tracetruth.analyzers.diagnosis.causes.unclear import unclear_losses
 from tracetruth.analyzers.diagnosis.claims import Claim, Stage, Unexplained, in_each_part
@@ -28,6 +28,7 @@ from tracetruth.model.run import Run
 from tracetruth.support.errors import InputError
 
 STAGES: tuple[Stage, ...] = (
+    shared_cores,
     remote_memory,
     memory_contention,
     network_contention,

@@ -124,6 +124,9 @@ def _burst(values: Floats, logs: Floats, is_calm: Flags, row: int, first: int, l
             break
     if evidence < bars.evidence / 3:
         return None
+    # On a slope, the iteration after a burst is off the usual level too, but it is like the one that follows it.
+    if first + SHORTEST_BURST <= last < count - 1:
+        last -= bool(np.abs(logs[rows, last] - logs[rows, last + 1]).max() < 2 * noise.jitter.sigmas[0])
     pattern = _pattern(values, rows, first, last, float(evidence))
     return pattern if _is_erratic(values, pattern, float(noise.jitter.sigmas[0])) else None
 

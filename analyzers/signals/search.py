@@ -70,11 +70,13 @@ def _peel(values: Floats, bars: Bars, others: Sequence[Floats]) -> list[Pattern]
     found += [
         replace(each, excess=each.excess * (left / filled)[each.rows]) for each in find_trends(filled, bars, hidden)
     ]
-    return [
+    recorded = left * slowed
+    found = [
         replace(each, excess=each.excess * slowed[each.rows])
         for each in found
-        if not _is_within(each, bursts) and _shows_in(left * slowed, each)
+        if not _is_within(each, bursts) and _shows_in(recorded, each)
     ]
+    return [each for each in found if not _catches_up(recorded, each, found, bars)]
 
 
 def _without_dips(values: Floats, noise: Floats) -> Floats:
@@ -110,6 +112,18 @@ def _shows_in(values: Floats, pattern: Pattern) -> bool:
     return bool(
         is_high.all() or logs[is_high].mean() - logs[~is_high].mean() > np.log(pattern.peak / pattern.usual) / 6
     )
+
+
+def _catches_up(values: Floats, pattern: Pattern, found: list[Pattern], bars: Bars) -> bool:
+    """A short cheap start is not what a row usually costs, if it rises no higher than the other rows are."""
+    peers = np.delete(values, pattern.rows, axis=0)
+    if pattern.shape not in TRENDS or not 0 < pattern.first <= values.shape[1] / 8 or not len(peers):
+        return False
+    own, rise = values.copy(), pattern.excess.mean(axis=0)
+    for other in (each for each in found if each.shape in TRENDS and each is not pattern):
+        own[other.rows] -= other.excess
+    is_high = rise > rise.max() / 2
+    return bool(np.median(own[pattern.rows][:, is_high]) < (1 + bars.least_rise / 2) * np.median(peers[:, is_high]))
 
 
 def _filled(values: Floats, ran: Flags) -> Floats:

@@ -92,7 +92,7 @@ def find_trends(values: Floats, bars: Bars, hidden: int = 0) -> list[Pattern]:
         if evidence >= bars.evidence / 3:
             left[again.rows] -= again.lifted
             if _is_a_rise(again, np.log(values[again.rows, start:]), bars):
-                patterns.append(_pattern(values, again, start, evidence))
+                patterns.append(_pattern(values, again, start, hidden, evidence))
     patterns = [replace(each, usual=each.usual - pedestal, peak=each.peak - pedestal) for each in patterns]
     return _joined_by_onset(patterns[::-1], count)
 
@@ -175,6 +175,10 @@ def _fitted(logs: Floats, rows: Ints, height: float, search_cost: float) -> _Tre
         common = np.median(others, axis=0)
         noise = np.diff(others - common).var() * 1.5 / len(others)
         series = series - max(1 - noise / max(np.diff(common).var(), 1e-12), 0) * common
+    elif len(others):
+        # A few others add their own noise, so they serve only if they plainly share the slow course of these rows.
+        apart = series - others.mean(axis=0)
+        series = apart if 2 * _misfit(apart, height) < _misfit(series, height) else series
     memory = correlation(others) if len(others) > 2 else 0.5
     fit = fit_curve(series, memory, height)
     shape = fit.curve.template(len(series))[None]
@@ -185,6 +189,12 @@ def _fitted(logs: Floats, rows: Ints, height: float, search_cost: float) -> _Tre
     heights = fit_heights(logs[rows] - logs[rows].mean(axis=0) + series, shape, memory, fit.height)[0]
     cost = -fit.curve.log_prior(len(series)) if fit.curve.shape is Shape.SAWTOOTH else search_cost
     return _Trend(fit.curve, rows, lifts(heights, shape), fit.height, fit.onset_chance, cost)
+
+
+def _misfit(series: Floats, height: float) -> float:
+    """The variance that the best curve of the catalogue leaves."""
+    points = in_blocks(series[None], MOST_POINTS)
+    return float(fit_heights(points, catalogue(points.shape[1])[1], 0.0, height)[1].min())
 
 
 def _is_a_rise(trend: _Trend, logs: Floats, bars: Bars) -> bool:
@@ -198,7 +208,7 @@ def _is_a_rise(trend: _Trend, logs: Floats, bars: Bars) -> bool:
     )
 
 
-def _pattern(values: Floats, trend: _Trend, start: int, evidence: float) -> Pattern:
+def _pattern(values: Floats, trend: _Trend, start: int, hidden: int, evidence: float) -> Pattern:
     curve, count = trend.curve.shifted(start), values.shape[1]
     # As a share of each value, so that fixing the rise leaves the noise in.
     usual = values[trend.rows] / np.exp(np.pad(trend.lifted.clip(0), [(0, 0), (start, 0)]))
@@ -209,7 +219,12 @@ def _pattern(values: Floats, trend: _Trend, start: int, evidence: float) -> Patt
     if curve.ending == "holds" and last - curve.first < _BLURRED_STEP * count:
         shape, first, last = Shape.STEP, (curve.first + last + 1) // 2, count - 1
     level = float(np.median(usual[:, curve.first : curve.last + 1]))
-    excess, peak = values[trend.rows] - usual, level * float(np.exp(trend.height))
+    peak = level * float(np.exp(trend.height))
+    if first == 0 and shape is Shape.RAMP:
+        # It had been rising at the same rate under the hidden start.
+        share = max(1 - np.expm1(trend.height) * hidden / (curve.last - curve.first), 0.5)
+        usual, level = usual * share, level * share
+    excess = values[trend.rows] - usual
     return Pattern(shape, trend.rows, first, last, excess, level, peak, evidence, trend.onset_chance, curve.period)
 
 

@@ -3,7 +3,10 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+from dynamics_helpers import profile_of, ramp, steady
+from trace_helpers import Sketch
 
 from tracetruth import analyze, describe_dynamics, profile, read, replay, simulate
 
@@ -125,3 +128,42 @@ def test_a_neighbour_on_one_core_is_one_finding_that_blames_no_code(recordings):
     assert [(each.resource, each.region, each.ranks) for each in analyze(recordings / "comd-08")] == [
         ("cpu", None, (1,))
     ]
+
+
+def with_cpu_time(off_core):
+    """40 steps of 5 ms of work and a barrier. `off_core` gives rank 1's time off its core in a step's `solve`."""
+    run, now, cpu = Sketch(2), 0, [0, 0]
+    for step in range(40):
+        ends = [now + 5, now + 5 + off_core(step)]
+        for rank, end in enumerate(ends):
+            run[rank].reading("cpu_time", now, cpu[rank] * 1e6).enter("solve", now)
+            run[rank].reading("cpu_time", end, (cpu[rank] + 5) * 1e6).leave("solve", end)
+            cpu[rank] += 5 + ends[1] - end
+        run.collective("MPI_Barrier", ends, [now := ends[1]] * 2)
+    return run.trace()
+
+
+def test_time_slices_lost_to_a_neighbour_are_one_finding_and_no_stalls():
+    (finding,) = analyze(with_cpu_time(lambda step: 4 * (10 <= step <= 28 and step % 3 == 1)))
+    assert (finding.resource, finding.region, finding.ranks, finding.iterations) == ("cpu", None, (1,), (10, 28))
+    assert finding.impact_s == pytest.approx(7 * 0.004)
+
+
+def test_one_long_sleep_is_a_stall_of_its_region():
+    (finding,) = analyze(with_cpu_time(lambda step: 30 * (step == 12)))
+    assert (finding.kind, finding.region, finding.iterations) == ("delay", "solve", (12, 12))
+    assert "off its core" in finding.explanation
+
+
+def test_a_rise_on_one_of_two_ranks_is_dated_against_the_course_that_both_have():
+    at = np.arange(120)
+    time_s = steady(1, 2, 120, sigma=0.005) * (1 + 0.12 * np.sin(at / 20))
+    time_s[0, 1] *= 1 + ramp(120, 40, 119)
+    (finding,) = analyze(profile_of(time_s))
+    assert (finding.kind, finding.ranks, finding.iterations) == ("degradation", (1,), (pytest.approx(40, abs=2), 119))
+
+
+def test_a_rank_that_only_starts_cheaper_than_the_others_does_not_degrade():
+    time_s = steady(1, 4, 120, sigma=0.005)
+    time_s[0, 1, :9] *= 0.7
+    assert not [each for each in describe_dynamics(profile_of(time_s)) if each.metric == "time" and each.behaviours]

@@ -14,6 +14,7 @@ from tracetruth.analyzers.signals.levels import uneven_levels
 from tracetruth.analyzers.signals.pace import courses, shared_course, smoothed
 from tracetruth.analyzers.signals.pattern import TRENDS, Bars, Pattern, Shape
 from tracetruth.analyzers.signals.search import find_patterns
+from tracetruth.analyzers.signals.stalls import LONGEST_STALL
 from tracetruth.analyzers.signals.wording import during, members, place
 from tracetruth.data.columns import Flags, Floats, Ints
 from tracetruth.data.finding import Finding
@@ -111,7 +112,8 @@ def spreads_to_others(table: Table, code: int, pattern: Pattern) -> bool:
     """
     is_during = np.zeros(pattern.excess.shape[1], dtype=bool)
     is_during[pattern.first : pattern.last + 1] = True
-    if pattern.shape not in (Shape.BURST, Shape.STEP) or is_during.all() or len(pattern.rows) == len(table.locations):
+    lasts = pattern.shape in (Shape.BURST, Shape.STEP, Shape.STALL) and pattern.excess.any(axis=0).sum() > LONGEST_STALL
+    if not lasts or is_during.all() or len(pattern.rows) == len(table.locations):
         return False
     others = [each[pattern.rows] for index, each in enumerate(table.work_s) if index != code]
     others += [each[pattern.rows] for each in table.small_s]
