@@ -30,6 +30,7 @@ class RealProgram:
 
     run: Run
     sites: Mapping[str, Sequence[Site]]
+    throttled: frozenset[Site] = frozenset()
 
     @cached_property
     def with_mpi(self) -> bool:

@@ -6,7 +6,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from math import ceil
 from pathlib import Path
@@ -206,9 +206,9 @@ class _Session:
     def record_cases(self, scenario: Scenario | None, first_seed: int, seeds: int | None, loop: str | None) -> None:
         self.progress("Running the program as it is, to find its regions and iterations.")
         healthy = traced(self._whole_run(aloud=seeds is not None))
-        program = RealProgram(Run(healthy.trace), healthy.sites)
+        program = RealProgram(Run(healthy.trace), healthy.sites, healthy.throttled)
         if loop:
-            program = RealProgram(Run(healthy.trace, program.region_meant_by(loop)), healthy.sites)
+            program = replace(program, run=Run(healthy.trace, program.region_meant_by(loop)))
         self.progress(_loop_of(program))
         scenario = scenario or any_cause(program.survey)
         if seeds is None:
@@ -226,7 +226,7 @@ class _Session:
         raw = self.launcher.folder
 
         def run(plans: Sequence[Plan], keep_as: int | None) -> list[Process]:
-            write_plans(raw, plans, with_mpi=program.with_mpi)
+            write_plans(raw, plans, program.throttled, with_mpi=program.with_mpi)
             ranks = self._whole_run(aloud=next(is_aloud, False))
             if keep_as is not None:
                 (folder := raw / _KEPT / str(keep_as)).mkdir(parents=True)

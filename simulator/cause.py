@@ -85,7 +85,7 @@ class InRegion(Effect):
             "region": self.region,
             "ranks": sorted(set(self.ranks or survey.ranks_in(self.region))),
             "threads": self.threads,
-            "iterations": self.span(survey),
+            "iterations": self.span(survey) if survey.iterations_in(self.region) else None,
             **({"file": region.file, "line": region.line} if region.file else {}),
         }
         return TrueCause.model_validate({**place, **fields})

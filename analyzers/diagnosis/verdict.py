@@ -64,7 +64,9 @@ def _is_same(one: Finding, other: Finding) -> bool:
     place = () if one.resource == "io" else ("region", "ranks", "threads")
     if any(getattr(one, name) != getattr(other, name) for name in ("kind", "resource", *place)):
         return False
-    if one.interval_s is None or other.interval_s is None:
+    # An imbalance in the time steps is also one in the warm-up step, or in another loop.
+    is_elsewhere = one.kind == "imbalance" and None in (one.iterations, other.iterations)
+    if one.interval_s is None or other.interval_s is None or is_elsewhere:
         return True
     starts, ends = zip(one.interval_s, other.interval_s, strict=True)
     if one.resource in ("cpu", "io"):
@@ -89,25 +91,29 @@ def _diffuse(slight: list[Claim]) -> Iterator[Claim]:
 
 
 def _costly(run: Run, claims: list[Claim], least_s: float) -> Iterator[tuple[Claim, Finding]]:
-    """A claim counts if its fix saves time now, or would once all the other causes were fixed."""
+    """A claim counts if its fix saves time now, or would once all the others that count were fixed."""
     claims = [claim for claim in claims if claim.fix.most_saved_s >= least_s][:_MOST_WEIGHED]
-    all_s = saving_s(run, *(claim.fix for claim in claims)) if len(claims) > 1 else 0.0
+    now_s = {claim: saving_s(run, claim.fix) for claim in claims}
+    alone_s: dict[Claim, float] = {}
+    while len(alone_s) != len(claims):
+        alone_s = _alone_s(run, claims) if len(claims) > 1 else {claim: now_s[claim] for claim in claims}
+        claims = [claim for claim in claims if max(now_s[claim], alone_s[claim]) >= least_s]
     for claim in claims:
-        fixed_ns, graph = retimed(run, claim.fix), run.dependences
-        now_s = (graph.end_ns(graph.time_ns) - graph.end_ns(fixed_ns)) / 1e9
-        others = [other.fix for other in claims if other is not claim]
-        alone_s = all_s - saving_s(run, *others) if others else now_s
-        if max(now_s, alone_s) >= least_s:
-            symptom, evidence = _symptom(run, claim, fixed_ns, now_s)
-            masked = f"Other causes hide most of it now; once they are fixed, it will cost {duration(alone_s)}."
-            known = {
-                "impact_s": round(max(now_s, 0.0), 9),
-                "explanation": " ".join(
-                    filter(None, [claim.finding.explanation, symptom, masked * (2 * now_s < alone_s)])
-                ),
-                "evidence": {**claim.finding.evidence, "impact_alone_s": round(alone_s, 9), **evidence},
-            }
-            yield claim, claim.finding.model_copy(update=known | _place(run, claim))
+        symptom, evidence = _symptom(run, claim, retimed(run, claim.fix), now_s[claim])
+        masked = f"Other causes hide most of it now; once they are fixed, it will cost {duration(alone_s[claim])}."
+        sentences = claim.finding.explanation, symptom, masked * (2 * now_s[claim] < alone_s[claim])
+        known = {
+            "impact_s": round(max(now_s[claim], 0.0), 9),
+            "explanation": " ".join(filter(None, sentences)),
+            "evidence": {**claim.finding.evidence, "impact_alone_s": round(alone_s[claim], 9), **evidence},
+        }
+        yield claim, claim.finding.model_copy(update=known | _place(run, claim))
+
+
+def _alone_s(run: Run, claims: list[Claim]) -> dict[Claim, float]:
+    """What each fix saves once all the others are made."""
+    all_s = saving_s(run, *(claim.fix for claim in claims))
+    return {claim: all_s - saving_s(run, *(each.fix for each in claims if each is not claim)) for claim in claims}
 
 
 def _place(run: Run, claim: Claim) -> dict[str, Any]:

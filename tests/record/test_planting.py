@@ -118,6 +118,14 @@ def test_a_neighbour_really_runs_and_only_in_its_iterations(built, tmp_path):
     assert len(trace.definitions.locations) == 2
 
 
+def test_brief_callees_get_their_share_from_the_first_step(built, tmp_path):
+    """`sweep` only calls `cell`, which is throttled after ten steps: 100 calls a step of 2 us."""
+    rise = {"kind": "degradation", "shape": "step", "region": "sweep", "iterations": [1, 8], "factor": 3}
+    command = [built("gcc", "brief.c", "-fopenmp", "-finstrument-functions")]
+    (cause,) = record(command, tmp_path, inject=[rise], pairs=2).folders[tmp_path].causes
+    assert cause.planted_s >= 8 * 100 * 2e-6 * (3 - 1)
+
+
 def test_seeds_make_a_folder_for_bench(built, cli, tmp_path):
     command = [built("gcc", "steps.c", "-fopenmp"), "12", "1000"]
     assert cli("record", "--out", tmp_path, "--seeds", 4, "--pairs", 2, "--", *command).code == 0

@@ -16,7 +16,12 @@ from tracetruth.support.errors import InputError
         ("bool operator<(const A&, const A&)", "operator<"),
         ("void (anonymous namespace)::step(int)", "step"),
         ("int main(int, char **) C [{main.c} {3,1}-{9,1}]", "main"),
-        *((name, name) for name in ("solve", "!$omp for @a.c:3", "(uninstrumented code)", "phase 2 (slow)")),
+        ("Force::compute<0, Vec<3> >@force.cc:9", "Force::compute@force.cc:9"),
+        ("__sweep_module_MOD_octsweep", "sweep_module::octsweep"),
+        *(
+            (name, name)
+            for name in ("<unknown>", "solve", "!$omp for @a.c:3", "(uninstrumented code)", "phase 2 (slow)")
+        ),
     ],
 )
 def test_a_signature_is_cut_to_its_function(name, short):

@@ -10,15 +10,17 @@ from tracetruth.support.errors import InputError, known_name
 _OPERATOR = re.compile(r"\boperator\s*(\(\)|\[\]|[^\w\s(]+|\s[\w:]+)")
 _BRACKETED = re.compile(r"<[^<>]*>|\[[^\[\]]*\]")
 _ARGUMENTS = re.compile(r"\([^()]*\)")
+_TEMPLATE = re.compile(r"(?<=\w)<[^<>]*>(?=$|::|[@+,>*]| [>(c])")
+_FORTRAN = re.compile(r"^__(\w+?)_MOD_")
 _SIGNATURE = re.compile(r"[\w>\]=)+*/<!-]\(.*\)( ?(const|volatile|noexcept|&+|C))*( \[.*\])?")
 
 
 @cache
 def short_name(name: str) -> str:
-    """`Mesh::refine` for `void Mesh<3>::refine(int, double*) const`. What is no signature stays as it is."""
+    """`Mesh::refine` for `void Mesh<3>::refine(int, double*) const`. Other names lose only their mangling."""
     found = _SIGNATURE.search(name)
     if name.startswith("!$omp") or not found or found.end() < len(name):
-        return name
+        return _FORTRAN.sub(r"\1::", _without_templates(name))
     operator = _OPERATOR.search(name)
     text = name[: operator.start()] + "operator" if operator else name
     text = text.replace("(anonymous namespace)::", "")
@@ -27,6 +29,13 @@ def short_name(name: str) -> str:
             text = pattern.sub("", text)
     words = [word for word in re.split(r"[\s*&]+", text) if word not in ("", "const", "volatile", "noexcept", "C")]
     return words[-1] + (operator[1] if operator else "") if words else name
+
+
+def _without_templates(name: str) -> str:
+    """A template's arguments follow a name and end it. Other brackets, as in `a < b` or `<unknown>`, stay."""
+    while "operator" not in name and (shorter := _TEMPLATE.sub("", name)) != name:
+        name = shorter
+    return name
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:

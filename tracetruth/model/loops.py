@@ -31,6 +31,8 @@ _MOST_STAGES = 4
 """A time step has up to this many like stages, as in a Runge-Kutta method. Work that is rarer is occasional."""
 _MANY_STEPS = 24
 """A level with this many iterations is the time step, if what it holds could be its stages."""
+_ROUND = 5
+"""People print after a multiple of this many steps. Another fixed count is more likely a solver's."""
 _MOST_WARM_UP = 3
 _MOST_NESTS = 8
 
@@ -306,7 +308,8 @@ def _is_occasional(own: RankCalls, level: list[Marker], inner: Marker) -> bool:
     is_rare = each_time > _MOST_STAGES
     if each_time < 2 or (count >= _MANY_STEPS and not is_rare):
         return False
-    if np.mean(rounds[0][1:-1] == each_time) < _MOST:
+    # Lost records may spoil a round or two.
+    if np.count_nonzero(rounds[0][1:-1] != each_time) > min((1 - _MOST) * (count - 1), 2 + 2 * COUNT_TOLERANCE * count):
         # A solver runs until it converges, and its step has a call before it or after it.
         return is_rare and not (opens or closes)
     # An outer loop's own calls come before or after whole rounds of the inner one.
@@ -316,6 +319,8 @@ def _is_occasional(own: RankCalls, level: list[Marker], inner: Marker) -> bool:
         return True
     if not opens or all(each[-1] == 0 for each in rounds):
         return is_rare or is_slight or (closes and count <= 2 * each_time)
+    if count >= _MANY_STEPS and each_time % _ROUND:
+        return False
     lengths_ns = own.lengths(inner)[0]
     is_last = np.diff(np.searchsorted(level[0].at, inner.at)) > 0
     own_share = (np.median(lengths_ns[is_last]) / max(np.median(lengths_ns[~is_last]), 1) - 1) / each_time

@@ -1,6 +1,6 @@
 """What to plant in a run, in the form that `native/planting.c` reads, and what the run says that it did."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -55,17 +55,17 @@ Plan = Sequence[Planting]
 """One cause, by rank."""
 
 
-def write_plans(folder: Path, plans: Sequence[Plan], *, with_mpi: bool) -> None:
+def write_plans(folder: Path, plans: Sequence[Plan], throttled: Collection[Site], *, with_mpi: bool) -> None:
     """Leave these causes, and no earlier ones, for the next run."""
     for old in folder.glob("*.plan"):
         old.unlink()
     for rank, plantings in enumerate(zip(*plans, strict=True)):
-        text = "".join(f"{line}\n" for planting in plantings for line in _lines(planting))
+        text = "".join(f"{line}\n" for planting in plantings for line in _lines(planting, throttled))
         (folder / f"{rank if with_mpi else 'serial'}.plan").write_text(text, "utf-8", "surrogateescape")
 
 
-def _lines(planting: Planting) -> list[str]:
-    clock, sites = planting.clock, sorted({*planting.targets, *planting.clock.sites})
+def _lines(planting: Planting, throttled: Collection[Site]) -> list[str]:
+    clock, sites = planting.clock, sorted({*planting.targets, *planting.clock.sites, *throttled})
     lines = [f"{planting.means:d} {planting.flows} {len(sites)} {len(clock.first_visit)} {len(planting.lanes)}"]
     for site in sites:
         lines.append(f"{site in planting.targets:d} {site in clock.sites:d} {site.offset} {site.sort}\t{site.module}")

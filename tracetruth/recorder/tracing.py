@@ -29,6 +29,8 @@ class Traced:
     trace: Trace
     sites: Mapping[str, Sequence[Site]]
     """The places in the code that make up each user region."""
+    throttled: frozenset[Site]
+    """The brief functions that count as part of their callers."""
     start_ns: int
     """The time of day of the trace's first event."""
 
@@ -38,7 +40,9 @@ def traced(ranks: list[Process]) -> Traced:
     region_at = regions_of(site for process in ranks for thread in process.threads for site in _sites(thread).values())
     programs = [Region(process.program, role=Role.PROGRAM) for process in ranks]
     regions = {region: number for number, region in enumerate(dict.fromkeys([*programs, *region_at.values()]))}
-    number_at = {site: regions[region] for site, region in region_at.items()}
+    # What one thread throttled goes altogether, so that all iterations and all threads look alike.
+    throttled = frozenset(site for process in ranks for thread in process.threads for site in _throttled(thread))
+    number_at = {site: NONE if site in throttled else regions[region] for site, region in region_at.items()}
     start_ns = min(process.loaded_ns + process.epoch_ns for process in ranks)
     stop = early_stop(ranks)
     communicators: dict[object, Communicator] = {}
@@ -62,11 +66,16 @@ def traced(ranks: list[Process]) -> Traced:
     for site, region in region_at.items():
         if region.paradigm is Paradigm.USER:
             sites[region.name].append(site)
-    return Traced(assemble(definitions, _columns(streams)), dict(sites), start_ns)
+    return Traced(assemble(definitions, _columns(streams)), dict(sites), throttled, start_ns)
 
 
 def _sites(thread: Thread) -> dict[int, Site]:
     return {int(number): Site(sort, int(offset), module) for number, sort, offset, module in thread.notes("site")}
+
+
+def _throttled(thread: Thread) -> list[Site]:
+    sites = _sites(thread)
+    return [sites[int(number)] for (number,) in thread.notes("throttled")]
 
 
 def _among(records: Records, *kinds: Kind) -> Flags:
@@ -74,10 +83,8 @@ def _among(records: Records, *kinds: Kind) -> Flags:
 
 
 def _events_of(thread: Thread, number_at: Mapping[Site, int], until_ns: int | None) -> Records:
-    """With the trace's numbers for regions. A throttled function goes altogether, so that all iterations look alike."""
+    """With the trace's numbers for regions. Those that have none are left out."""
     records, sites = thread.records, _sites(thread)
-    for (throttled,) in thread.notes("throttled"):
-        del sites[int(throttled)]
     brackets = _among(records, Kind.ENTER, Kind.LEAVE)
     ref = records["ref"].copy()
     ref[brackets] = look_up({number: number_at[site] for number, site in sites.items()}, ref[brackets])

@@ -44,8 +44,10 @@ def shared_cores(left: Unexplained) -> Iterator[Claim]:
         numbers = np.arange(part.iterations.count)
         in_spell = (first[:, None] <= numbers) & (numbers <= last[:, None])
         hits = (in_spell & (off > left.thresholds.least_rise * length)).sum(axis=1)
-        # One long absence is a stall, and is left to the search for those.
-        in_spell &= ((hits > LONGEST_STALL) & (2 * off.max(axis=1) < (off * in_spell).sum(axis=1)))[:, None]
+        off_in_spell, whole_spell = (off * in_spell).sum(axis=1), (length * in_spell).sum(axis=1)
+        # One long absence is a stall, and so are a few that fill their iterations.
+        is_shared = (hits > LONGEST_STALL) | (off_in_spell < _MOSTLY * whole_spell)
+        in_spell &= (is_shared & (2 * off.max(axis=1) < off_in_spell))[:, None]
         for spell in _at_once(in_spell):
             taken = spell.ravel()[part.cells(own)]
             fix = Change(own[taken], off_ns[taken])

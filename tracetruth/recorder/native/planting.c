@@ -18,6 +18,7 @@
 
 enum means { ARITHMETIC, CPU_NEIGHBOUR, MEMORY_NEIGHBOUR };
 
+/* One that is neither a target nor a clock is a function that the healthy run throttled. */
 struct place {
     int is_target, is_clock;
     size_t offset;
@@ -175,13 +176,14 @@ void finish_plan(struct thread *t) {
     emit_progress(t, FINISHED, 0, 0);
 }
 
-static bool is_in_plan(struct site *site) {
+bool is_in_plan(struct site *site) {
     if (!__atomic_load_n(&is_running, __ATOMIC_ACQUIRE)) return false;
     for (int i = 0; !site->planned && i < cause_count; i++)
         for (struct place *p = causes[i].places; p < causes[i].places + causes[i].place_count; p++)
             if (p->offset == site->offset && !strcmp(p->sort, site->sort) && !strcmp(p->module, site->module)) {
                 site->targets |= (uint32_t)p->is_target << i;
                 site->clocks |= (uint32_t)p->is_clock << i;
+                site->known_brief |= !p->is_target && !p->is_clock;
             }
     site->planned = true;
     return site->targets || site->clocks;

@@ -34,7 +34,7 @@ struct site {
     uintptr_t offset;
     int32_t id;
     bool in_runtime;          /* code of MPI, OpenMP or the C library, or ours */
-    bool throttled, planned;
+    bool throttled, planned, known_brief;
     uint32_t targets, clocks; /* one bit for each cause that is planted here, or that counts the visits */
     int64_t calls, total_ns;
     struct site *next;
@@ -88,6 +88,7 @@ void close_work(struct thread *t, const void *address, const char *sort);
 
 /* planting.c */
 void load_plan(struct thread *t, const char *name);
+bool is_in_plan(struct site *site);
 void count_work(int64_t ns);
 void count_visit(struct thread *t, struct site *site);
 void plant(struct thread *t, struct site *site);

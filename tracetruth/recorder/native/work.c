@@ -109,11 +109,19 @@ void close_work(struct thread *t, const void *address, const char *sort) {
     if (named) bracket(t, LEAVE, named, t->now);
 }
 
+static void throttle(struct thread *t, struct site *site) {
+    if (site->throttled || is_in_plan(site)) return;
+    site->throttled = true;
+    note(t, "throttled\t%d\n", site->id);
+}
+
 /* The hooks of -finstrument-functions. */
 EXPORTED void __cyg_profile_func_enter(void *function, void *caller) {
     struct thread *t = this_thread();
     if (!t || t->in_mpi) return;
     struct site *site = site_at(t, function, FUNCTION);
+    /* Its first calls are its caller's work too, and must get their share of what is planted there. */
+    if (!is_in_plan(site) && site->known_brief) throttle(t, site);
     if (site->throttled) return;
     end_work(t, NULL, NULL);
     push(t, (struct frame){site, site});
@@ -131,9 +139,5 @@ EXPORTED void __cyg_profile_func_exit(void *function, void *caller) {
     end_work(t, NULL, NULL);
     site->total_ns += t->now.wall_ns - own->entered_ns;
     while (t->top >= own) pop(t);
-    bool is_brief = ++site->calls >= THROTTLE_CALLS && site->total_ns < site->calls * THROTTLE_BELOW_NS;
-    if (is_brief && !site->throttled && !site->targets && !site->clocks) {
-        site->throttled = true;
-        note(t, "throttled\t%d\n", site->id);
-    }
+    if (++site->calls >= THROTTLE_CALLS && site->total_ns < site->calls * THROTTLE_BELOW_NS) throttle(t, site);
 }
