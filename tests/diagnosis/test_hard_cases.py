@@ -8,7 +8,7 @@ import pytest
 from dynamics_helpers import profile_of, ramp, steady
 from trace_helpers import Sketch
 
-from tracetruth import analyze, describe_dynamics, profile, read, replay, simulate
+from tracetruth import Scenario, analyze, describe_dynamics, profile, read, replay, score, simulate
 
 INPUTS = Path(__file__).parent / "inputs"
 
@@ -167,3 +167,13 @@ def test_a_rank_that_only_starts_cheaper_than_the_others_does_not_degrade():
     time_s = steady(1, 4, 120, sigma=0.005)
     time_s[0, 1, :9] *= 0.7
     assert not [each for each in describe_dynamics(profile_of(time_s)) if each.metric == "time" and each.behaviours]
+
+
+def test_an_imbalance_in_the_set_up_has_no_iterations_in_its_truth():
+    tables = {
+        "program": {"name": "shapes:with_set_up", "ranks": 4},
+        "cause": [{"kind": "imbalance", "region": "build", "ranks": [1], "factor": 2}],
+    }
+    case = simulate(Scenario(tables, "set-up", INPUTS))
+    assert case.truth.causes[0].iterations is None
+    assert score(analyze(case.data), case.truth).correct

@@ -93,3 +93,13 @@ def test_a_named_region_overrides_the_detection():
 def test_an_unknown_region_is_an_error_with_its_near_match():
     with pytest.raises(InputError, match="Did you mean 'sweep'"):
         find_loops(calls("sweep sweep"), "swep")
+
+
+def test_a_solver_of_six_rounds_in_each_of_many_steps_is_not_the_time_step():
+    trace = calls(("step( " + "round( sweep MPI_Allreduce ) " * 6 + ") ") * 24)
+    assert find_loops(trace).chosen.count == 24
+
+
+def test_a_function_that_runs_ten_steps_at_a_time_is_not_the_time_step():
+    trace = calls(("advance( " + "step( force MPI_Allreduce ) " * 10 + ") ") * 24)
+    assert find_loops(trace).chosen.count == 240

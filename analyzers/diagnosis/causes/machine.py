@@ -182,6 +182,11 @@ def slow_ranks(table: Table) -> Iterator[Suspect]:
     factor = float(np.exp(np.quantile(lifts, 0.5, method="lower")))
     if factor < 1 + table.bars.least_rise or np.mean(lifts > max(np.median(lifts), lifts.max() / 2) / 2) < _AGREEING:
         return
+    # A slow core slows the small regions too.
+    small = [level for each in table.small_s if (level := np.median(table.by_rank(each)[peers], axis=1)).all()]
+    ratios = [level[found.heavy].mean() / level[~found.heavy].mean() for level in small]
+    if len(ratios) >= _FEWEST_HIT and np.median(ratios) < factor ** (1 / 3):
+        return
     rows = np.flatnonzero(np.isin(table.rank_of, peers[found.heavy]))
     ranks, count = members(rows.tolist(), table.locations)[0], table.total_s.shape[1]
     finding = Finding(
