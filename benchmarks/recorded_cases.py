@@ -39,7 +39,7 @@ NAMED = {
         "long-chain": {"kind": "critical_path_imbalance", "region": "main._omp_fn.1 (task)", "factor": 2.0},
     },
 }
-DRAWN = {"copper": (1000, 36), "silicon": (2000, 36), "water": (3000, 16), "chain": (4000, 12)}
+DRAWN = {"copper": (11000, 36), "silicon": (12000, 36), "water": (13000, 16), "chain": (14000, 12)}
 """Each program's first seed, and its number of cases."""
 
 
