@@ -245,7 +245,7 @@ def folders(tmp_path):
     for number in "123":
         tracetruth.write(profile(), tmp_path / "one" / number)
         (tmp_path / "one" / number / "profile.cubex").rename(tmp_path / "old" / f"{number}.cubex")
-        tracetruth.write(profile({"main/a|b<i>": 1.5}), tmp_path / "new" / number)
+        tracetruth.write(profile({"main/<i>a|b": 1.5}), tmp_path / "new" / number)
     (tmp_path / "new" / "notes.txt").write_text("three runs")
     return tmp_path / "old", tmp_path / "new"
 
@@ -263,9 +263,9 @@ def test_the_gate_fails_names_the_function_and_writes_its_reports(cli, folders, 
     files = "--step-summary", tmp_path / "s.md", "--html", tmp_path / "p.html"
     outcome = cli("compare", *folders, "--fail-above", "5%", *files)
     assert outcome.code == 1 and "(3 runs" in outcome.out
-    assert "The check fails: the code is 20.0% slower, and the limit is 5%. See a|b<i>." in outcome.out
-    assert r"| degradation in a\|b\<i\> | 1.5 s |" in (tmp_path / "s.md").read_text()
-    assert "a|b&lt;i&gt;" in (tmp_path / "p.html").read_text()
+    assert "The check fails: the code is 20.0% slower, and the limit is 5%. See <i>a|b." in outcome.out
+    assert r"| degradation in \<i\>a\|b | 1.5 s |" in (tmp_path / "s.md").read_text()
+    assert "&lt;i&gt;a|b" in (tmp_path / "p.html").read_text()
 
 
 def test_json_has_both_lengths_and_both_lists(cli, folders):
