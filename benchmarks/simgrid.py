@@ -3,6 +3,7 @@
 python benchmarks/simgrid.py
 """
 
+import math
 import re
 import resource
 import shutil
@@ -25,9 +26,10 @@ SETTINGS = [*WITHOUT_CORRECTIONS, "smpi/allreduce:rdb", "smpi/send-is-detached-t
 
 
 def halo(rank, ranks):
-    side = round(ranks**0.5)
-    row, column = divmod(rank, side)
-    return [(row + down) % side * side + (column + right) % side for down, right in ((-1, 0), (1, 0), (0, -1), (0, 1))]
+    width = next(side for side in range(math.isqrt(ranks), 0, -1) if ranks % side == 0)
+    row, column = divmod(rank, width)
+    steps = (-1, 0), (1, 0), (0, -1), (0, 1)
+    return [(row + down) * width % ranks + (column + right) % width for down, right in steps]
 
 
 PATTERNS = {

@@ -136,6 +136,18 @@ def test_a_finding_that_has_only_a_time_is_shown_there(browse, tmp_path):
     assert page.texts("#account") == []
 
 
+def test_a_steady_cause_is_not_shown_in_the_iteration_of_another_causes_stall(tmp_path):
+    # Without noise every iteration is equally typical, and the stall lies in the middle one.
+    causes = [
+        {"kind": "imbalance", "region": "matvec", "ranks": [1], "factor": 1.5},
+        {"kind": "delay", "region": "precondition", "ranks": [2], "iterations": [4, 4], "seconds": 0.2},
+    ]
+    tables = {"program": {"name": "cg", "ranks": 4, "iterations": 9}, "noise": {"sigma": 0}, "cause": causes}
+    trace = tracetruth.simulate(tracetruth.Scenario(tables, "two")).data
+    write_report(trace, tmp_path / "page.html", findings=[Finding(kind="imbalance", region="matvec", ranks=[1])])
+    assert re.search(r"The view opens on iteration [0-35-8],", (tmp_path / "page.html").read_text())
+
+
 def test_the_diagnosis_of_another_trace_is_refused(tmp_path):
     other = tracetruth.diagnose(tracetruth.simulate("halo-healthy", settings={"program.iterations": 2}).data)
     with pytest.raises(tracetruth.InputError, match="another trace"):

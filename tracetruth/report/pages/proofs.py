@@ -131,8 +131,21 @@ def _worst_cell(scene: _Scene) -> tuple[int, int]:
     times_s = scene.times_s[scene.rows, first : last + 1]
     most_s = times_s.max(axis=0)
     order = np.argsort(most_s, kind="stable")[-np.count_nonzero(most_s) :]
-    column = order[-1] if _is_dynamic(scene.finding) and most_s.any() else order[len(order) // 2]
+    if _is_dynamic(scene.finding) and most_s.any():
+        column = order[-1]
+    else:
+        # Typical in its length too, or another cause's stall could fill the picture.
+        middle = order[len(order) // 4 : len(order) - len(order) // 4]
+        lengths_ns = _lengths_ns(scene)[first + middle]
+        column = middle[np.argsort(lengths_ns, kind="stable")[len(middle) // 2]]
     return int(scene.rows[times_s[:, column].argmax()]), first + int(column)
+
+
+def _lengths_ns(scene: _Scene) -> Ints:
+    """Of each iteration, on the location that has the most."""
+    if scene.loop is None or not scene.loop.cuts:
+        return np.zeros(scene.times_s.shape[1], dtype=np.int64)
+    return np.diff(scene.loop.trace.events.time_ns[max(scene.loop.cuts.values(), key=len)])
 
 
 def _is_dynamic(finding: Finding) -> bool:
