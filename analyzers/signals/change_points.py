@@ -10,8 +10,8 @@ from tracetruth.analyzers.signals.noise import OUTLIER_SIGMAS, correlation, runn
 from tracetruth.data.columns import Floats
 from tracetruth.support.errors import InputError
 
-LEAST_EXPLAINED = 1e-4
-"""A cut must explain this share of the variance even where there is no noise: a hundredth in amplitude."""
+LEAST_EXPLAINED = 0.01
+"""A cut must explain this share of what one straight line leaves, or a smooth curve would be cut into many pieces."""
 PARAMETERS_PER_CUT = 3
 """Its place, a level and a slope, each at BIC's cost."""
 SHORTEST_PIECE = 4
@@ -20,6 +20,7 @@ MOST_POINTS = 1024
 MOST_STEADY_CORRELATION = 0.8
 """From one iteration to the next. A series with a longer memory has no level to return to."""
 _MOST_ROUNDS = 8
+_ROUNDING = 1e-9
 
 
 def change_points(series: Floats) -> list[int]:
@@ -34,7 +35,7 @@ def change_points(series: Floats) -> list[int]:
     if values.std() <= 1e-12 * np.abs(values).max():
         return []
     values = (values - values.mean()) / values.std()
-    penalty = LEAST_EXPLAINED * len(values)
+    penalty = max(LEAST_EXPLAINED * float(np.sum(_residuals(values, []) ** 2)), _ROUNDING * len(values))
     # Too many pieces hide the noise, so its estimate and the penalty rise in turns until they agree.
     for _ in range(_MOST_ROUNDS):
         cuts = _partition(values, penalty)

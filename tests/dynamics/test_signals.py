@@ -97,3 +97,10 @@ def test_a_ramp_is_one_piece_and_a_spike_none():
 
 def test_correlated_noise_seldom_has_a_change_point():
     assert sum(bool(change_points(steady(200, sigma=0.05, correlation=0.5, seed=seed))) for seed in range(100)) <= 10
+
+
+def test_a_straight_line_has_no_change_point_and_a_smooth_curve_few():
+    at = np.arange(200.0)
+    assert change_points(3 + 0.1 * at) == []
+    # A parabola in k pieces leaves 1/k^4 of what one line does, so the third cut explains 1/81 - 1/256, under 1%.
+    assert change_points(at**2) == pytest.approx([67, 133], abs=1)
