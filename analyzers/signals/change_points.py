@@ -61,6 +61,8 @@ def _is_steady(values: Floats, residuals: Floats, cuts: int) -> bool:
 
 def _without_spikes(values: Floats) -> Floats:
     smooth = running_median(values)
+    for end, beside, further in ((0, 1, 2), (-1, -2, -3)):  # Tukey's end-point rule, which keeps the end of a ramp.
+        smooth[end] = np.median([values[end], smooth[beside], 3 * smooth[beside] - 2 * smooth[further]])
     limit = OUTLIER_SIGMAS * float(spread(np.diff(values)))
     return np.where(np.abs(values - smooth) > limit, smooth, values)
 
