@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from tracetruth.data.columns import Floats
 from tracetruth.data.profile import Profile
@@ -142,7 +141,9 @@ def regression(x: ArrayLike, y: ArrayLike) -> Line:
     known = np.isfinite(xs) & np.isfinite(ys)
     if len(np.unique(xs[known])) < 2:
         raise InputError("A regression needs at least two different x values.")
-    fit = stats.linregress(xs[known], ys[known])
+    from scipy.stats import linregress  # Slow to import, and `analyze` needs none of it.
+
+    fit = linregress(xs[known], ys[known])
     return Line(float(fit.slope), float(fit.intercept), float(fit.rvalue**2), float(fit.pvalue))
 
 

@@ -70,9 +70,10 @@ def pace(values: Floats, others: Sequence[Floats]) -> Floats:
 
 def smoothed(course: Floats) -> Floats:
     """It keeps steps and ramps."""
-    return np.asarray(
-        median_filter(course, size=(1, max(_SMOOTHING, min(course.shape[1] // 40 * 2 + 1, 21))), mode="nearest")
-    )
+    reach = max(_SMOOTHING, min(course.shape[1] // 40 * 2 + 1, 21)) // 2
+    padded = np.pad(course, ((0, 0), (reach, reach)), mode="edge")
+    # SciPy filters one long row many times as fast as a table.
+    return np.asarray(median_filter(padded.ravel(), 2 * reach + 1).reshape(padded.shape)[:, reach:-reach])
 
 
 def _unrest(logs: Floats) -> Floats:

@@ -11,8 +11,8 @@ import numpy as np
 
 from tracetruth.assembly.mpi_calls import are_calls
 from tracetruth.data.columns import Columns, Flags, Floats, Ints
-from tracetruth.model.message_costs import Distance, find_transfers, fit_message_costs, were_buffered
-from tracetruth.model.mpi_partners import RENDEZVOUS_BYTES, needs_receiver
+from tracetruth.model.message_costs import Distance, find_transfers, fit_message_costs
+from tracetruth.model.mpi_partners import RENDEZVOUS_BYTES
 from tracetruth.model.run import Run
 
 _UNCONTENDED_QUANTILE = 0.1
@@ -47,8 +47,7 @@ def attribute(run: Run) -> Attribution:
     if costs is None:
         return Attribution(CallTimes.empty(), transfers.message, transfers.message)
     messages, number = trace.messages.take(transfers.message), np.arange(len(transfers))
-    holds_sender = needs_receiver(trace)[transfers.message] & ~were_buffered(trace, messages)
-    holds_sender &= are_calls(trace, messages.send_done_visit)
+    holds_sender = transfers.held & are_calls(trace, messages.send_done_visit)
     awaited = np.append(number, number[holds_sender])
     is_involved = np.zeros(len(trace.visits) + 1, dtype=bool)
     for column in (messages.send_visit, messages.send_done_visit, messages.post_visit, messages.receive_visit):
@@ -57,13 +56,14 @@ def attribute(run: Run) -> Attribution:
     waiter = row_of[np.append(messages.receive_visit, messages.send_done_visit[holds_sender])]
 
     cost_ns = costs.of(transfers)
-    due_ns = np.zeros(len(visits))
-    np.maximum.at(due_ns, waiter, (transfers.ready_ns + cost_ns)[awaited])
-    is_last = (transfers.ready_ns + cost_ns)[awaited] == due_ns[waiter]
+    due_ns, arrival_ns = np.zeros(len(visits)), (transfers.ready_ns + cost_ns)[awaited]
+    np.maximum.at(due_ns, waiter, arrival_ns)
+    is_last = arrival_ns == due_ns[waiter]
+    last_waiter, last_awaited = waiter[is_last], awaited[is_last]
 
     def of_last(values: Floats) -> Floats:
         by_call = np.zeros(len(visits))
-        by_call[waiter[is_last]] = values[awaited[is_last]]
+        by_call[last_waiter] = values[last_awaited]
         return by_call
 
     leave_ns = trace.visits.leave_ns[visits]

@@ -39,6 +39,8 @@ class Transfers(Columns):
     received_ns: Ints
     awaited: Flags
     """Whether the receiver was already waiting then, so that the bound is tight."""
+    held: Flags
+    """Whether the send needed its receiver."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ def find_transfers(trace: Trace) -> Transfers:
     held = needs_receiver(trace)[rows] & ~were_buffered(trace, messages)
     ready_ns = np.where(held, np.maximum(ready_ns, visits.enter_ns[messages.post_visit]), ready_ns)
     awaited = visits.enter_ns[messages.receive_visit] <= ready_ns
-    return Transfers(rows, messages.nbytes, distance, ready_ns, visits.leave_ns[messages.receive_visit], awaited)
+    received_ns = visits.leave_ns[messages.receive_visit]
+    return Transfers(rows, messages.nbytes, distance, ready_ns, received_ns, awaited, held)
 
 
 def were_buffered(trace: Trace, messages: Messages) -> Flags:

@@ -61,7 +61,7 @@ def needs_receiver(trace: Trace) -> Flags:
     _, node = np.unique(["/".join(each.place) for each in trace.definitions.locations], return_inverse=True)
     # Shared memory and the network have limits of their own.
     is_local = node[messages.sender] == node[messages.receiver]
-    for rows in (is_local, ~is_local):
+    for rows in filter(np.any, (is_local, ~is_local)):
         is_large[rows] = messages.nbytes[rows] >= eager_limit_bytes(trace, rows)
     return _sent_with(trace, messages, _SYNCHRONOUS) | (is_large & ~_sent_with(trace, messages, _BUFFERED))
 
@@ -86,7 +86,10 @@ def eager_limit_bytes(trace: Trace, among: Flags | bool = True) -> int:
 
 
 def _sent_with(trace: Trace, messages: Messages, functions: tuple[str, ...]) -> Flags:
-    found: Flags = np.append(is_mpi(trace, *functions), False)[pick(trace.visits.region, messages.send_visit)]
+    is_named = is_mpi(trace, *functions)
+    if not is_named.any():
+        return np.zeros(len(messages), dtype=bool)
+    found: Flags = np.append(is_named, False)[pick(trace.visits.region, messages.send_visit)]
     return found
 
 
@@ -187,6 +190,8 @@ def _collective_partners(trace: Trace) -> list[Partners]:
 def _one_sided_partners(trace: Trace) -> Iterator[Partners]:
     """Such a call waits for the last call that can release it, if it ends soon after that one begins."""
     for state, functions, releasing in _RELEASED_BY:
+        if not is_mpi(trace, *functions).any():
+            continue
         calls, releases = (
             np.setdiff1d(mpi_calls(trace, *each), trace.collectives.visit) for each in (functions, releasing)
         )
