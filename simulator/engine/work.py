@@ -54,6 +54,11 @@ class SiteChange:
     a call of `apply` for each piece of work.
     """
 
+    def __init_subclass__(cls) -> None:
+        # A misspelt method would otherwise give a cause that does nothing.
+        if all(getattr(cls, name) is getattr(SiteChange, name) for name in ("factor_at", "stall_s_at", "apply")):
+            raise TypeError(f"{cls.__name__} changes nothing: define factor_at(self, site) or stall_s_at(self, site).")
+
     @property
     def ranks_apart(self) -> Collection[int] | None:
         """All ranks but these are alike. None if any may differ."""

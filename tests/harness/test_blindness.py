@@ -22,7 +22,8 @@ def exported(tmp_path_factory):
     """Each exported case's folder, with its cause."""
     folder = tmp_path_factory.mktemp("exam")
     (folder / "suite.toml").write_text('scenarios = ["any-imbalance", "any-delay"]')
-    export_blind(folder / "suite.toml", folder / "cases", folder / "key.json", seeds=24, settings=SMALL)
+    # Fixed seeds, since on random ones one of the many clues would now and then beat chance by luck.
+    export_blind(folder / "suite.toml", folder / "cases", folder / "key.json", seeds=24, first_seed=1, settings=SMALL)
     entries = json.loads((folder / "key.json").read_text())["entries"]
     return [(folder / "cases" / entry["name"], entry["case"]["truth"]["causes"][0]) for entry in entries]
 
@@ -74,7 +75,7 @@ def test_no_path_or_file_names_a_scenario_or_a_kind(exported):
 def test_cases_are_not_exported_in_the_order_of_the_suite(tmp_path, monkeypatch):
     made = []
     monkeypatch.setattr(ReadyCase, "write_data", lambda case, *_: made.append(bool(case.truth.causes)))
-    export_blind(small_suite(tmp_path), tmp_path / "cases", tmp_path / "key.json", seeds=6)
+    export_blind(small_suite(tmp_path), tmp_path / "cases", tmp_path / "key.json", seeds=6, first_seed=1)
     assert sorted(made) != made != sorted(made, reverse=True)
 
 

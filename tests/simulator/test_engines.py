@@ -11,6 +11,7 @@ from tracetruth.simulator.cause import parse_cause
 from tracetruth.simulator.engine.running import run, simulated
 from tracetruth.simulator.engine.setup import Setup
 from tracetruth.simulator.engine.simulation import Simulation
+from tracetruth.simulator.engine.work import SiteChange
 from tracetruth.simulator.machine.description import load_machine
 from tracetruth.simulator.machine.noise import Noise
 from tracetruth.simulator.mpi.collectives.algorithms import ALGORITHMS
@@ -238,3 +239,8 @@ def test_an_endless_loop_that_waits_is_still_a_deadlock(monkeypatch):
     monkeypatch.setattr("tracetruth.simulator.noted.noting._MOST_BYTES_AHEAD", 10_000)
     with pytest.raises(InputError, match="Deadlock"):
         run(Setup(server, 2))
+
+
+def test_a_site_change_whose_method_is_misspelt_is_refused():
+    with pytest.raises(TypeError, match="Slower changes nothing: define factor_at"):
+        type("Slower", (SiteChange,), {"factor": lambda self, site: 2.0})
