@@ -14,7 +14,7 @@ from tracetruth.support.output import FILE_LIST
 
 def test_findings_made_elsewhere_are_scored_with_the_key(cli, tmp_path):
     cases, key, found = tmp_path / "cases", tmp_path / "key.json", tmp_path / "found"
-    assert cli("export", small_suite(tmp_path), "--out", cases, "--key", key).code == 0
+    assert cli("export", small_suite(tmp_path), "--out", cases, "--key", key, "--first-seed", 1).code == 0
     found.mkdir()
     for case in cases.glob("case-*"):
         (found / f"{case.name}.json").write_text(json.dumps(findings_document(analyze(case))))
