@@ -72,9 +72,10 @@ def _unevenness_s(table: Table, code: int | None, finding: Finding, when: Flags)
     level_s, excess_s = np.median(work_s[:, when & work_s.any(axis=0)], axis=1), np.zeros_like(work_s)
     threads = np.array([each.thread for each in table.locations])
     takes_part = np.isin(threads, threads[work_s.any(axis=1)])
+    is_blamed = _blamed(table, finding)
     for ranks in peer_groups(np.array([table.by_rank(each).sum(axis=1) for each in table.work_s])):
         rows = np.flatnonzero(np.isin(table.rank_of, ranks) & takes_part)
-        blamed = _blamed(table, finding)[rows]
+        blamed = is_blamed[rows]
         if len(rows) and not (blamed.any() and level_s[rows][blamed].min() > level_s[rows].mean()):
             excess_s[rows] = work_s[rows] - work_s[rows].mean(axis=0)
         elif len(rows) and (lacking_s := np.maximum(level_s[rows].mean() - level_s[rows], 0)).any():

@@ -53,11 +53,12 @@ def pace(values: Floats, others: Sequence[Floats]) -> Floats:
     """The factor by which the machine slows each of a region's values, as far as the region is seen to follow it."""
     if not others:
         return np.ones_like(values)
-    course, logs = _median(courses(others), axis=0), np.log(values)
+    by_witness, logs = courses(others), np.log(values)
+    course = _median(by_witness, axis=0)
     # A small witness shows the core's slow spells, but adds its own jitter.
     versions = [course, smoothed(course)]
     # Of two witnesses, one may have a problem of its own.
-    versions += list(np.nan_to_num(courses(others))) if len(others) == 2 else []
+    versions += list(np.nan_to_num(by_witness)) if len(others) == 2 else []
     choices = [(each, share) for each in versions for share in _SENSITIVITIES]
     misfits = np.array([_unrest(logs[_SAMPLE] - share * each[_SAMPLE]) for each, share in choices])
     # Most code follows the clock, and a rise of its own must not hide that.

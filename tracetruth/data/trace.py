@@ -53,6 +53,16 @@ class Trace:
         return np.array([location.is_stream for location in self.definitions.locations], dtype=bool)
 
     @cached_property
+    def main_of(self) -> dict[int, int]:
+        """The location of each rank's main thread."""
+        return {int(self.rank_of[main]): main for main in np.flatnonzero(self.is_main).tolist()}
+
+    @cached_property
+    def is_plain_thread(self) -> Flags:
+        """For each location, whether it is a thread that is never in an OpenMP team."""
+        return ~self.is_stream & ~np.isin(np.arange(len(self.is_stream)), self.teams.location)
+
+    @cached_property
     def is_main(self) -> Flags:
         """Whether each location is its rank's first thread that has events."""
         active = np.flatnonzero((np.diff(self.events.starts) > 0) & ~self.is_stream)

@@ -104,7 +104,7 @@ def _end_the_run(trace: Trace) -> Flags:
         return trace.is_main
     end_ns, main_end_ns = events.time_ns[events.starts[1:] - 1], np.zeros(trace.ranks, np.int64)
     main_end_ns[trace.rank_of[trace.is_main]] = end_ns[trace.is_main]
-    is_plain = (np.diff(events.starts) > 0) & ~trace.is_stream & ~np.isin(np.arange(len(end_ns)), trace.teams.location)
+    is_plain = (np.diff(events.starts) > 0) & trace.is_plain_thread
     ends: Flags = trace.is_main | (is_plain & (end_ns > main_end_ns[trace.rank_of]))
     return ends
 

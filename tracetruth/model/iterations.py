@@ -130,13 +130,12 @@ def _tree(nest: Nest, steps: Iterations, is_chosen: bool) -> Loop:
 def _iterations(calls: Calls, nest: Nest) -> Iterations:
     """Each rank's calls, cut at the step's marker or, on a rank with another role, at a call that comes as often."""
     trace, visits, cuts = calls.trace, calls.trace.visits, {}
-    main_of = {int(trace.rank_of[main]): main for main in np.flatnonzero(trace.is_main).tolist()}
     for rank in range(trace.ranks):
         own = RankCalls(calls, calls.of_rank(rank))
         if marker := _own_marker(own, nest):
             firsts, last = _first_calls(own, own.without_warm_up(marker))
             starts, end = own.visits[firsts], own.visits[last]
-            location = main_of.get(rank, int(visits.location[end]))
+            location = trace.main_of.get(rank, int(visits.location[end]))
             if (visits.location[np.append(starts, end)] == location).all():
                 cuts[location] = np.append(visits.enter_event[starts], visits.leave_event[end])
             else:
@@ -214,7 +213,7 @@ def _without_loop(trace: Trace) -> Iterations:
     inits, finalizes = mpi_calls(trace, *INITS), mpi_calls(trace, "mpi_finalize")
     begin[visits.location[inits]] = visits.leave_event[inits]
     end[visits.location[finalizes]] = visits.enter_event[finalizes]
-    is_plain = ~trace.is_stream & ~np.isin(np.arange(len(begin)), trace.teams.location) & (not len(inits))
+    is_plain = trace.is_plain_thread & (not len(inits))
     masters = np.flatnonzero((trace.is_main | is_plain) & (begin <= end)).tolist()
     return Iterations(trace, {location: np.array([begin[location], end[location]]) for location in masters})
 

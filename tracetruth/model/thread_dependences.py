@@ -21,8 +21,7 @@ def thread_edges(trace: Trace) -> Edges:
 
 def _start_edges(trace: Trace, others: list[Edges]) -> Edges:
     """A thread or stream whose start no other edge explains follows what its rank's main thread had done by then."""
-    events, mains = trace.events, np.flatnonzero(trace.is_main)
-    main_of = dict(zip(trace.rank_of[mains].tolist(), mains.tolist(), strict=True))
+    events, main_of = trace.events, trace.main_of
     firsts = events.starts[:-1][(np.diff(events.starts) > 0) & ~trace.is_main]
     for edges in others:
         firsts = firsts[~np.isin(firsts, edges.target_event)]

@@ -35,7 +35,7 @@ def slow_spells(table: Table) -> Iterator[Suspect]:
     if len(regions := table.witnesses()) < 2:
         return
     course = shared_course(regions)
-    values = np.exp(course - _of_machine(regions))
+    values = np.exp(course - _of_machine(regions, course))
     values *= np.median(table.total_s / np.exp(course), axis=1, keepdims=True)
     # This is one search, and what it finds must show in each region too.
     bars = replace(table.bars, least_rise=table.bars.least_rise / 2, evidence=table.bars.evidence / 2)
@@ -64,11 +64,11 @@ def slow_machine(table: Table) -> Iterator[Suspect]:
             yield machine_suspect(table, pattern)
 
 
-def _of_machine(regions: list[Floats]) -> Floats:
+def _of_machine(regions: list[Floats], shared: Floats) -> Floats:
     """The slow course of the faster locations. One that is slower than those at all times keeps that difference."""
     usual_s = np.median(regions, axis=2)
     levels = np.log(np.maximum(usual_s, 1e-12) / np.maximum(usual_s.max(axis=1, keepdims=True), 1e-12))
-    course = (smoothed(shared_course(regions)) + np.median(levels, axis=0)[:, None])[np.any(regions, axis=(0, 2))]
+    course = (smoothed(shared) + np.median(levels, axis=0)[:, None])[np.any(regions, axis=(0, 2))]
     course -= np.quantile(course - np.quantile(course, 0.25, axis=0, method="lower"), 0.1, axis=1, keepdims=True)
     fast = np.quantile(course, 0.25, axis=0, method="lower")
     return np.asarray(fast - np.median(fast))

@@ -35,10 +35,10 @@ def shared_cores(left: Unexplained) -> Iterator[Claim]:
     if _cpu_counter(run.trace) == NONE:
         return
     for part in left.loops:
-        own = np.flatnonzero((part.iterations.of_event != NONE) & (left.cost_ns > 0))
+        whole = np.flatnonzero(part.iterations.of_event != NONE)
+        own = whole[left.cost_ns[whole] > 0]
         share = _off_core_share(run.trace, own)
         off_ns = share * left.cost_ns[own] * ~_sleeps(run.trace, own, share)
-        whole = np.flatnonzero(part.iterations.of_event != NONE)
         off, length = part.summed(own, off_ns), part.summed(whole, run.trace.events.until_next_ns()[whole])
         first, last, _ = best_runs(off - left.thresholds.least_rise * length)
         numbers = np.arange(part.iterations.count)
@@ -57,9 +57,8 @@ def shared_cores(left: Unexplained) -> Iterator[Claim]:
 def _sleeps(trace: Trace, stretches: Ints, off_share: Floats) -> Flags:
     """For each, whether its region gives up the core by itself: it usually does, or it is a file call."""
     region = pick(trace.visits.region, trace.running[stretches])
-    in_files = np.array([*map(_is_file_call, trace.definitions.regions), False])
     usual_share = pd.Series(off_share).groupby(region).transform("median").to_numpy()
-    return np.asarray(in_files[region] | (usual_share > 1 - _LEAST_ON_CORE))
+    return np.asarray(_in_files(trace, stretches) | (usual_share > 1 - _LEAST_ON_CORE))
 
 
 def _at_once(in_spell: Flags) -> Iterator[Flags]:
@@ -95,10 +94,8 @@ def with_resource(run: Run, claim: Claim) -> Claim:
         return claim
     stretches, removed_ns = claim.fix.stretches[removed], claim.fix.removed_ns[removed]
     shape, changes = finding.evidence.get("shape"), dict[str, object]()
-    in_files = np.array([*map(_is_file_call, run.trace.definitions.regions), False])
-    in_files = in_files[pick(run.trace.visits.region, run.trace.running[stretches])]
     off_ns = _off_core_share(run.trace, stretches) * run.dependences.cost_ns[stretches]
-    if removed_ns @ in_files > _MOSTLY * removed_ns.sum():
+    if removed_ns @ _in_files(run.trace, stretches) > _MOSTLY * removed_ns.sum():
         said = "The extra time is in calls that read or write files."
         # Output that is slow once, always or ever more is the program's own doing.
         first, last = finding.iterations or (0, 0)
@@ -114,6 +111,11 @@ def with_resource(run: Run, claim: Claim) -> Claim:
     else:
         return claim
     return replace(claim, finding=finding.model_copy(update=changes | {"explanation": f"{finding.explanation} {said}"}))
+
+
+def _in_files(trace: Trace, stretches: Ints) -> Flags:
+    by_region = np.array([*map(_is_file_call, trace.definitions.regions), False])
+    return np.asarray(by_region[pick(trace.visits.region, trace.running[stretches])])
 
 
 def _is_file_call(region: Region) -> bool:
